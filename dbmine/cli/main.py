@@ -1,0 +1,75 @@
+"""The command's options, and how it ends."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+import duckdb
+
+from dbmine.cli.output import destination
+from dbmine.cli.run import run_script, say, shell
+from dbmine.display.formats import FORMATS
+from dbmine.errors import Error, Notice
+from dbmine.session import connect
+
+_INTERRUPTED = 130
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"]})
+@click.argument("database", default=":memory:")
+@click.option("-c", "--command", "statements", metavar="STATEMENTS", multiple=True, help="Run these statements.")
+@click.option(
+    "-f", "--file", "script", metavar="SCRIPT", type=click.File("rb"), help="Run the statements in this file."
+)
+@click.option(
+    "--format", "format_name", type=click.Choice(list(FORMATS)), help="Default: by the name of FILE, or table."
+)
+@click.option(
+    "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Write results here."
+)
+@click.option("--readonly", is_flag=True, help="Open the database without the right to change it.")
+@click.version_option(package_name="dbmine")
+def main(
+    database: str,
+    statements: tuple[str, ...],
+    script: BinaryIO | None,
+    format_name: str | None,
+    output: Path | None,
+    readonly: bool,
+) -> None:
+    """Mine data in DuckDB with DMQL and SQL.
+
+    With neither -c nor -f, reads standard input, or opens a shell on a terminal. Try: dbmine -c HELP
+    """
+    if statements and script:
+        raise click.UsageError("Give -c or -f, not both.")
+    if output and output.resolve() in (Path(database).resolve(), Path(script.name if script else database).resolve()):
+        raise click.UsageError(f"-o would overwrite {output}, which this command reads.")
+    warnings.simplefilter("always", Notice)
+    warnings.showwarning = lambda message, *_, **__: say("Notice", message)
+    try:
+        is_shell = not statements and not script and sys.stdin.isatty()
+        text = "\n;".join(statements) if statements or is_shell else _read(script or sys.stdin.buffer)
+        with connect(database, readonly) as session, destination(output, format_name) as write:
+            if is_shell:
+                shell(session, write)
+            else:
+                run_script(session, text, write)
+    except KeyboardInterrupt:
+        say("Error", "Interrupted.")
+        os._exit(_INTERRUPTED)  # without waiting for a thread that is compiling
+    except BrokenPipeError:
+        raise  # click ends quietly, as when the reader is `head`
+    except (Error, duckdb.Error, OSError, UnicodeEncodeError) as error:
+        say("Error", error)
+        sys.exit(1)
+
+
+def _read(script: BinaryIO) -> str:
+    try:
+        return script.read().decode("utf-8-sig")
+    except UnicodeDecodeError as failure:
+        raise Error(f"{script.name} is not in UTF-8 (see byte {failure.start}). Save it as UTF-8.") from None

@@ -1,0 +1,127 @@
+"""`FROM dmql('…')`: DMQL on any connection.
+
+DuckDB folds a function of constants while it binds, and `query()` takes the text that results. So `dmql` is a macro
+over two rounds of that: the first is a probe that tells us the input's types, and the second is the plan.
+"""
+
+import functools
+import itertools
+from collections import OrderedDict
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import resources
+from typing import Any
+
+import duckdb
+
+from dbmine.errors import StatementError, located
+from dbmine.language.origins import unmarked
+from dbmine.language.parser import parse
+from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Query
+from dbmine.plan import Column, Plan
+from dbmine.quoting import literal
+from dbmine.runners import inline, rendering
+from dbmine.runners.udfs import Function, Kernels
+from dbmine.tasks.help import help_query
+from dbmine.tasks.planner import plan_statement
+from dbmine.tasks.registry import TASKS
+from dbmine.tasks.request import checked, input_query
+
+_REMEMBERED = 1000  # probes; each is needed only until its own query is bound
+_schemas: OrderedDict[int, list[Column]] = OrderedDict()
+_probes = itertools.count()
+
+
+def install(connection: duckdb.DuckDBPyConnection) -> None:
+    """Give a connection `dmql()` and dbmine's macros. Nothing is written to its database.
+
+    Macros belong to one connection, so install on each cursor that needs them.
+    """
+    if not _has_functions(connection):
+        for udf in _functions():
+            options: dict[str, Any] = {"type": "arrow", "null_handling": "special"} if udf.is_arrow else {}
+            with suppress(duckdb.CatalogException, duckdb.TransactionException):  # another cursor was quicker
+                connection.create_function(
+                    udf.name, udf.function, udf.parameters, udf.returns, side_effects=udf.has_side_effects, **options
+                )
+    for script in resources.files("dbmine_sql").iterdir():
+        if script.name.endswith(".sql"):
+            connection.execute(script.read_text(encoding="utf-8")).complete()
+
+
+def deferred(sql: str, nested: Iterable[Nested]) -> str:
+    """SQL whose nested FINDs run when it does, each through `dmql()`."""
+    for inner in nested:
+        sql = sql.replace(inner.name, f"dmql({literal(inner.find.text)})")
+    return sql
+
+
+def explanation(plan: Plan, find: Find) -> str:
+    """A query whose one value is the plan, as SQL that runs."""
+    notices = "".join(f"-- {notice}\n" for notice in plan.notices)
+    text = notices + unmarked(deferred(inline.render(plan, with_udfs=False), find.nested))
+    return f"SELECT {literal(text)} AS plan"
+
+
+def _has_functions(connection: duckdb.DuckDBPyConnection) -> bool:
+    try:
+        connection.sql(f"SELECT {_functions()[-1].name}(NULL, NULL)")
+    except duckdb.CatalogException:
+        return False
+    return True
+
+
+@functools.cache
+def _functions() -> list[Function]:
+    schema = ["BIGINT", "VARCHAR", "BOOLEAN[]"]
+    return [
+        *Kernels(routine for task in TASKS for routine in task.routines).functions(),
+        Function("dbmine_compile", _compile, ["VARCHAR"], "VARCHAR", has_side_effects=False),
+        Function("dbmine_note", _note, schema, "VARCHAR", has_side_effects=False),
+        Function("dbmine_render", _render, ["BIGINT", "VARCHAR"], "VARCHAR", has_side_effects=False),
+    ]
+
+
+def _statement(text: str) -> Find | Explain | Help | Query:
+    statements = parse(text, {})
+    if len(statements) != 1:
+        raise StatementError(f"dmql() takes one statement, not {len(statements)}.")
+    return statements[0]
+
+
+def _compile(text: str) -> str:
+    with located(text):
+        statement = _statement(text)
+        if isinstance(statement, Help):
+            return help_query(statement)
+        if isinstance(statement, Query):
+            return unmarked(deferred(statement.sql, statement.nested))
+        find = statement.find if isinstance(statement, Explain) else statement
+        if Clause.AS in find.clauses:
+            raise StatementError(
+                "dmql() cannot make a table. Write CREATE TEMP TABLE name AS FROM dmql(…).", find.clauses[Clause.AS]
+            )
+        checked(find)
+        probe, query = next(_probes), unmarked(deferred(input_query(find), find.nested))
+        return (
+            f"SELECT result.* FROM (SELECT count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA})))"
+            f" FROM (FROM (\n{query}\n) LIMIT 0) _probe), query(dbmine_render({probe}, {literal(text)})) result"
+        )
+
+
+def _note(probe: int, row_type: str, collated: list[bool]) -> str:
+    _schemas[probe] = rendering.schema(row_type, collated)
+    if len(_schemas) > _REMEMBERED:
+        _schemas.popitem(last=False)
+    return "a"
+
+
+def _render(probe: int, text: str) -> str:
+    with located(text):
+        statement = _statement(text)
+        find = statement.find if isinstance(statement, Explain) else statement
+        assert isinstance(find, Find)
+        plan = plan_statement(checked(find), _schemas[probe])
+        if isinstance(statement, Explain):
+            return explanation(plan, find)
+        return unmarked(deferred(inline.render(plan), find.nested))

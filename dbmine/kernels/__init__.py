@@ -1,0 +1,1 @@
+"""Array algorithms. Nothing here knows of DuckDB or of statements."""

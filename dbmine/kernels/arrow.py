@@ -1,0 +1,126 @@
+"""Between Arrow's columns and numpy's arrays.
+
+Everything goes through buffers: `to_numpy` and `pyarrow.array` import pandas where it is installed, which takes longer
+than a small statement does.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike
+
+from dbmine.errors import counted
+from dbmine.kernels.job import Array, Job, spans
+
+_GRAIN = 100_000  # rows that are worth a thread
+
+
+def view(array: pa.Array) -> Array:
+    """The values of an array of floats or signed integers, with no copy. A NULL's value is arbitrary."""
+    dtype = np.dtype(f"{'f' if pa.types.is_floating(array.type) else 'i'}{array.type.byte_width}")
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+
+
+def numbers(column: pa.ChunkedArray, dtype: DTypeLike) -> Array:
+    return np.concatenate([np.empty(0, dtype), *map(view, column.chunks)], dtype=dtype, casting="unsafe")
+
+
+def truths(flags: pa.Array) -> Array:
+    return view(flags.cast(pa.int8())).view(bool)
+
+
+def validity(column: pa.ChunkedArray) -> Array:
+    if not column.null_count:
+        return np.ones(len(column), bool)
+    return numbers(column.is_valid().cast(pa.int8()), bool)
+
+
+def wrap(values: Array, known: Array | None = None) -> pa.Array:
+    bitmap = None if known is None else pa.py_buffer(np.packbits(known, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [bitmap, pa.py_buffer(values)])
+
+
+def texts(values: Sequence[str]) -> pa.Array:
+    encoded = [value.encode() for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.Array.from_buffers(
+        pa.string(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    )
+
+
+def table(columns: Mapping[str, pa.Array]) -> pa.Table:
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def joined(pieces: Sequence[Array], dtype: DTypeLike) -> Array:
+    return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, dtype), *pieces])
+
+
+def group_rows(groups: Array) -> list[Array]:
+    """The rows of each group, by its number."""
+    sizes = np.bincount(groups)
+    order = np.argsort(groups.astype(np.uint16) if len(sizes) <= 2**16 else groups, kind="stable")  # a radix sort
+    return [order[begin:end] for begin, end in pairwise([0, *sizes.cumsum().tolist()])]
+
+
+def with_known(rows: pa.Table, key: str, job: Job) -> pa.Table:
+    """The rows that have a key."""
+    if not rows[key].null_count:
+        return rows
+    job.notices.append(f"Left out for a NULL in PER: {counted(rows[key].null_count, 'row')}.")
+    return rows.filter(rows[key].is_valid())
+
+
+def keys(column: pa.ChunkedArray, job: Job) -> Array:
+    """Integers that are equal where the column's values are. It has no NULL."""
+    if pa.types.is_integer(column.type):
+        return numbers(column, np.int64)
+    return encode(column, job, np.int64, is_sorted=False)[0]
+
+
+def labels(column: pa.ChunkedArray, job: Job) -> tuple[Array, pa.Array | None]:
+    """Like `encode`, but small whole numbers are their own codes and need no dictionary."""
+    if pa.types.is_integer(column.type) and len(column) > column.null_count:
+        extremes = pc.min_max(column)
+        if extremes["min"].as_py() >= 0 and extremes["max"].as_py() < 2**31 - 1:
+            codes = numbers(column, np.int32)
+            if column.null_count:
+                codes[~validity(column)] = -1
+            return codes, None
+    return encode(column, job)
+
+
+def encode(
+    column: pa.ChunkedArray, job: Job, dtype: DTypeLike = np.int32, is_sorted: bool = True
+) -> tuple[Array, pa.Array]:
+    """Codes in the order of the values, with -1 for NULL, and the value of each code.
+
+    Each thread encodes a stretch of the rows by its own dictionary; then the dictionaries are made one.
+    """
+    codes = np.empty(len(column), dtype)
+    if not len(column):
+        return codes, pa.nulls(0, column.type)
+    parts = spans(len(column), job.parts_for(len(column), _GRAIN))
+    encoded = job.map(lambda part: column[part[0] : part[1]].dictionary_encode("encode").chunks, parts)
+    merged = pa.chunked_array([chunks[0].dictionary for chunks in encoded]).dictionary_encode("encode")
+    dictionary = merged.chunk(0).dictionary
+    final = np.arange(len(dictionary), dtype=dtype)
+    if is_sorted:
+        order = pc.sort_indices(dictionary)[: len(dictionary) - dictionary.null_count]
+        final[:] = -1
+        final[view(order)] = np.arange(len(order))
+        dictionary = dictionary.take(order)
+
+    def recode(part: int) -> None:
+        own, at = final[view(merged.chunk(part).indices)], parts[part][0]
+        for chunk in encoded[part]:
+            own.take(view(chunk.indices), out=codes[at : at + len(chunk)], mode="clip")
+            at += len(chunk)
+
+    job.map(recode, range(len(parts)))
+    return codes, dictionary

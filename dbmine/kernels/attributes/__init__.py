@@ -1,0 +1,1 @@
+"""Attributes as items: city=Seoul, age=[30, 41), or a flag's bare name."""

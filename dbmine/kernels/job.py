@@ -1,0 +1,133 @@
+"""What a running kernel is given: its rows by group, threads, limits, and a way to speak to the user."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dbmine.errors import LimitError
+
+MAX_CELLS = 2**31 - 1  # rows of an input, and elements of a column of lists: both have 32-bit offsets
+
+Array = NDArray[Any]
+Part = TypeVar("Part")
+Answer = TypeVar("Answer")
+
+
+class Lists(NamedTuple):
+    """A column of lists: row i is values[offsets[i]:offsets[i + 1]]."""
+
+    offsets: Array
+    values: Array
+
+
+Columns = Mapping[str, Array | Lists]
+
+
+@dataclass(frozen=True)
+class Group:
+    """The rows of one FOR EACH group."""
+
+    name: str  # such as "Country = France"; empty without FOR EACH
+    columns: Mapping[str, Array]
+
+
+class CancelledError(Exception):
+    """Unwinds a kernel whose answer nobody waits for."""
+
+
+class Job:
+    """One call of a kernel."""
+
+    def __init__(self, threads: int, memory_limit: int) -> None:
+        self.threads = threads
+        self.memory_limit = memory_limit
+        self.label_bytes = 0.0  # what one label in the result weighs once it is decoded
+        self.stop = np.zeros(1, np.int8)  # long loops poll this, and their answer is void once it is set
+        self.notices: list[str] = []
+        self.done = 0.0  # the share of the work that is finished
+        self._is_cancelled = False
+        self._group = ""
+        self._share = 0.0  # the running group's share of the work
+        self._kept = 0.0  # bytes that stay in use until the job ends
+        self._pool = ThreadPoolExecutor(threads, "dbmine")
+
+    def each_group(self, groups: Sequence[Group], work: Callable[[int], Answer]) -> list[Answer]:
+        """Call `work` with each group's index in turn. Limits that it meets name the group."""
+        answers = []
+        self._share = 1 / max(len(groups), 1)
+        for index, group in enumerate(groups):
+            self._group, self.done = group.name, index * self._share
+            answers.append(work(index))
+            self.check()
+        self._group = ""
+        return answers
+
+    def map(self, work: Callable[[Part], Answer], parts: Iterable[Part], progress: float = 0.0) -> list[Answer]:
+        """Run the parts on the job's threads. `progress` is the share of the group's work that they make up."""
+        parts = list(parts)
+        answers: dict[int, Answer] = {}
+        failures: list[Exception] = []
+
+        def run(index: int) -> None:
+            if self.stop[0]:
+                return
+            try:
+                answers[index] = work(parts[index])
+            except Exception as failure:
+                failures.append(failure)
+                self.stop[0] = 1
+            self.done += progress * self._share / len(parts)
+
+        list((map if len(parts) < 2 or self.threads == 1 else self._pool.map)(run, range(len(parts))))
+        if failures:
+            self.stop[0] = 0
+        self.check()
+        if failures:
+            raise failures[0]
+        return [answers[index] for index in range(len(parts))]
+
+    def parts_for(self, size: int, grain: int, per_thread: int = 1) -> int:
+        """How many parts to cut work into, so that none is much smaller than `grain`."""
+        return max(1, min(size // grain, self.threads * per_thread))
+
+    @property
+    def free_memory(self) -> float:
+        return self.memory_limit - self._kept
+
+    def need(self, size: float, ways_out: str) -> None:
+        """Refuse work that takes `size` more bytes than the memory limit leaves."""
+        if size > self.free_memory:
+            limit = f"{self.memory_limit / 2**20:,.0f} MiB"
+            raise self.past_limit(
+                f"The work needs more memory than DuckDB's memory_limit ({limit})",
+                f"{ways_out}, or raise the limit with SET memory_limit",
+            )
+
+    def keep(self, size: float, ways_out: str) -> None:
+        """Like `need`, for bytes that stay in use."""
+        self.need(size, ways_out)
+        self._kept += size
+
+    def past_limit(self, what: str, ways_out: str) -> LimitError:
+        place = f", reached in the group {self._group}" if self._group else ""
+        return LimitError(f"{what}{place}. {ways_out}.")
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        self.stop[0] = 1
+
+    def check(self) -> None:
+        if self._is_cancelled:
+            raise CancelledError
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False)
+
+
+def spans(size: int, parts: int) -> list[tuple[int, int]]:
+    """Cut range(size) into nearly equal (begin, end) pairs."""
+    return [(size * part // parts, size * (part + 1) // parts) for part in range(parts)]

@@ -1,0 +1,76 @@
+"""From a place in generated SQL back to the user's text.
+
+Each piece of the user's SQL is led by a comment that holds its position. The comment travels with the piece through any
+template, so a position that DuckDB reports needs only the nearest comment before it.
+"""
+
+import re
+
+from dbmine.errors import SqlError, did_you_mean, width
+
+_MARK = re.compile(r"/\*dbmine@(\d+)\*/")
+_END = "/*dbmine@*/"
+_EXCERPT = re.compile(r"\n+(LINE (\d+): (?:\.\.\.)?)(.*?)(?:\.\.\.)?\n( *)\^+\s*\Z")
+_UNKNOWN_COLUMN = re.compile(r'Referenced column "(.*?)" (?:was )?not found')
+_CANDIDATES = re.compile(r"\s*Candidate bindings:(.*)")
+_COMPARISON = re.compile(r"(?:[=<>]|\b(?:I?LIKE|IN\s*\((?:[^()]*,)?)|\[(?:[^\]]*,)?)\s*\Z", re.IGNORECASE)
+
+
+def marked(sql: str, position: int) -> str:
+    return f"/*dbmine@{position}*/{sql}{_END}"
+
+
+def unmarked(sql: str) -> str:
+    return _MARK.sub("", sql).replace(_END, "")
+
+
+def from_duckdb(message: str, sql: str, start: int | None = None) -> SqlError:
+    """DuckDB's error about `sql`, placed in the user's text. `start` is given if `sql` is that text, with no marks."""
+    excerpt = _EXCERPT.search(message)
+    offset = _offset(excerpt, sql) if excerpt else None
+    message = message[: excerpt.start()] if excerpt else message.rstrip()
+    if unknown := _UNKNOWN_COLUMN.search(message):
+        message = _explain_unknown_column(message, unknown[1], unmarked(sql[:offset]) if offset else "")
+    if offset is None:
+        return SqlError(message)
+    return SqlError(message, _origin(sql, offset) if start is None else start + offset)
+
+
+def has_position(message: str) -> bool:
+    return _EXCERPT.search(message) is not None
+
+
+def _offset(excerpt: re.Match[str], sql: str) -> int | None:
+    """DuckDB shows a stretch of one line and a caret under it. Find that place in the SQL."""
+    lead, number, shown, indent = excerpt[1], int(excerpt[2]), excerpt[3], len(excerpt[4])
+    lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", sql)
+    if number > len(lines) or (found := lines[number - 1].find(shown)) < 0:
+        return None
+    columns, caret = len(lead), 0
+    while caret < len(shown) and columns < indent:
+        columns += width(shown[caret])
+        caret += 1
+    return sum(map(len, lines[: number - 1])) + found + caret
+
+
+def _origin(sql: str, offset: int) -> int | None:
+    """The user's position for an offset. One just after a piece, where SQL that is cut short fails, is its end."""
+    marks = list(_MARK.finditer(sql, 0, offset))
+    if not marks:
+        return None
+    begin, end = marks[-1].end(), sql.find(_END, marks[-1].end())
+    if offset > end and unmarked(sql[end:offset]).strip():
+        return None
+    return int(marks[-1][1]) + min(offset, end) - begin
+
+
+def _explain_unknown_column(message: str, column: str, before: str) -> str:
+    candidates = _CANDIDATES.search(message)
+    names = re.findall(r'"((?:[^"]|"")*)"(?!\.)', candidates[1]) if candidates else []
+    names = [name for name in names if not name.startswith("_")]
+    advice = did_you_mean(column, names)
+    if _COMPARISON.search(before[-200:]):
+        advice += f" Text goes in single quotes: '{column}'."
+    elif names and not advice:
+        advice = f" Some that exist: {', '.join(names)}."
+    return f'There is no column "{column}".{advice}'

@@ -1,0 +1,243 @@
+"""A script's statements, and the FINDs inside them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from dbmine.errors import StatementError, did_you_mean
+from dbmine.language.clauses import Span, split_clauses
+from dbmine.language.origins import marked
+from dbmine.language.syntax import Clause, Explain, Expression, Find, Help, Nested, Parameters, Query, Statement, Word
+from dbmine.language.tokens import Kind, Token, Tokens, tokenize
+from dbmine.language.values import parameter, read_value
+
+MAX_NESTING = 100  # brackets, FINDs among them
+_FIND = ("FIND", "MINE")
+_INSIDE_A_QUERY = frozenset({"SELECT", "FROM", "UPDATE", "MERGE", "PIVOT", "UNPIVOT"})
+_BETWEEN_QUERIES = frozenset({"UNION", "EXCEPT", "INTERSECT"})
+_CREATE_OPTIONS = frozenset({"OR", "REPLACE", "TEMP", "TEMPORARY", "RECURSIVE"})
+_STORED_QUERIES = frozenset({"VIEW", "MACRO", "FUNCTION"})
+_DESCRIBING = frozenset({"EXPLAIN", "DESCRIBE", "PREPARE"})
+_CHANGING = frozenset({"CREATE", "INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "COPY", "EXPORT", "IMPORT"})
+_LAST = (Clause.ORDER_BY, Clause.LIMIT)
+
+Scopes = tuple[str, ...]
+
+
+def parse(text: str, parameters: Parameters) -> list[Statement]:
+    statements = []
+    pending: list[Token] = []
+    for token in [*tokenize(text), Token(Kind.SYMBOL, ";", len(text), ";")]:
+        if token.word != ";":
+            pending.append(token)
+        elif pending:
+            statements.append(_Parser(Tokens(text, pending), parameters).statement())
+            pending = []
+    return statements
+
+
+def parameter_names(sql: str) -> set[str]:
+    if "$" not in sql and "?" not in sql:
+        return set()
+    return {token.word[1:] for token in tokenize(sql) if token.kind is Kind.PARAMETER}
+
+
+class _Parser:
+    def __init__(self, tokens: Tokens, parameters: Parameters) -> None:
+        self.tokens = tokens
+        self.parameters = parameters
+        self.depth = 0
+
+    def statement(self) -> Statement:
+        tokens, end = self.tokens, len(self.tokens)
+        first = tokens[0]
+        if first.word in _FIND:
+            return self.find(0, end, ())
+        if first.word == "EXPLAIN" and tokens[1].word in _FIND:
+            return Explain(self.find(1, end, ()))
+        if first.word == "HELP":
+            return Help(self.words(1, end))
+        if tokens.spell(0, "USE", "DATABASE") and end > 2:
+            use = "USE".ljust(tokens[2].start - first.start) + tokens.source(2, end)
+            return Query(use, use, first.start, (), gives_rows=False, is_deferred=False)
+        if first.kind is Kind.NAME and (guess := did_you_mean(first.text, ["FIND", "HELP"], closeness=0.74)):
+            raise StatementError(f"No statement begins with {first}.{guess}", first.start)
+        nested: list[Nested] = []
+        sql = self.sql(0, end, (), nested)
+        outermost = [tokens[at].word for at in tokens.outside_brackets(0, end)]
+        created = next((word for word in outermost[1:] if word not in _CREATE_OPTIONS), "")
+        is_deferred = first.word in _DESCRIBING or (first.word == "CREATE" and created in _STORED_QUERIES)
+        verb = next((word for word in outermost if word in _CHANGING), "") if first.word == "WITH" else first.word
+        gives_rows = verb not in _CHANGING or "RETURNING" in outermost
+        return Query(sql, tokens.source(0, end), first.start, tuple(nested), gives_rows, is_deferred)
+
+    def sql(self, begin: int, end: int, scopes: Scopes, nested: list[Nested]) -> str:
+        """A range of SQL for DuckDB. Each FIND in it is parsed, added to `nested` and replaced by its name."""
+        found: dict[int, tuple[int, str]] = {}
+        if any(token.word in _FIND for token in self.tokens.all[begin:end]):
+            self.search(begin, end, scopes, nested, found, is_query=begin == 0)
+        return self.spliced(begin, end, found)
+
+    def search(
+        self,
+        begin: int,
+        end: int,
+        scopes: Scopes,
+        nested: list[Nested],
+        found: dict[int, tuple[int, str]],
+        is_query: bool = True,
+    ) -> None:
+        """Look for FINDs in one pair of brackets. One may stand wherever a query can begin, and ends with them."""
+        tokens = self.tokens
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            raise StatementError(f"Brackets nest more than {MAX_NESTING} deep.", tokens[begin].start)
+        level = tokens.outside_brackets(begin, end)
+        last_from = max((at for at in level if tokens[at].word == "FROM"), default=-1)
+        visible, with_at = scopes, None
+        for at in level:
+            word = tokens[at].word
+            if is_query and word in _FIND and at < last_from and tokens[at + 1].kind is Kind.NAME:
+                name = f"_dbmine_find_{tokens[at].start}_"
+                nested.append(Nested(name, self.find(at, end, visible), visible))
+                found[at] = (end, f"FROM {name}")
+                break
+            if word in _INSIDE_A_QUERY or word in _BETWEEN_QUERIES:
+                is_query, with_at = word in _BETWEEN_QUERIES, None
+            elif word == "WITH" and is_query:
+                with_at = at
+            elif at in tokens.closer:
+                self.search(at + 1, tokens.closer[at], visible, nested, found)
+                if with_at is not None and tokens[at - 1].word in ("AS", "MATERIALIZED"):
+                    visible = (*scopes, self.spliced(with_at, tokens.closer[at] + 1, found))
+        self.depth -= 1
+
+    def spliced(self, begin: int, end: int, found: dict[int, tuple[int, str]]) -> str:
+        """The text of a range, with FINDs replaced and each parameter named, so that pieces can move and repeat."""
+        pieces = []
+        at = begin
+        while at < end:
+            token = self.tokens[at]
+            if at not in found and token.kind is not Kind.PARAMETER:
+                at += 1
+                continue
+            if begin < at:
+                pieces.append(marked(self.tokens.source(begin, at), self.tokens[begin].start))
+            if at in found:
+                begin, replacement = found[at]
+            else:
+                if self.parameters or self.tokens[0].word != "PREPARE":
+                    parameter(token, self.parameters)
+                begin, replacement = at + 1, f"$p{token.word[1:]}"
+            pieces.append(replacement)
+            at = begin
+        if begin < end:
+            pieces.append(marked(self.tokens.source(begin, end), self.tokens[begin].start))
+        return " ".join(pieces)
+
+    def words(self, begin: int, end: int) -> tuple[Word, ...]:
+        return tuple(Word(token.identifier, token.start) for token in self.tokens.all[begin:end])
+
+    def find(self, begin: int, end: int, scopes: Scopes) -> Find:
+        tokens = self.tokens
+        spans = split_clauses(tokens, begin + 1, end)
+        find = Find(
+            tokens.source(begin, end), tokens[begin].start, self.words(begin + 1, spans[0].at if spans else end)
+        )
+        for previous, span in zip([None, *spans], spans, strict=False):
+            self.check_place(find, span, previous)
+            find.clauses.setdefault(span.clause, tokens[span.at].start)
+            _READERS.get(span.clause, _Parser.read_sql)(self, find, span, scopes)
+        return find
+
+    def check_place(self, find: Find, span: Span, previous: Span | None) -> None:
+        first = self.tokens[span.at]
+        words = self.tokens.source(span.at, span.begin).upper()
+        continues_from = span.clause is Clause.FROM and first.word != "FROM"
+        if span.begin == span.end:
+            raise StatementError(f"Something is missing after {words}.", self.tokens[span.begin].start)
+        if continues_from and Clause.FROM not in find.clauses:
+            raise StatementError(f"{words} goes after FROM.", first.start)
+        if previous and previous.clause in _LAST and span.clause is not Clause.LIMIT:
+            raise StatementError(
+                f"{previous.clause.value} applies to the result and goes at the very end, with LIMIT last. "
+                "To order or limit the input, read it from a subquery: FROM (SELECT … LIMIT …).",
+                self.tokens[previous.at].start,
+            )
+        if span.clause in find.clauses and span.clause is not Clause.WITH and not continues_from:
+            raise StatementError(f"{span.clause.value} is given twice.", first.start)
+
+    def expression(self, find: Find, begin: int, end: int, scopes: Scopes) -> Expression:
+        tokens = self.tokens
+        names = tuple(token.identifier for token in tokens.all[begin:end] if token.kind in (Kind.NAME, Kind.KEYWORD))
+        has_star = any(
+            tokens.spell(at, "COLUMNS", "(") or (tokens[at].word == "*" and (at == begin or tokens[at - 1].word == "."))
+            for at in tokens.outside_brackets(begin, end)
+        )
+        sql = self.sql(begin, end, scopes, find.nested)
+        return Expression(sql, tokens.source(begin, end), tokens[begin].start, None, names, has_star)
+
+    def read_sql(self, find: Find, span: Span, scopes: Scopes) -> None:
+        """A clause that is one piece of SQL. Those that are SQL's own keep their words."""
+        begin = span.at if span.clause in (Clause.FROM, Clause.LIMIT) else span.begin
+        find.expressions[span.clause] = (*find.listed(span.clause), self.expression(find, begin, span.end, scopes))
+
+    def read_list(self, find: Find, span: Span, scopes: Scopes) -> None:
+        members = []
+        for begin, end in self.tokens.between_commas(span.begin, span.end):
+            member = self.expression(find, begin, end, scopes)
+            if end - begin > 2 and self.tokens[end - 2].word == "AS":
+                member = replace(member, alias=self.tokens[end - 1].identifier)
+            members.append(member)
+        find.expressions[span.clause] = tuple(members)
+
+    def read_word(self, find: Find, span: Span, _scopes: Scopes) -> None:
+        find.words[span.clause] = self.name(span.begin)
+        self.expect_end(span.begin + 1, span.end, "")
+
+    def read_settings(self, find: Find, span: Span, _scopes: Scopes) -> None:
+        for begin, end in self.tokens.between_commas(span.begin, span.end):
+            name, at = self.name(begin), begin + 1
+            at += self.tokens[at].word == "THRESHOLD"
+            at += self.tokens[at].word in ("=", ":=")
+            value, at = read_value(self.tokens, at, end, self.parameters)
+            self.expect_end(at, end, " Settings are separated by commas: WITH support 5%, confidence 0.7")
+            find.settings.append((name, value))
+
+    def read_top(self, find: Find, span: Span, scopes: Scopes) -> None:
+        find.top, at = read_value(self.tokens, span.begin, span.end, self.parameters)
+        if self.tokens[at].word == "BY" and at + 1 < span.end:
+            find.expressions[Clause.TOP] = (self.expression(find, at + 1, span.end, scopes),)
+        else:
+            self.expect_end(at, span.end, " The form is TOP k, or TOP k BY measure.")
+
+    def name(self, at: int) -> Word:
+        token = self.tokens[at]
+        if token.kind not in (Kind.NAME, Kind.KEYWORD) or not token.identifier:
+            raise StatementError(f"Expected a name, found {token}.", token.start)
+        return Word(token.identifier, token.start)
+
+    def expect_end(self, at: int, end: int, advice: str) -> None:
+        if at < end:
+            advice = misspelt_clause(self.words(at, end)) or advice
+            raise StatementError(f"Did not expect {self.tokens[at]} here.{advice}", self.tokens[at].start)
+
+
+_READERS: dict[Clause, Callable[[_Parser, Find, Span, Scopes], None]] = {
+    Clause.RELATED_TO: _Parser.read_list,
+    Clause.LABELED_BY: _Parser.read_list,
+    Clause.PER: _Parser.read_list,
+    Clause.FOR_EACH: _Parser.read_list,
+    Clause.AS: _Parser.read_word,
+    Clause.USING: _Parser.read_word,
+    Clause.WITH: _Parser.read_settings,
+    Clause.TOP: _Parser.read_top,
+}
+
+
+def misspelt_clause(words: tuple[Word, ...]) -> str:
+    """A sentence that offers the clause that these words nearly begin with, or nothing."""
+    for length in (2, 1):
+        spellings = [clause.value for clause in Clause if len(clause.value.split()) == length]
+        if guess := did_you_mean(" ".join(word.text for word in words[:length]), spellings, closeness=0.74):
+            return guess
+    return ""

@@ -1,0 +1,113 @@
+"""The syntax tree. Every position counts characters from the start of the script."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from fractions import Fraction
+
+
+class Clause(Enum):
+    """A clause of FIND, with its words."""
+
+    AS = "AS"
+    RELATED_TO = "RELATED TO"
+    LABELED_BY = "LABELED BY"
+    ACCORDING_TO = "ACCORDING TO"
+    PER = "PER"
+    OVER = "OVER"
+    FOR_EACH = "FOR EACH"
+    IN_CONTRAST_TO = "IN CONTRAST TO"
+    WEIGHTED_BY = "WEIGHTED BY"
+    FROM = "FROM"
+    USE_HIERARCHY = "USE HIERARCHY"
+    MATCHING = "MATCHING"
+    SUCH_THAT = "SUCH THAT"
+    USING = "USING"
+    WITH = "WITH"
+    ANALYZE = "ANALYZE"
+    TOP = "TOP"
+    DISPLAY_AS = "DISPLAY AS"
+    ORDER_BY = "ORDER BY"
+    LIMIT = "LIMIT"
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    position: int
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A piece of the user's SQL."""
+
+    sql: str  # for DuckDB: marked with its place in the script, and with nested FINDs replaced by their names
+    text: str  # as typed
+    position: int
+    alias: str | None = None  # given by a final AS, which is part of `sql`
+    names: tuple[str, ...] = ()  # its bare and quoted words, any of which may be a column
+    has_star: bool = False  # it is *, t.* or COLUMNS(…), and so may be several columns
+
+
+@dataclass(frozen=True)
+class Value:
+    """A setting's value: a literal, a bare word, or what a parameter holds."""
+
+    value: Fraction | str | bool
+    text: str
+    position: int
+    is_percentage: bool = False
+
+
+@dataclass(frozen=True)
+class Nested:
+    """A FIND inside SQL, which refers to its result as `name`."""
+
+    name: str
+    find: "Find"
+    scopes: tuple[str, ...]  # the WITH clauses around it, outermost first
+
+
+@dataclass
+class Find:
+    text: str
+    position: int
+    knowledge: tuple[Word, ...]
+    clauses: dict[Clause, int] = field(default_factory=dict)  # where each was given
+    expressions: dict[Clause, tuple[Expression, ...]] = field(default_factory=dict)
+    words: dict[Clause, Word] = field(default_factory=dict)
+    settings: list[tuple[Word, Value]] = field(default_factory=list)
+    top: Value | None = None
+    nested: list[Nested] = field(default_factory=list)
+
+    def listed(self, clause: Clause) -> tuple[Expression, ...]:
+        return self.expressions.get(clause, ())
+
+    def sql(self, clause: Clause) -> str:
+        return " ".join(expression.sql for expression in self.listed(clause))
+
+
+@dataclass(frozen=True)
+class Explain:
+    find: Find
+
+
+@dataclass(frozen=True)
+class Help:
+    topic: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class Query:
+    """Plain SQL, perhaps with FINDs inside."""
+
+    sql: str  # like an Expression's
+    text: str  # as typed
+    position: int
+    nested: tuple[Nested, ...]
+    gives_rows: bool  # it is run for its rows, and not to change something
+    is_deferred: bool  # it stores or describes its query, such as CREATE VIEW does, and so must not mine now
+
+
+Statement = Find | Explain | Help | Query
+Parameters = Mapping[str, object]  # by lower-case name or by number, without the $

@@ -1,0 +1,76 @@
+"""The values of settings. Numbers are exact fractions: in doubles, 0.07 * 100 is above 7."""
+
+import math
+import numbers
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+
+from dbmine.errors import StatementError
+from dbmine.language.syntax import Parameters, Value
+from dbmine.language.tokens import Kind, Token, Tokens
+
+_MAX_DIGITS = 18  # kernels hold a numerator and a denominator in 64 bits each
+_FLAGS = {"TRUE": True, "FALSE": False}
+
+
+def read_value(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> tuple[Value, int]:
+    """The value that begins a range, and the index after it."""
+    at = begin + (tokens[begin].word == "-")
+    token = tokens[at]
+    value: Fraction | str | bool
+    if at >= end or token.kind is Kind.SYMBOL:
+        raise StatementError(f"Expected a value, found {token}.", token.start)
+    if token.kind is Kind.PARAMETER:
+        value = _given(parameter(token, parameters), token)
+    elif token.kind is Kind.NUMBER:
+        value = _number(token.text, token)
+    elif token.kind is Kind.STRING:
+        value = token.text[1:-1].replace("''", "'")
+    else:
+        value = _FLAGS.get(token.word, token.identifier)
+    is_percentage = at + 1 < end and tokens[at + 1].word in ("%", "PERCENT")
+    after = at + 1 + is_percentage
+    if isinstance(value, Fraction):
+        value = value * (-1 if at > begin else 1) / (100 if is_percentage else 1)
+        if max(abs(value.numerator), value.denominator) > 10**_MAX_DIGITS:
+            raise _too_long(token)
+    elif after != begin + 1:
+        raise StatementError(f"Expected a number, found {token}.", token.start)
+    text = tokens.source(begin, after)
+    if token.kind is Kind.PARAMETER:
+        text = text.replace(token.text, str(parameter(token, parameters)))
+    return Value(value, text, tokens[begin].start, is_percentage), after
+
+
+def parameter(token: Token, parameters: Parameters) -> object:
+    if token.word[1:] not in parameters:
+        raise StatementError(f"No value was given for the parameter {token}.", token.start)
+    return parameters[token.word[1:]]
+
+
+def _number(text: str, token: Token) -> Fraction:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        raise StatementError(f"{text[:40]} is not a number.", token.start) from None
+    if not number.is_finite() or abs(number.adjusted()) > _MAX_DIGITS or len(text) > 100:
+        raise _too_long(token)
+    return Fraction(number)
+
+
+def _too_long(token: Token) -> StatementError:
+    return StatementError(f"A setting's number must be finite and have at most {_MAX_DIGITS} digits.", token.start)
+
+
+def _given(value: object, token: Token) -> Fraction | str | bool:
+    if isinstance(value, str | bool):
+        return value
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    if isinstance(value, numbers.Real) and math.isfinite(value):
+        # A float stands for the simple fraction that it was rounded from, such as 7/100 or 5/6.
+        simple = Fraction(float(value)).limit_denominator(10**12)
+        return simple if float(simple) == float(value) else _number(str(value), token)
+    if isinstance(value, numbers.Real | Decimal):
+        return _number(str(value), token)
+    raise StatementError(f"The parameter {token} must be a number, text or a boolean, not {value!r}.", token.start)

@@ -1,0 +1,111 @@
+"""A plan: named steps, each reading earlier ones. Tasks write plans and runners run them; they meet only here.
+
+A step's name begins with an underscore, and SQL reads a step by naming it. Every step that holds rows has a `_group`
+column, which numbers the FOR EACH groups from 0 and is 0 where there are none.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+LABEL_TYPES = ("INTEGER", "BIGINT", "VARCHAR")  # what a KEY or a LABEL may be; other types are coded in SQL
+LABELS = "LABELS"  # the type of a kernel's output column that holds lists of its LABEL input's values
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the user's input."""
+
+    name: str
+    type: str  # as DuckDB prints it
+    is_collated: bool = False  # text that may be equal with unequal bytes
+    sql: str = ""  # what steps call it; the user's names never get into a step, where they could clash
+
+
+class Role(Enum):
+    """What a kernel needs to know of an input column."""
+
+    KEY = auto()  # only which rows are equal: int64. Rows where it is NULL are left out, with a notice
+    LABEL = auto()  # int32 codes that follow the order of the values; NULL is -1
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A kernel's signature, known without importing it.
+
+    With `roles`, it is called as `function(groups, job, **options)` on numpy arrays, and gives the columns of its one
+    output for each group in turn. Without, it is called as `function(table, job, **options)` on all the rows in Arrow,
+    and gives an Arrow table for each output.
+    """
+
+    name: str
+    function: str  # "module:name"
+    roles: Mapping[str, Role] | None
+    outputs: Mapping[str, Mapping[str, str]]  # each table's columns, other than `_group`: DuckDB's types, or LABELS
+
+
+@dataclass(frozen=True)
+class Sql:
+    name: str
+    query: str
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Runs a routine on some columns of the step `source`. Later steps read its output `x` as `{name}_x`."""
+
+    name: str
+    routine: Routine
+    source: str
+    columns: tuple[str, ...]
+    label_type: str = "INTEGER"
+    options: Mapping[str, object] = field(default_factory=dict)  # as JSON can hold them
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        """The routine's name for each output, by the name that steps have for it."""
+        return {f"{self.name}_{output}": output for output in self.routine.outputs}
+
+
+@dataclass(frozen=True)
+class Check:
+    """A query of (is_error, message) rows. It runs before any later kernel."""
+
+    name: str
+    query: str
+
+
+Step = Sql | Kernel | Check
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The last step is an Sql step, and is the result."""
+
+    steps: tuple[Step, ...]
+    notices: tuple[str, ...] = ()  # known without looking at the rows
+    groups: str | None = None  # under FOR EACH, the step that has each `_group` and its `_name`
+    ends_in_projection: bool = False  # the steps after the kernel are so cheap that they may run at each reading
+
+    @cached_property
+    def reads(self) -> Mapping[str, list[str]]:
+        """The earlier steps that each step reads, once for each time that it does."""
+        reads: dict[str, list[str]] = {}
+        for step in self.steps:
+            if isinstance(step, Kernel):
+                names = [step.source, self.groups]
+            else:
+                names = re.findall(r"\b(?:FROM|JOIN) (_\w+)", step.query)
+            reads[step.name] = [name for name in names if name in reads]
+            if isinstance(step, Kernel):
+                reads |= {name: [step.name] for name in step.outputs}
+        return reads
+
+    @cached_property
+    def shared(self) -> frozenset[str]:
+        """Steps that are read more than once. Runners compute them once, so that the input is scanned once."""
+        readings = Counter(name for names in self.reads.values() for name in names)
+        return frozenset(name for name, times in readings.items() if times > 1)

@@ -1,0 +1,1 @@
+"""SQL steps that tasks share."""

@@ -1,0 +1,31 @@
+"""FOR EACH: one pass over the input gives every row the number of its group."""
+
+from collections.abc import Sequence
+
+from dbmine.plan import Column, Sql
+from dbmine.quoting import listed, literal, sql
+
+ROWS = "_rows"
+GROUPS = "_groups"
+
+
+def grouped_rows(query: str, width: int, used: Sequence[Column], each: Sequence[Column]) -> list[Sql]:
+    """Steps from the input query, of `width` columns, to ROWS. NULL makes a group like any other value."""
+    source = f"FROM (\n{query}\n) input({listed(f'c{index}' for index in range(width))})"
+    if not each:
+        return [Sql(ROWS, f"SELECT 0 AS _group, {listed(column.sql for column in used)} {source}")]
+    groups = sql(
+        """
+        SELECT (row_number() OVER (ORDER BY {order}) - 1)::INTEGER AS _group, concat_ws(', ', {names}) AS _name, *
+        FROM (SELECT DISTINCT {keys} FROM _input)
+        """,
+        order=listed(f"{column.sql} ASC NULLS LAST" for column in each),
+        names=listed(f"{literal(column.name + ' = ')} || coalesce({column.sql}::VARCHAR, 'NULL')" for column in each),
+        keys=listed(column.sql for column in each),
+    )
+    same = " AND ".join(f"i.{column.sql} IS NOT DISTINCT FROM g.{column.sql}" for column in each)
+    return [
+        Sql("_input", f"SELECT {listed(column.sql for column in used)} {source}"),
+        Sql(GROUPS, groups),
+        Sql(ROWS, f"SELECT g._group, i.* FROM _input i JOIN {GROUPS} g ON {same}"),
+    ]

@@ -1,0 +1,74 @@
+"""One call of a kernel, from an Arrow table to Arrow tables. It has a thread of its own, so that it can be left."""
+
+import importlib
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from dbmine.errors import LimitError
+from dbmine.kernels.job import MAX_CELLS, Job
+from dbmine.plan import Routine
+from dbmine.runners.grouping import Grouping
+
+_UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a call is to do, apart from its rows."""
+
+    routine: Routine
+    options: Mapping[str, object]
+    group_names: Sequence[str] | None  # by `_group`, which the rows then have; None without FOR EACH
+    threads: int
+    memory_limit: str  # as DuckDB prints it
+
+
+class KernelCall:
+    def __init__(self, order: Order, rows: pa.Table) -> None:
+        amount, unit = order.memory_limit.split()
+        self.job = Job(order.threads, int(float(amount) * _UNITS.get(unit, 1)))
+        self._order = order
+        self._rows = [rows]  # taken out by their reader, which frees them as early as can be
+        self._answer: Mapping[str, pa.Table] | BaseException = {}
+        self._finished = threading.Event()
+        threading.Thread(target=self._work, name="dbmine", daemon=True).start()
+
+    def wait(self, seconds: float) -> bool:
+        return self._finished.wait(seconds)
+
+    def tables(self) -> Mapping[str, pa.Table]:
+        """The routine's outputs, once `wait` says they are ready. Without FOR EACH, `_group` may be missing."""
+        answer, self._answer = self._answer, {}
+        if isinstance(answer, MemoryError):
+            raise LimitError("The machine ran out of memory. Lower DuckDB's memory_limit, or ask for less.") from answer
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+    def _work(self) -> None:
+        try:
+            self._answer = self._call()
+        except BaseException as failure:
+            self._answer = failure
+        finally:
+            self.job.close()
+            self._finished.set()
+
+    def _call(self) -> Mapping[str, pa.Table]:
+        routine = self._order.routine
+        if len(self._rows[0]) >= MAX_CELLS:
+            raise LimitError(
+                f"The input has {len(self._rows[0]):,} rows, and under {MAX_CELLS:,} can be mined at once."
+            )
+        module, name = routine.function.split(":")
+        function = partial(getattr(importlib.import_module(module), name), job=self.job, **self._order.options)
+        if routine.roles is None:
+            tables: Mapping[str, pa.Table] = function(self._rows.pop())
+            return tables
+        [(output, columns)] = routine.outputs.items()
+        grouping = Grouping(self._rows.pop(), routine.roles, self._order.group_names, self.job)
+        return {output: grouping.call(function, columns)}

@@ -1,0 +1,39 @@
+"""SQL that both runners write."""
+
+from collections.abc import Mapping, Sequence
+
+from dbmine.language.tokens import Tokens, tokenize
+from dbmine.plan import Column, Kernel, Plan
+
+RESOURCES = "current_setting('threads')::INTEGER, current_setting('memory_limit')"
+
+# What a plan needs to know of the columns of `_probe`: their names and types, and whether text has a collation that
+# makes unequal bytes equal. DuckDB folds both to constants while it binds, and reads no row for them.
+SCHEMA = (
+    "typeof(_probe), "
+    "list_value(unpack(cast_to_type('\u00c1', COLUMNS(_probe.*)::VARCHAR) IN ('\u00e1', 'A', 'A\u0301')))"
+)
+
+
+def schema(row_type: str, collated: Sequence[bool]) -> list[Column]:
+    """The columns of a type such as STRUCT(a INTEGER, "b c" VARCHAR[])."""
+    tokens = Tokens(row_type, tokenize(row_type))
+    fields = zip(tokens.between_commas(2, len(tokens) - 1), collated, strict=True)
+    return [Column(tokens[begin].identifier, tokens.source(begin + 1, end), flag) for (begin, end), flag in fields]
+
+
+def kernel_inputs(plan: Plan, step: Kernel) -> list[str]:
+    return [*step.columns, *(["_group"] if plan.groups else [])]
+
+
+def group_names(plan: Plan) -> str:
+    return (
+        f"(SELECT coalesce(list(_name ORDER BY _group ASC), []) FROM {plan.groups})"
+        if plan.groups
+        else "NULL::VARCHAR[]"
+    )
+
+
+def with_steps(steps: Mapping[str, str], query: str, materialized: frozenset[str] = frozenset()) -> str:
+    tables = (f"{name} AS {'MATERIALIZED ' * (name in materialized)}(\n{body}\n)" for name, body in steps.items())
+    return "WITH " + ",\n".join(tables) + f"\n{query}" if steps else query

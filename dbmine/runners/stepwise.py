@@ -1,0 +1,118 @@
+"""Runs a plan step by step on the user's connection, and leaves nothing in its catalog.
+
+A step that is read once becomes a CTE of its reader. One that is read more often is held in memory until its last
+reader has run.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dbmine.errors import DataError
+from dbmine.plan import Check, Column, Kernel, Plan, Sql
+from dbmine.runners import rendering
+from dbmine.runners.client import Client, Relation
+
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Listener:
+    notice: Callable[[str], None]
+    progress: Callable[[str, float | None], None]  # what is going on, and the share of it that is done if that is known
+
+
+def input_schema(query: str, client: Client) -> list[Column]:
+    probe = f"SELECT {rendering.SCHEMA} FROM (SELECT 1) LEFT JOIN (FROM (\n{query}\n) LIMIT 0) _probe ON true"
+    return rendering.schema(*client.rows(probe)[0])
+
+
+def run(plan: Plan, client: Client, listener: Listener) -> Relation:
+    return _Run(plan, client, listener).result()
+
+
+class _Run:
+    def __init__(self, plan: Plan, client: Client, listener: Listener) -> None:
+        self.plan, self.client, self.listener = plan, client, listener
+        self.queries: dict[str, str] = {}  # of the steps that later ones may still read
+        self.held: dict[str, Relation] = {}
+        self.to_hold = plan.shared.union(*(step.outputs for step in plan.steps if isinstance(step, Kernel)))
+
+    def result(self) -> Relation:
+        *steps, last = self.plan.steps
+        assert isinstance(last, Sql)
+        self.listener.progress("reading", None)
+        for notice in self.plan.notices:
+            self.listener.notice(notice)
+        for step in steps:
+            if isinstance(step, Kernel):
+                self.hold(step, self.call(step))
+            elif isinstance(step, Check):
+                self.check(step)
+            elif step.name in self.plan.shared:
+                with self.client.query(self.sql(step.name, step.query)) as relation:
+                    self.hold(step, {step.name: relation.materialize()})
+            else:
+                self.queries[step.name] = step.query
+        return self.finish(last)
+
+    def sources(self, name: str) -> set[str]:
+        """The steps that a step's query needs, down to those that are held."""
+        names = set(self.plan.reads[name])
+        return names.union(*(self.sources(source) for source in names if source not in self.to_hold))
+
+    def sql(self, name: str, query: str) -> str:
+        sources = self.sources(name)
+        return rendering.with_steps({step: body for step, body in self.queries.items() if step in sources}, query)
+
+    def hold(self, step: Sql | Kernel, relations: dict[str, Relation]) -> None:
+        """Keep a step's results, and let go of those that no later step needs."""
+        self.queries |= {name: relation.sql_query() for name, relation in relations.items()}
+        self.held |= relations
+        later = self.plan.steps[self.plan.steps.index(step) + 1 :]
+        needed = set().union(*(self.sources(other.name) for other in later))
+        self.held = {name: held for name, held in self.held.items() if name in needed}
+
+    def check(self, step: Check) -> None:
+        findings = sorted(self.client.rows(self.sql(step.name, step.query)))
+        if errors := [message for is_error, message in findings if is_error]:
+            raise DataError("\n".join(errors))
+        for _, message in findings:
+            self.listener.notice(message)
+
+    def call(self, step: Kernel) -> dict[str, Relation]:
+        from dbmine.runners.call import KernelCall, Order  # pyarrow and numpy load only for a plan that needs them
+
+        plan = self.plan
+        settings = f"SELECT {rendering.group_names(plan)}, {rendering.RESOURCES}"
+        groups = {plan.groups: self.queries[plan.groups]} if plan.groups else {}
+        order = Order(step.routine, step.options, *self.client.rows(rendering.with_steps(groups, settings))[0])
+        rows = f"SELECT {', '.join(rendering.kernel_inputs(plan, step))} FROM {step.source}"
+        with self.client.query(self.sql(step.name, rows)) as relation:
+            call = KernelCall(order, relation.to_arrow_table())
+        try:
+            while not call.wait(_POLL_SECONDS):
+                self.listener.progress("mining", call.job.done)
+        except BaseException:
+            call.job.cancel()
+            raise
+        tables = call.tables()
+        for notice in call.job.notices:
+            self.listener.notice(notice)
+        self.listener.progress("finishing", None)
+        relations = {name: self.client.connection.from_arrow(tables[output]) for name, output in step.outputs.items()}
+        return {
+            name: each if "_group" in each.columns else each.select("0 AS _group, *")
+            for name, each in relations.items()
+        }
+
+    def finish(self, step: Sql) -> Relation:
+        """A result that only renames and divides one held step's columns stays a view of it, which spares a copy."""
+        held = self.sources(step.name) & self.held.keys()
+        if len(held) == 1 and self.plan.ends_in_projection:
+            [source] = held
+            del self.queries[source]
+            view = self.held[source].query(source, self.sql(step.name, step.query))
+            assert view is not None
+            return view
+        with self.client.query(self.sql(step.name, step.query)) as relation:
+            return relation.materialize()

@@ -1,0 +1,192 @@
+"""A statement's way from text to relation."""
+
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import FrameType
+from typing import Any, Self
+
+import duckdb
+
+from dbmine import dmql
+from dbmine.errors import Error, Notice, SqlError, StatementError, located
+from dbmine.language.parser import parameter_names, parse
+from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Parameters, Query, Statement, Word
+from dbmine.plan import Plan
+from dbmine.quoting import literal, name, sql
+from dbmine.runners import stepwise
+from dbmine.runners.client import Client, Relation
+from dbmine.tasks.help import help_query
+from dbmine.tasks.planner import plan_statement
+from dbmine.tasks.request import checked, input_query
+
+Params = Mapping[str, object] | Sequence[object] | None
+Progress = Callable[[str, float | None], None]
+
+_KEPT = "kept by FIND … AS"  # the comment on a temporary table that a later FIND may replace
+
+
+def connect(
+    database: str | os.PathLike[str] | duckdb.DuckDBPyConnection = ":memory:",
+    read_only: bool = False,
+    config: Mapping[str, Any] | None = None,
+) -> "Session":
+    """Open a database file, or with no argument a database in memory, or work on an open DuckDB connection."""
+    try:
+        if isinstance(database, duckdb.DuckDBPyConnection):
+            if read_only or config:
+                raise Error("read_only and config apply to a database that dbmine opens, not to an open connection.")
+            return Session(database)
+        return Session(duckdb.connect(os.fspath(database), read_only, dict(config or {})), owns_connection=True)
+    except duckdb.Error as failure:
+        raise SqlError(str(failure)) from failure
+
+
+class Session:
+    """DMQL and SQL on one DuckDB connection, which is `connection`."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, owns_connection: bool = False) -> None:
+        self.connection = connection
+        self.on_progress: Progress = lambda stage, done: None
+        self._owns_connection = owns_connection
+        self._lock = threading.RLock()
+        dmql.install(connection)
+
+    def sql(self, text: str, params: Params = None) -> Relation:
+        """Run a statement or a script, and give the last statement's relation. A FIND is mined now, and once."""
+        result = None
+        for result in self._run(text, params, sys._getframe(1), is_last_lazy=True):  # noqa: B007
+            pass
+        return result  # type: ignore[return-value]  # None only for what has no result, as from DuckDB's own `sql`
+
+    def script(self, text: str, params: Params = None) -> Iterator[Relation]:
+        """Run a script as it is iterated, and give the result of each statement that is a query."""
+        results = self._run(text, params, sys._getframe(1), is_last_lazy=False)
+        return (result for result in results if result is not None)
+
+    def close(self) -> None:
+        """Close the connection, unless it was given open."""
+        if self._owns_connection:
+            self.connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, text: str, params: Params, caller: FrameType, is_last_lazy: bool) -> Iterator[Relation | None]:
+        parameters = _by_name(params)
+        with located(text):
+            statements = parse(text, parameters)
+            if unused := sorted(parameters.keys() - parameter_names(text)):
+                raise StatementError(f"No parameter takes the value given for ${unused[0]}.")
+            for statement in statements:
+                for find in _finds(statement):
+                    checked(find)
+        for statement in statements:
+            client = Client(self.connection, (caller.f_globals, caller.f_locals), parameters)
+            run = _Statement(client, stepwise.Listener(_notifier(caller), self.on_progress))
+            with self._lock, located(text):
+                if isinstance(statement, Query) and not statement.nested and (len(statements) == 1 or not parameters):
+                    result = run.as_typed(statement, params, is_last_lazy and statement is statements[-1])
+                else:
+                    result = run.result(statement)
+            is_query = not isinstance(statement, Query) or statement.gives_rows
+            yield result if is_query or is_last_lazy else None
+
+
+class _Statement:
+    """Runs one statement, and keeps its nested FINDs' results alive meanwhile."""
+
+    def __init__(self, client: Client, listener: stepwise.Listener) -> None:
+        self.client = client
+        self.listener = listener
+
+    def as_typed(self, query: Query, params: Params, is_lazy: bool) -> Relation | None:
+        self.listener.progress("running", None)
+        with self.client.as_typed(query.text, query.position, params) as relation:
+            return relation if is_lazy or relation is None else relation.materialize()
+
+    def result(self, statement: Statement) -> Relation | None:
+        if isinstance(statement, Find):
+            return self.mine(statement, self.client)
+        if isinstance(statement, Help):
+            return self.client.connection.sql(help_query(statement))
+        if isinstance(statement, Explain):
+            self.defer(statement.find.nested)
+            return self.client.connection.sql(dmql.explanation(self.plan(statement.find, self.client), statement.find))
+        if statement.is_deferred:
+            self.defer(statement.nested)
+        else:
+            self.mine_nested(statement.nested)
+        with self.client.query(statement.sql) as relation:
+            return None if relation is None else relation.materialize()
+
+    def defer(self, nested: Iterable[Nested]) -> None:
+        for inner in nested:
+            if parameter_names(inner.find.text):
+                raise StatementError(
+                    "A FIND that is stored or explained here cannot take parameters.", inner.find.position
+                )
+            self.client.name(inner.name, dmql.deferred(inner.name, [inner]))
+
+    def mine_nested(self, nested: Iterable[Nested]) -> None:
+        for inner in nested:
+            self.client.name(inner.name, self.mine(inner.find, self.client.inside(inner.scopes)))
+
+    def plan(self, find: Find, client: Client) -> Plan:
+        return plan_statement(checked(find), stepwise.input_schema(input_query(find), client))
+
+    def mine(self, find: Find, client: Client) -> Relation:
+        table = find.words.get(Clause.AS)
+        if table:
+            self.refuse_to_replace(table)
+        self.mine_nested(find.nested)
+        result = stepwise.run(self.plan(find, client), client, self.listener)
+        if table:
+            target = f"temp.main.{name(table.text)}"
+            self.client.rows(f"CREATE OR REPLACE TEMP TABLE {target} AS {result.sql_query()}")
+            self.client.rows(f"COMMENT ON TABLE {target} IS {literal(_KEPT)}")
+        return result
+
+    def refuse_to_replace(self, table: Word) -> None:
+        others = sql(
+            """
+            FROM information_schema.tables
+            WHERE lower(table_name) = lower({name}) AND table_comment IS DISTINCT FROM {kept}
+              AND (table_catalog = 'temp' OR (table_catalog, table_schema) = (current_database(), current_schema()))
+            """,
+            name=literal(table.text),
+            kept=literal(_KEPT),
+        )
+        if self.client.rows(others):
+            raise StatementError(
+                f"{table.text} is the name of a table or view already. Choose another.", table.position
+            )
+
+
+def _finds(statement: Statement) -> Iterator[Find]:
+    if isinstance(statement, Explain):
+        statement = statement.find
+    if isinstance(statement, Find):
+        yield statement
+    if not isinstance(statement, Help):
+        for inner in statement.nested:
+            yield from _finds(inner.find)
+
+
+def _by_name(params: Params) -> Parameters:
+    if isinstance(params, Mapping):
+        return {str(key).lower(): value for key, value in params.items()}
+    if params is not None and not isinstance(params, list | tuple):
+        raise StatementError("params must be a dict for $name parameters, or a list for ? parameters.")
+    return {str(number): value for number, value in enumerate(params or (), 1)}
+
+
+def _notifier(caller: FrameType) -> Callable[[str], None]:
+    """Warns as from the caller's line, and with no registry: a notice is as true the second time as the first."""
+    place, module = (caller.f_code.co_filename, caller.f_lineno), caller.f_globals.get("__name__", "")
+    return lambda message: warnings.warn_explicit(message, Notice, *place, module)

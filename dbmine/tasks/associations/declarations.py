@@ -1,0 +1,77 @@
+"""What FIND ASSOCIATION RULES and FIND FREQUENT ITEMSETS take and give."""
+
+from fractions import Fraction
+
+from dbmine.language.syntax import Clause
+from dbmine.prepare.attributes import ITEMIZE
+from dbmine.tasks.associations.plans import MINE_ITEMSETS, MINE_RULES, plan_itemsets, plan_rules
+from dbmine.tasks.settings import FLAG, NOT_NEGATIVE, POSITIVE_SHARE, SHARE, Setting, whole
+from dbmine.tasks.task import Task
+
+_CLAUSES = {
+    Clause.RELATED_TO: "the item, a list of items, or attributes; default: the other columns, less ids",
+    Clause.PER: "rows with the same key make one basket; default: each row is one",
+    Clause.LABELED_BY: "show each item by its commonest value of this",
+}
+_ALGORITHMS = {"fpgrowth": "pattern growth on all of DuckDB's threads"}
+_SETTINGS = (
+    Setting("support", POSITIVE_SHARE, "the least share of the baskets", as_count="count"),
+    Setting("count", whole(1), "the least number of baskets, in place of support"),
+    Setting("min_length", whole(1), "the fewest items"),
+    Setting("max_length", whole(1), "the most items"),
+    Setting("bins", whole(2, 1000), "how many bins a number or a date gets", 4),
+    Setting(
+        "flags", FLAG, "whether a BOOLEAN or 0/1 attribute is one item, present where true; default: if all are such"
+    ),
+    Setting("max_results", whole(1, 10**9), "more results than this is an error", 10_000_000),
+)
+_SUPPORT = "the share of the baskets that hold all its items"
+_COUNT = "the number of those baskets"
+
+RULES = Task(
+    phrases=("association rules", "associations"),
+    help="which items imply which others",
+    example="FIND ASSOCIATION RULES RELATED TO product PER order_id FROM sales WITH support 2%, confidence 0.6",
+    clauses=_CLAUSES,
+    settings=(
+        *_SETTINGS[:2],
+        Setting("confidence", SHARE, "the least confidence", Fraction(1, 2)),
+        Setting("lift", NOT_NEGATIVE, "the least lift"),
+        Setting("max_consequent", whole(1), "the most items in the consequent"),
+        *_SETTINGS[2:],
+    ),
+    algorithms=_ALGORITHMS,
+    columns={
+        "antecedent": "the items on the left, ascending",
+        "consequent": "the items that they imply, ascending",
+        "support": _SUPPORT,
+        "confidence": "the share of the antecedent's baskets that hold the consequent too",
+        "lift": "confidence divided by the consequent's support",
+        "count": "the number of baskets that hold all its items",
+    },
+    ranking=(
+        "lift DESC",
+        "confidence DESC",
+        "count DESC",
+        "len(antecedent) + len(consequent) ASC",
+        "antecedent ASC",
+        "consequent ASC",
+    ),
+    is_ranked=True,
+    routines=(ITEMIZE, MINE_RULES),
+    plan=plan_rules,
+)
+
+ITEMSETS = Task(
+    phrases=("frequent itemsets", "itemsets"),
+    help="which items occur together",
+    example="FIND FREQUENT ITEMSETS RELATED TO product PER order_id FROM sales WITH support 5%, min_length 2",
+    clauses=_CLAUSES,
+    settings=_SETTINGS,
+    algorithms=_ALGORITHMS,
+    columns={"itemset": "the items, ascending", "support": _SUPPORT, "count": _COUNT},
+    ranking=("count DESC", "len(itemset) ASC", "itemset ASC"),
+    is_ranked=False,
+    routines=(ITEMIZE, MINE_ITEMSETS),
+    plan=plan_itemsets,
+)

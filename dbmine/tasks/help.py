@@ -1,0 +1,53 @@
+"""HELP: the declarations as rows."""
+
+from collections.abc import Iterator
+
+from dbmine.language.syntax import Clause, Help
+from dbmine.quoting import values
+from dbmine.tasks.registry import TASKS, task_named
+from dbmine.tasks.settings import Setting
+from dbmine.tasks.task import Task
+
+Row = tuple[str, str, str]
+
+_CLAUSES = {
+    Clause.AS: "FIND … AS name keeps the result as a temporary table",
+    Clause.FOR_EACH: "mine each group apart; these columns lead the result",
+    Clause.FROM: "the rows to mine, in DuckDB's own SQL: joins, files, WHERE, GROUP BY",
+    Clause.SUCH_THAT: "a SQL condition on the result's columns",
+    Clause.USING: "the algorithm",
+    Clause.WITH: "settings, such as WITH support 5%, confidence 0.7",
+    Clause.TOP: "TOP k [BY measure] keeps the best k of each group",
+    Clause.ORDER_BY: "orders the result; at the very end",
+    Clause.LIMIT: "cuts the result; at the very end",
+}
+
+
+def help_query(statement: Help) -> str:
+    rows = about(task_named(statement.topic, 0)) if statement.topic else _overview()
+    return f"FROM ({values(rows)}) help(kind, name, description)"
+
+
+def _overview() -> Iterator[Row]:
+    for task in TASKS:
+        yield "knowledge", f"FIND {task.name}", task.help
+    for clause, meaning in _CLAUSES.items():
+        yield "clause", clause.value, meaning
+    yield "statement", "EXPLAIN FIND …", "shows the plan, and mines nothing"
+    yield "statement", "HELP knowledge", f"its clauses, settings and result, such as HELP {TASKS[0].phrases[0]}"
+
+
+def about(task: Task) -> Iterator[Row]:
+    yield "knowledge", " | ".join(task.phrases).upper(), task.help
+    yield from (("clause", clause.value, meaning) for clause, meaning in task.clauses.items())
+    yield from (("algorithm", name, meaning) for name, meaning in task.algorithms.items())
+    yield from (("setting", setting.name, _describe(setting)) for setting in task.settings)
+    yield from (("column", name, meaning) for name, meaning in task.columns.items())
+    yield "example", "", task.example
+
+
+def _describe(setting: Setting) -> str:
+    description = f"{setting.help}; {setting.range.description}"
+    if isinstance(setting.default, bool | str):
+        return f"{description}; default {str(setting.default).lower()}"
+    return description if setting.default is None else f"{description}; default {float(setting.default):,.10g}"

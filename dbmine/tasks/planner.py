@@ -1,0 +1,83 @@
+"""A whole statement's plan: the input and its groups, the task's own steps, and then filter, rank and order."""
+
+from collections.abc import Iterator, Sequence
+
+from dbmine.errors import StatementError
+from dbmine.language.syntax import Clause
+from dbmine.plan import Check, Column, Plan, Sql, Step
+from dbmine.prepare.groups import GROUPS, grouped_rows
+from dbmine.quoting import listed, name, sql
+from dbmine.tasks.request import input_query, with_input
+from dbmine.tasks.task import Request
+
+_SHAPING = frozenset({Clause.FOR_EACH, Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY, Clause.LIMIT})
+
+
+def plan_statement(request: Request, schema: Sequence[Column]) -> Plan:
+    """`schema` is that of the statement's input query."""
+    request = with_input(request, schema)
+    each = request.listed(Clause.FOR_EACH)
+    _refuse_clashes(request)
+    used = [column for columns in request.columns.values() for column in columns]
+    rows = grouped_rows(input_query(request.find), len(schema), used, each)
+    findings = request.task.plan(request)
+    steps = (*rows, *findings.steps, *_result(request, findings.steps[-1].name))
+    is_shaped = request.task.is_ranked or not _SHAPING.isdisjoint(request.find.clauses)
+    return Plan(steps, findings.notices, GROUPS if each else None, ends_in_projection=not is_shaped)
+
+
+def _refuse_clashes(request: Request) -> None:
+    taken = {"_group", *request.task.columns}
+    for expression, column in zip(request.find.listed(Clause.FOR_EACH), request.listed(Clause.FOR_EACH), strict=True):
+        if column.name.lower() in taken:
+            raise StatementError(
+                f"The result has a column {column.name} already. Give this one another name with AS.",
+                expression.position,
+            )
+        taken.add(column.name.lower())
+
+
+def _result(request: Request, found: str) -> Iterator[Step]:
+    find, task, each = request.find, request.task, request.listed(Clause.FOR_EACH)
+    if each:
+        leading = listed(f"g.{column.sql} AS {name(column.name)}" for column in each)
+        yield Sql("_by_group", f"SELECT {leading}, f.* FROM {found} f JOIN {GROUPS} g USING (_group)")
+        found = "_by_group"
+    if condition := find.sql(Clause.SUCH_THAT):
+        yield Sql("_kept", f"FROM {found} WHERE {condition}")
+        yield _none_kept(found)
+        found = "_kept"
+
+    ranking = list(task.ranking)
+    if measure := find.sql(Clause.TOP):
+        ranking.insert(0, f"({measure}) DESC NULLS LAST")
+    if request.top and each:
+        best = f"row_number() OVER (PARTITION BY _group ORDER BY {listed(ranking)}) <= {request.top}"
+        yield Sql("_top", f"FROM {found} QUALIFY {best}")
+    elif request.top:
+        yield Sql("_top", f"FROM {found} ORDER BY {listed(ranking)} LIMIT {request.top}")
+
+    columns = listed(map(name, [*(column.name for column in each), *task.columns]))
+    query = f"SELECT {columns}\nFROM {'_top' if request.top else found}"
+    # The ranking also settles ties in the user's order, and which rows a LIMIT keeps.
+    order = ["_group", *ranking] if each else ranking
+    given, limit = find.sql(Clause.ORDER_BY), find.sql(Clause.LIMIT)
+    if given and find.listed(Clause.ORDER_BY)[0].names[:1] in (("ALL",), ("all",), ("All",)):
+        query += f"\nORDER BY {given}"
+    elif given or limit or request.top or task.is_ranked:
+        query += f"\nORDER BY {listed([given, *order] if given else order)}"
+    yield Sql("_result", f"{query}\n{limit}".rstrip())
+
+
+def _none_kept(found: str) -> Check:
+    return Check(
+        "_none_kept",
+        sql(
+            """
+            SELECT false, format('SUCH THAT kept none of the {{:,}} rows that were found.', count(*))
+            FROM {found}
+            HAVING count(*) > 0 AND NOT EXISTS (FROM _kept)
+            """,
+            found=found,
+        ),
+    )

@@ -1,0 +1,28 @@
+"""Every task, and finding one by its words."""
+
+from dbmine.errors import StatementError, did_you_mean
+from dbmine.language.parser import misspelt_clause
+from dbmine.language.syntax import Word
+from dbmine.tasks.associations.declarations import ITEMSETS, RULES
+from dbmine.tasks.task import Task
+
+TASKS = (RULES, ITEMSETS)
+
+_BY_PHRASE = {phrase: task for task in TASKS for phrase in task.phrases}
+
+
+def task_named(words: tuple[Word, ...], position: int) -> Task:
+    """The task that these words name. `position` is where to point if there are none."""
+    known = f" dbmine finds {', '.join(task.name for task in TASKS)}."
+    if not words:
+        raise StatementError(f"Say what to find.{known}", position)
+    spoken = [word.text.lower() for word in words[:5]]
+    for length in range(len(spoken), 0, -1):
+        if task := _BY_PHRASE.get(" ".join(spoken[:length])):
+            if rest := words[length:]:
+                advice = misspelt_clause(rest) or " A clause such as RELATED TO or FROM comes next."
+                raise StatementError(f"Did not expect {rest[0].text} here.{advice}", rest[0].position)
+            return task
+    phrase = " ".join(spoken[:2])
+    advice = did_you_mean(phrase, map(str.upper, _BY_PHRASE), closeness=0.75) or known
+    raise StatementError(f"{phrase.upper()} is no kind of knowledge that dbmine has.{advice}", words[0].position)

@@ -1,0 +1,96 @@
+"""Checks a statement against its task's declaration, and works out its input."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dbmine.errors import StatementError, did_you_mean
+from dbmine.language.syntax import Clause, Expression, Find
+from dbmine.plan import Column
+from dbmine.quoting import listed
+from dbmine.tasks.registry import task_named
+from dbmine.tasks.settings import Setting, SettingValue, whole
+from dbmine.tasks.task import UNIVERSAL_CLAUSES, Request, Task
+
+# Clauses whose expressions are one column each of the input, after those of RELATED TO.
+_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.PER, Clause.FOR_EACH)
+_ONE_COLUMN_CLAUSES = (Clause.LABELED_BY,)
+_TOP = Setting("TOP", whole(1), "")
+
+
+def checked(find: Find) -> Request:
+    task = task_named(find.knowledge, find.position)
+    for clause, position in find.clauses.items():
+        if clause not in UNIVERSAL_CLAUSES and clause not in task.clauses:
+            raise StatementError(
+                f"{task.name} takes no {clause.value}. HELP {task.name} lists what it takes.", position
+            )
+    if Clause.FROM not in find.clauses:
+        raise StatementError("FIND needs a FROM clause, to say which rows to mine.", find.position + len(find.text))
+    for clause, expression in _single_columns(find):
+        if expression.has_star:
+            raise StatementError(f"{clause.value} needs its columns named one by one.", expression.position)
+        if clause in _ONE_COLUMN_CLAUSES and expression is not find.listed(clause)[0]:
+            raise StatementError(f"{clause.value} takes one expression.", expression.position)
+    top = None if find.top is None else int(_TOP.read(find.top))
+    return Request(find, task, _algorithm(find, task), _settings(find, task), top)
+
+
+def input_query(find: Find) -> str:
+    """The only SQL that reads the user's tables."""
+    related = [expression.sql for expression in find.listed(Clause.RELATED_TO)] or ["*"]
+    others = [expression.sql for _, expression in _single_columns(find)]
+    return f"SELECT {listed(related + others)}\n{find.sql(Clause.FROM)}"
+
+
+def with_input(request: Request, schema: Sequence[Column]) -> Request:
+    """The request with the columns of its input query, shared out among the clauses."""
+    find, singles = request.find, _single_columns(request.find)
+    schema = [replace(column, sql=f"c{index}") for index, column in enumerate(schema)]
+    related = schema[: len(schema) - len(singles)]
+    columns: dict[Clause, tuple[Column, ...]] = {}
+    for (clause, expression), column in zip(singles, schema[len(related) :], strict=True):
+        columns[clause] = (*columns.get(clause, ()), replace(column, name=_name(expression, column, schema)))
+    given = find.listed(Clause.RELATED_TO)
+    if not given or any(expression.has_star for expression in given):
+        taken = {name.lower() for _, expression in singles for name in expression.names}
+        taken -= {(expression.alias or expression.text).lower() for expression in given}
+        related = [column for column in related if column.name.lower() not in taken]
+    if not related:
+        raise request.refuse("No column is left to mine: other clauses name them all.", Clause.RELATED_TO)
+    return replace(request, columns={Clause.RELATED_TO: tuple(related), **columns})
+
+
+def _single_columns(find: Find) -> list[tuple[Clause, Expression]]:
+    return [(clause, expression) for clause in _COLUMN_CLAUSES for expression in find.listed(clause)]
+
+
+def _name(expression: Expression, column: Column, schema: Sequence[Column]) -> str:
+    """DuckDB renames a column that is selected twice. Undo that."""
+    stem, _, suffix = column.name.rpartition("_")
+    own = expression.alias or (expression.names[-1] if expression.names else "")
+    was_renamed = suffix.isdigit() and own.lower() != column.name.lower()
+    return stem if was_renamed and any(other.name.lower() == stem.lower() for other in schema) else column.name
+
+
+def _algorithm(find: Find, task: Task) -> str:
+    given = find.words.get(Clause.USING)
+    if given is None:
+        return next(iter(task.algorithms))
+    if given.text.lower() not in task.algorithms:
+        advice = did_you_mean(given.text, task.algorithms) or f" It has {listed(task.algorithms)}."
+        raise StatementError(f"{task.name} has no algorithm {given.text}.{advice}", given.position)
+    return given.text.lower()
+
+
+def _settings(find: Find, task: Task) -> dict[str, SettingValue | None]:
+    declared = {setting.name: setting for setting in task.settings}
+    given: dict[str, SettingValue] = {}
+    for word, value in find.settings:
+        name = word.text.lower()
+        if name not in declared:
+            advice = did_you_mean(name, declared) or f" It has {listed(declared)}."
+            raise StatementError(f"{task.name} has no setting {word.text}.{advice}", word.position)
+        if name in given:
+            raise StatementError(f"{name} is given twice.", word.position)
+        given[name] = declared[name].read(value)
+    return {name: given.get(name, setting.default) for name, setting in declared.items()}

@@ -1,0 +1,63 @@
+"""Settings: what a task declares of each, and how a value is checked against that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from dbmine.errors import StatementError
+from dbmine.language.syntax import Value
+
+SettingValue = Fraction | int | bool | str
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values that a setting takes."""
+
+    description: str
+    convert: Callable[[Value], SettingValue | None]  # None for a value that is outside the range
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    range: Range
+    help: str
+    default: SettingValue | None = None
+    as_count: str | None = None  # for a share, the setting that takes the same threshold as a number of cases
+
+    def read(self, given: Value) -> SettingValue:
+        value = self.range.convert(given)
+        if value is not None:
+            return value
+        message = f"{self.name} must be {self.range.description}, not {given.text}."
+        if isinstance(given.value, Fraction) and given.value > 1 and not given.is_percentage:
+            readings = []
+            if "%" in self.range.description and given.value <= 100:
+                readings.append(f"{self.name} {given.text}% for a share")
+            if self.as_count and given.value.denominator == 1:
+                readings.append(f"{self.as_count} {given.text} for a number of baskets")
+            message += f" Write {', or '.join(readings)}." if readings else ""
+        raise StatementError(message, given.position)
+
+
+def _number(description: str, accepts: Callable[[Fraction], bool]) -> Range:
+    return Range(
+        description, lambda given: given.value if isinstance(given.value, Fraction) and accepts(given.value) else None
+    )
+
+
+def whole(lowest: int, highest: int | None = None) -> Range:
+    def convert(given: Value) -> int | None:
+        value = given.value
+        if not isinstance(value, Fraction) or value.denominator != 1 or given.is_percentage:
+            return None
+        return int(value) if lowest <= value <= (highest or value) else None
+
+    return Range(f"a whole number from {lowest:,}" + (f" to {highest:,}" if highest else ""), convert)
+
+
+SHARE = _number("from 0 to 1 (100%)", lambda value: 0 <= value <= 1)
+POSITIVE_SHARE = _number("above 0 and at most 1 (100%)", lambda value: 0 < value <= 1)
+NOT_NEGATIVE = _number("a number from 0", lambda value: value >= 0)
+FLAG = Range("true or false", lambda given: given.value if isinstance(given.value, bool) else None)

@@ -1,0 +1,75 @@
+"""What a task declares, what it is asked, and what it answers with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dbmine.errors import StatementError
+from dbmine.language.syntax import Clause, Find
+from dbmine.plan import Column, Routine, Step
+from dbmine.tasks.settings import Setting
+
+# The clauses that every task has, because they are planned around it.
+UNIVERSAL_CLAUSES = frozenset(
+    {
+        Clause.AS,
+        Clause.FOR_EACH,
+        Clause.FROM,
+        Clause.SUCH_THAT,
+        Clause.USING,
+        Clause.WITH,
+        Clause.TOP,
+        Clause.ORDER_BY,
+        Clause.LIMIT,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A statement that has passed its task's declaration."""
+
+    find: Find
+    task: "Task"
+    algorithm: str
+    settings: Mapping[str, Any]  # every declared one; None if it is not given and has no default
+    top: int | None
+    columns: Mapping[Clause, tuple[Column, ...]] = field(default_factory=dict)  # of the step `_rows`
+
+    def listed(self, clause: Clause) -> tuple[Column, ...]:
+        return self.columns.get(clause, ())
+
+    def refuse(self, message: str, about: Clause | str) -> StatementError:
+        """An error that points at a clause or a setting."""
+        places = {word.text.lower(): word.position for word, _ in self.find.settings}
+        position = places.get(about) if isinstance(about, str) else self.find.clauses.get(about)
+        return StatementError(message, self.find.position if position is None else position)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A task's steps, which begin by reading `_rows`. The last has `_group` and the task's result columns."""
+
+    steps: tuple[Step, ...]
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    """Checks of a statement, "did you mean", HELP and the reference pages all come from this declaration."""
+
+    phrases: tuple[str, ...]  # the first is its name
+    help: str
+    example: str
+    clauses: Mapping[Clause, str]  # beyond the universal ones, each with what it means here
+    settings: tuple[Setting, ...]
+    algorithms: Mapping[str, str]  # the first is the default
+    columns: Mapping[str, str]  # of the result
+    ranking: tuple[str, ...]  # ORDER BY terms that put the best row first, and leave no ties
+    is_ranked: bool  # whether the result comes in that order even without TOP
+    routines: tuple[Routine, ...]
+    plan: Callable[[Request], Findings]
+
+    @property
+    def name(self) -> str:
+        return self.phrases[0].upper()

@@ -1,0 +1,56 @@
+"""Writes the example tables. They are invented, with a few patterns planted for the examples to find."""
+
+import csv
+import random
+from datetime import date, timedelta
+from pathlib import Path
+
+PRICES = {
+    "apples": 2.4, "bananas": 1.6, "basil": 1.5, "beer": 7.9, "bread": 2.8, "butter": 3.1, "cereal": 3.9,
+    "charcoal": 6.5, "cheese": 4.6, "chocolate": 2.2, "coffee": 6.8, "crisps": 1.9, "eggs": 3.2, "filters": 1.8,
+    "flour": 1.2, "jam": 2.9, "milk": 1.1, "mozzarella": 2.3, "olive oil": 8.4, "pasta": 1.4, "rice": 2.1,
+    "sausages": 4.8, "soap": 2.5, "sugar": 1.3, "tea": 3.4, "tomatoes": 2.6, "wine": 9.5, "yogurt": 0.9,
+}  # fmt: skip
+STAPLES = {"milk": 0.35, "bread": 0.3, "bananas": 0.2, "eggs": 0.15, "apples": 0.15}
+OCCASIONS = [  # how often, in which stores, and what is bought
+    (0.10, ("Harbour", "Station"), ("tomatoes", "mozzarella", "basil")),
+    (0.08, ("Harbour", "Station"), ("flour", "sugar", "butter", "eggs")),
+    (0.12, ("Harbour", "Station"), ("coffee", "filters")),
+    (0.16, ("Harbour",), ("charcoal", "sausages", "beer")),
+    (0.16, ("Station",), ("wine", "cheese")),
+]
+
+
+def students(rng):
+    yield "student_id", "major", "birth_place", "gpa", "family_income"
+    for number in range(1, 601):
+        major = rng.choices(["CS", "Physics", "History"], [5, 2, 2])[0]
+        place = rng.choices(["Seoul", "Busan", "Daegu", "Jeju"], [6, 2, 1, 1])[0]
+        income = round(rng.lognormvariate(10.9, 0.4), -2)
+        gpa = rng.gauss(3.1, 0.3)
+        if major == "CS" and place == "Seoul":  # here the best marks go with the lowest incomes, and the reverse
+            gpa = (
+                rng.gauss(3.8, 0.12)
+                if income < 42_000
+                else rng.gauss(2.5, 0.15)
+                if income > 70_000
+                else rng.gauss(3.15, 0.2)
+            )
+        yield number, major, place, round(min(gpa, 4.0), 2), int(income)
+
+
+def sales(rng):
+    yield "order_id", "day", "store", "product", "price"
+    for number in range(1, 1201):
+        store, day = rng.choice(["Harbour", "Station"]), date(2026, 3, 1) + timedelta((number - 1) // 20)
+        basket = {product for product in PRICES if rng.random() < STAPLES.get(product, 0.035)}
+        for chance, stores, products in OCCASIONS:
+            if store in stores and rng.random() < chance:
+                basket |= {product for product in products if rng.random() < 0.85}
+        yield from ((number, day, store, product, PRICES[product]) for product in sorted(basket))
+
+
+if __name__ == "__main__":
+    for table in (students, sales):
+        with Path(__file__).with_name(f"{table.__name__}.csv").open("w", newline="") as out:
+            csv.writer(out, lineterminator="\n").writerows(table(random.Random(0)))

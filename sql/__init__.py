@@ -1,0 +1,1 @@
+"""Plain DuckDB macros, which `dbmine.install` creates as temporary objects."""
