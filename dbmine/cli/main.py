@@ -1,5 +1,7 @@
 """The command's options, and how it ends."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -48,6 +50,9 @@ def main(
         raise click.UsageError("Give -c or -f, not both.")
     if output and output.resolve() in (Path(database).resolve(), Path(script.name if script else database).resolve()):
         raise click.UsageError(f"-o would overwrite {output}, which this command reads.")
+    # Loading numba makes many objects and little garbage. Collecting it, now or at exit, takes a fifth of a short run.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     warnings.simplefilter("always", Notice)
     warnings.showwarning = lambda message, *_, **__: say("Notice", message)
     try:

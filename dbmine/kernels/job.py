@@ -66,7 +66,9 @@ class Job:
         self._group = ""
         return answers
 
-    def map(self, work: Callable[[Part], Answer], parts: Iterable[Part], progress: float = 0.0) -> list[Answer]:
+    def map(
+        self, work: Callable[[Part], Answer], parts: Iterable[Part], progress: float = 0.0, is_small: bool = False
+    ) -> list[Answer]:
         """Run the parts on the job's threads. `progress` is the share of the group's work that they make up."""
         parts = list(parts)
         answers: dict[int, Answer] = {}
@@ -82,7 +84,7 @@ class Job:
                 self.stop[0] = 1
             self.done += progress * self._share / len(parts)
 
-        list((map if len(parts) < 2 or self.threads == 1 else self._pool.map)(run, range(len(parts))))
+        list((map if is_small or len(parts) < 2 or self.threads == 1 else self._pool.map)(run, range(len(parts))))
         if failures:
             self.stop[0] = 0
         self.check()

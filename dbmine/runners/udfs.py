@@ -17,6 +17,7 @@ from dbmine.runners import inline
 if TYPE_CHECKING:
     from dbmine.runners.call import KernelCall
 
+_BATCH_ROWS = 2**17  # Arrow encodes short chunks twice as fast as one long one
 _POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 5.0  # a call that is not polled for this long belongs to a query that was interrupted
 
@@ -69,6 +70,7 @@ class Kernels:
         call, threads, memory_limit, _, group_names = (argument[0].as_py() for argument in arguments[:5])
         routine, names, options = json.loads(call)
         rows = pa.Table.from_arrays([argument.chunk(0).flatten() for argument in arguments[5:]], names)
+        rows = pa.Table.from_batches(rows.to_batches(_BATCH_ROWS), rows.schema)
         ticket = next(self._tickets)
         order = Order(self._routines[routine], options, group_names, threads, memory_limit)
         self._running[ticket] = _Running(KernelCall(order, rows))

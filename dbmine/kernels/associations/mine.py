@@ -8,13 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from dbmine.errors import LimitError, counted
+from dbmine.errors import counted
 from dbmine.kernels.associations.baskets import Baskets, gather
-from dbmine.kernels.associations.itemsets import WAYS_OUT, Allowance, check_cells, frequent_itemsets
+from dbmine.kernels.associations.itemsets import (
+    EVERYTHING,
+    NO_LIMIT,
+    WAYS_OUT,
+    Allowance,
+    Database,
+    Itemsets,
+    check_cells,
+)
 from dbmine.kernels.associations.rules import Census, Thresholds, derive_rules
 from dbmine.kernels.job import Columns, Group, Job, Lists
 
-_NO_LIMIT = 2**31
 _ITEMSETS_FOR_RULES = 10_000_000  # rules may come from this many itemsets, however low max_results is
 _COPIES = 3  # of a result that are alive while DuckDB sorts it and hands it over
 _RULE_WAYS_OUT = "Raise support or confidence, set a lower max_length or max_consequent"
@@ -37,12 +44,21 @@ class Search:
         return [max(floor, -(-baskets.total * support.numerator // support.denominator)) for baskets in groups]
 
     def lengths(self, shortest: int) -> tuple[int, int]:
-        return min(shortest, _NO_LIMIT), min(self.max_length or _NO_LIMIT, _NO_LIMIT)
+        return min(shortest, NO_LIMIT), min(self.max_length or NO_LIMIT, NO_LIMIT)
+
+
+def frequent_itemsets(
+    baskets: Baskets, min_count: int, lengths: tuple[int, int], allowance: Allowance, job: Job
+) -> Itemsets:
+    goal = EVERYTHING._replace(min_count=min_count, min_length=lengths[0], max_length=lengths[1])
+    found = Database(baskets, min_count, job).itemsets(goal, allowance)
+    is_renumbered = len(baskets.codes) and baskets.codes[-1] >= len(baskets.codes)
+    return found._replace(items=baskets.codes[found.items]) if is_renumbered else found
 
 
 def mine_itemsets(groups: Sequence[Group], job: Job, **options: Any) -> list[Columns]:
     search = Search(**options)
-    baskets = [gather(group.columns["basket"], group.columns["item"]) for group in groups]
+    baskets = [gather(group.columns["basket"], group.columns["item"], job) for group in groups]
     min_counts = search.min_counts(baskets)
     too_many = f"There are more itemsets than max_results ({search.max_results:,})"
     allowance = Allowance(search.max_results, too_many, 24 * _COPIES, 4 + job.label_bytes * _COPIES)
@@ -57,7 +73,7 @@ def mine_itemsets(groups: Sequence[Group], job: Job, **options: Any) -> list[Col
 
     results = job.each_group(groups, mine)
     if allowance.itemsets == search.max_results:
-        job.notices.append(f"No itemsets. {_best_support(baskets, min_counts, search.min_length, job)}")
+        job.notices.append(f"No itemsets. {_best_support(baskets, search.min_length, job)}")
     return results
 
 
@@ -65,7 +81,7 @@ def mine_rules(
     groups: Sequence[Group], job: Job, confidence: str, lift: str, max_consequent: int | None, **options: Any
 ) -> list[Columns]:
     search = Search(**options)
-    baskets = [gather(group.columns["basket"], group.columns["item"]) for group in groups]
+    baskets = [gather(group.columns["basket"], group.columns["item"], job) for group in groups]
     min_counts = search.min_counts(baskets)
     most = max(search.max_results, _ITEMSETS_FOR_RULES)
     allowance = Allowance(most, f"The rules would come from over {most:,} itemsets, which is past max_results", 110, 8)
@@ -86,7 +102,7 @@ def mine_rules(
     def mine(index: int) -> Columns:
         nonlocal room
         itemsets = frequent_itemsets(baskets[index], min_counts[index], search.lengths(1), allowance, job)
-        thresholds = Thresholds(*ratios, search.min_length, max_consequent or _NO_LIMIT, baskets[index].total)
+        thresholds = Thresholds(*ratios, search.min_length, max_consequent or NO_LIMIT, baskets[index].total)
         rules, census = derive_rules(itemsets, thresholds, room, admit, job)
         job.keep(size(census), _RULE_WAYS_OUT)
         room -= census.rules
@@ -102,16 +118,16 @@ def mine_rules(
         elif best_confidence:
             advice = f"At this support, the best confidence is {_rounded_down(best_confidence)}."
         else:
-            advice = _best_support(baskets, min_counts, search.min_length, job)
+            advice = _best_support(baskets, search.min_length, job)
         job.notices.append(f"No rules. {advice}")
     return results
 
 
-def _best_support(groups: Sequence[Baskets], min_counts: Sequence[int], length: int, job: Job) -> str:
+def _best_support(groups: Sequence[Baskets], length: int, job: Job) -> str:
     """A sentence with the highest support that an itemset of this length has in any group."""
     if not any(baskets.total for baskets in groups):
         return "The input has no baskets."
-    best = [(_best_count(*group, length, job), group[0].total) for group in zip(groups, min_counts, strict=True)]
+    best = [(_best_count(baskets, length, job), baskets.total) for baskets in groups if baskets.total]
     count = max(count for count, _ in best)
     if not count:
         return f"No basket has {counted(length, 'item')}." + (" Is PER missing?" if length == 2 else "")
@@ -119,21 +135,9 @@ def _best_support(groups: Sequence[Baskets], min_counts: Sequence[int], length: 
     return f"For {counted(length, 'item')} or more, the best support is {support} and the best count is {count:,}."
 
 
-def _best_count(baskets: Baskets, too_high: int, length: int, job: Job) -> int:
-    """Bisect for a threshold that gives some itemsets of this length, but not so many that listing them is slow."""
-    allowance = Allowance(100_000, "", 1, 1)
-    low, high = 0, min(too_high, baskets.total + 1)  # none reaches `high`; many reach `low`, unless it is 0
-    while high - low > 1:
-        middle = (low + high) // 2
-        try:
-            found = frequent_itemsets(baskets, middle, (length, length), allowance, job)
-        except LimitError:
-            low = middle
-            continue
-        if len(found.counts):
-            return int(found.counts.max())
-        high = middle
-    return low
+def _best_count(baskets: Baskets, length: int, job: Job) -> int:
+    length = min(length, NO_LIMIT)
+    return Database(baskets, 1, job).top_count(EVERYTHING._replace(min_length=length, max_length=length), 1)
 
 
 def _rounded_down(value: float) -> str:

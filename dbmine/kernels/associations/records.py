@@ -1,110 +1,82 @@
 """The search's compact output, and its expansion into sorted itemsets.
 
-A record is int32 cells: count, number of items, number of perfect extensions, the items, the perfect extensions. It
-stands for its items joined with each subset of the extensions. So the size of a result is known, and a result that is
-too large is refused, before any of it is written.
+A record is int32 cells: its count in two halves, the number of its fixed items and of its optional ones, and then those
+items. It stands for the fixed items joined with each subset of the optional ones. So the size of a result is known, and
+a result that is too large is refused, before any of it is written.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.associations.baskets import place_of
-from dbmine.kernels.jit import inner, kernel, unsigned
+from dbmine.kernels.associations.sorting import pad, place_of
+from dbmine.kernels.jit import LANES, copy_lanes, insert_lanes, kernel, signed, step, unsigned
 from dbmine.kernels.job import Array
 
-_HEAD = 3
+HEAD = 4
+_HALF = 31
 
 
-class Bounds(NamedTuple):
-    min_count: int
-    min_length: int
-    max_length: int
-    max_itemsets: float  # the search ends once it has found more itemsets than this,
-    max_items: float  # or more items in all of them
-
-
-class Pattern(NamedTuple):
-    """Where the search stands."""
-
-    items: Array  # codes, in the order in which they were added
-    perfect: Array  # codes of the perfect extensions
-    found: Array  # itemsets so far, items in them, and 1 once either is past its bound
-
-
-@inner
-def with_room(records: Array, size: int, items: int) -> Array:
-    if size + _HEAD + items <= len(records):
-        return records
-    larger = np.empty(2 * (size + _HEAD + items), np.int32)
-    for at in range(size):
-        larger[at] = records[at]
-    return larger
-
-
-@inner
-def add_record(
-    records: Array, size: int, pattern: Pattern, length: int, perfect: int, count: int, bounds: Bounds
+@step
+def write_record(
+    records: Array, at: int, count: int, items: Array, length: int, more: Array, extra: int, optional: int
 ) -> int:
-    """Write the pattern's record, if it stands for any itemset of a wanted length. Gives the records' new size."""
-    if length + perfect < bounds.min_length:
-        return size
-    found = pattern.found
-    for extra in range(max(bounds.min_length - length, 0), min(perfect, bounds.max_length - length) + 1):
-        ways = 1.0  # to choose that many extensions: whole at every step, so exact until far past any bound
-        for step in range(min(extra, perfect - extra)):
-            ways = ways * (perfect - step) / (step + 1)
-        found[0] += ways
-        found[1] += ways * (length + extra)
-        if found[0] > bounds.max_itemsets or found[1] > bounds.max_items:
-            found[2] = 1
-            return size
-    records[size], records[size + 1], records[size + 2] = count, length, perfect
-    size += _HEAD
-    for at in range(length):
-        records[size + at] = pattern.items[at]
-    for at in range(perfect):
-        records[size + length + at] = pattern.perfect[at]
-    return size + length + perfect
+    """Write `length` of `items` and `extra` of `more`, the last of them optional. All arrays have LANES to spare."""
+    records[at], records[at + 1] = count >> _HALF, count & (2**_HALF - 1)
+    records[at + 2], records[at + 3] = length + extra - optional, optional
+    for lane in range(0, length, LANES):
+        copy_lanes(records, at + HEAD + lane, items, lane)
+    for lane in range(0, extra, LANES):
+        copy_lanes(records, at + HEAD + length + lane, more, lane)
+    return at + HEAD + length + extra
 
 
 @kernel
-def expand(records: Array, bounds: Bounds, row: int, cell: int, offsets: Array, items: Array, counts: Array) -> None:
-    """Write the records' itemsets, each ascending, from counts[row] and items[cell] on."""
-    longest = at = 0
+def expand(records: Array, shortest: int, longest: int, cell: int, offsets: Array, items: Array, counts: Array) -> None:
+    """Fill `items` and `counts` with the records' itemsets, each ascending, and `offsets` with `cell` plus their ends."""
+    most = widest = at = 0
     while at < len(records):
-        longest = max(longest, min(records[at + 1] + records[at + 2], bounds.max_length))
-        at += _HEAD + records[at + 1] + records[at + 2]
-    sets = np.empty((longest + 1, longest + 1), np.int32)  # [n]: the itemset with the first n chosen extensions
-    chosen = np.empty(longest + 2, np.int64)  # [n]: the next extension to add to sets[n]
-    at = 0
+        fixed, optional = records[at + 2], records[at + 3]
+        most, widest = max(most, min(optional, longest - fixed)), max(widest, min(fixed + optional, longest))
+        at += HEAD + fixed + optional
+    # Row n of `sets` is the itemset with n chosen items. A cell below every item leads it, and cells above all follow.
+    width = widest + 2 * LANES + 1
+    sets, unsorted = np.zeros((most + 1) * width, np.int32), np.empty(width, np.int32)
+    chosen = np.empty(most + 2, np.int64)  # [n]: the next optional item to add to row n
+    at = row = end = 0
     while at < len(records):
-        count, length, perfect = records[at], records[at + 1], records[at + 2]
-        own = records[at + _HEAD : at + _HEAD + length]
-        at += _HEAD + length + perfect
-        for item in own:
-            sets[0, place_of(item, own, length)] = item
+        count, fixed, optional = (
+            (signed(records[at]) << _HALF) + records[at + 1],
+            signed(records[at + 2]),
+            records[at + 3],
+        )
+        for place in range(unsigned(fixed)):
+            unsorted[place] = records[unsigned(at + HEAD) + place]
+        pad(unsorted, fixed)
+        for place in range(unsigned(fixed)):
+            sets[unsigned(1 + place_of(unsorted[place], unsorted, fixed))] = unsorted[place]
+        pad(sets, 1 + fixed)
+        at += HEAD + fixed + optional
         extra = chosen[0] = 0
         while extra >= 0:
-            size = length + extra
-            if size >= bounds.min_length:
-                for place in range(unsigned(size)):
-                    items[unsigned(cell) + place] = sets[unsigned(extra), place]
-                cell += size
-                counts[row], offsets[row + 1] = count, cell
+            size = fixed + extra
+            if size >= shortest:
+                if end + size + LANES <= len(items):
+                    for lane in range(0, size, LANES):
+                        copy_lanes(items, end + lane, sets, extra * width + 1 + lane)
+                else:
+                    for place in range(size):
+                        items[end + place] = sets[extra * width + 1 + place]
+                end += size
+                counts[unsigned(row)], offsets[unsigned(row)] = count, cell + end
                 row += 1
             while extra >= 0 and (
-                chosen[extra] == perfect
-                or length + extra == bounds.max_length
-                or length + extra + perfect - chosen[extra] < bounds.min_length
+                chosen[extra] == optional
+                or fixed + extra == longest
+                or fixed + extra + optional - chosen[extra] < shortest
             ):
                 extra -= 1
             if extra >= 0:
-                item = records[at - perfect + chosen[extra]]
-                chosen[extra] += 1
-                chosen[extra + 1] = chosen[extra]
-                for place in range(length + extra):  # inserts the item, with no branch
-                    other = sets[extra, place]
-                    sets[extra + 1, place], item = min(item, other), max(item, other)
-                sets[extra + 1, length + extra] = item
+                item = records[unsigned(at - optional + chosen[extra])]
+                chosen[extra + 1] = chosen[extra] = chosen[extra] + 1
+                for lane in range(0, fixed + extra + 2, LANES):
+                    insert_lanes(sets, (extra + 1) * width + 1 + lane, extra * width + 1 + lane, item)
                 extra += 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.kernels.associations.itemsets import Itemsets
-from dbmine.kernels.jit import inner, kernel, product_at_least, signed, unsigned
+from dbmine.kernels.jit import kernel, product_at_least, signed, step, unsigned
 from dbmine.kernels.job import Array, Job, Lists, spans
 
 _GRAIN = 3_000  # itemsets that are worth a part
@@ -87,7 +87,7 @@ def _combined(censuses: list[Census]) -> Census:
     return Census(sum(rules), sum(left), sum(right), max(confidence), max(lift))
 
 
-@inner
+@step
 def _item_key(item: int, seed: int) -> int:
     """SplitMix64 of an item. An itemset's key is its items' keys XORed, so a subset's key is one step away."""
     key = unsigned(item + 1 + (seed << 32)) * unsigned(0x9E3779B97F4A7C15)
@@ -96,7 +96,7 @@ def _item_key(item: int, seed: int) -> int:
     return signed(key ^ (key >> unsigned(31)))
 
 
-@inner
+@step
 def _slot(table: Array, key: int) -> int:
     slot = key & (len(table) - 1)
     while table[slot, 0] != key and table[slot, 1]:

@@ -1,0 +1,89 @@
+"""Prints the tables of docs/performance.md."""
+
+import argparse
+import sys
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks import interfaces
+from benchmarks.contestants import CONTESTANTS, PEERS
+from benchmarks.timing import Timing, measure
+from benchmarks.workloads import FREQUENT, LARGEST, TENTH
+
+BOUND_BY_WRITING = 500_000  # result rows
+
+
+def line(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def heading(*cells):
+    print()
+    line(*cells)
+    print("|---|" + "--:|" * (len(cells) - 1))
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1000:,.0f}"
+
+
+def agrees(timing, ours):
+    return timing.digest in (ours.digest, ours.digest_of_single_consequents)
+
+
+def race(workloads, contestants, data):
+    """Prints a table. Gives each workload's timings, and dbmine's lead over the fastest peer."""
+    heading("workload", "least count", "result rows", *(f"{name}, ms" for name in contestants), "lead")
+    results = {}
+    for workload in workloads:
+        timings = {name: measure(name, workload, data) for name in contestants}
+        ours = timings["db.sql"]
+        if timings["dmql()"].digest != ours.digest:
+            sys.exit(f"db.sql and dmql() differ on {workload.name}")
+        finished = {name: timing for name, timing in timings.items() if isinstance(timing, Timing)}
+        right = [timing.seconds for name, timing in finished.items() if name in PEERS and agrees(timing, ours)]
+        if not right:
+            sys.exit(f"No peer confirms the result on {workload.name}")
+        cells = [
+            milliseconds(timing.seconds) + " ≠" * (not agrees(timing, ours)) if name in finished else timing
+            for name, timing in timings.items()
+        ]
+        results[workload] = finished, min(right) / ours.seconds
+        line(workload.name, f"{workload.count:,}", f"{ours.rows:,}", *cells, f"{results[workload][1]:.1f}x")
+    return results
+
+
+def frequent(data, contestants):
+    results = race(FREQUENT, contestants, data)
+    print()
+    for label, is_large in (("under", False), ("over", True)):
+        leads = [lead for timings, lead in results.values() if (timings["db.sql"].rows > BOUND_BY_WRITING) == is_large]
+        print(f"- Lead by geometric mean, {label} {BOUND_BY_WRITING:,} result rows: {geometric_mean(leads):.1f}x")
+    largest = results[LARGEST][0]
+    print(f"- Peak MiB on {LARGEST.name}:", ", ".join(f"{name} {each.peak_mib:,.0f}" for name, each in largest.items()))
+    tenth = measure("db.sql", TENTH, data).seconds
+    print(
+        f"- {TENTH.name} takes {milliseconds(tenth)} ms; ten times the rows take {largest['db.sql'].seconds / tenth:.1f}x"
+    )
+
+
+def ways_in(data, _contestants):
+    heading("rules from", "result rows", "db.sql, ms", "dmql(), ms", "command line, ms")
+    for name, rows, *seconds in interfaces.rows(data):
+        line(name, f"{rows:,}", *map(milliseconds, seconds))
+    print(f"\n- The first run ever takes {interfaces.first_run_seconds():.1f} s")
+
+
+SECTIONS = {"frequent": frequent, "interfaces": ways_in}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
+    parser.add_argument("--without", action="append", default=[], choices=PEERS, help="leave a peer out")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
+    arguments = parser.parse_args()
+    if not (arguments.data / "itemsets").is_dir():
+        parser.error(f"{arguments.data} does not hold the data sets that docs/performance.md lists")
+    interfaces.compile_kernels()
+    for section in arguments.sections or SECTIONS:
+        SECTIONS[section](arguments.data, [name for name in CONTESTANTS if name not in arguments.without])

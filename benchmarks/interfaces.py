@@ -1,0 +1,65 @@
+"""dbmine alone: small statements, start-up, and inputs of other shapes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+
+import dbmine
+from benchmarks.timing import best_time
+
+TABLES = """
+    CREATE TABLE telco AS FROM read_csv($folder || '/tables/telco_churn.csv.gz');
+    CREATE TABLE invoices AS FROM read_parquet($folder || '/baskets/online_retail.parquet');
+    CREATE TABLE adult AS FROM read_csv($folder || '/tables/adult.csv.gz');
+    CREATE TABLE small_baskets AS FROM read_csv($folder || '/baskets/groceries.csv.gz') LIMIT 1000;
+    CREATE TABLE small_telco AS FROM telco LIMIT 1000;
+    CREATE TABLE large_adult AS SELECT adult.* FROM range(20), adult;
+"""
+STATEMENTS = {
+    "1,000 rows of baskets": "RELATED TO item PER basket FROM small_baskets WITH support 0.01",
+    "1,000 rows, 3 attributes": "RELATED TO tenure, Contract, MonthlyCharges FROM small_telco WITH support 0.05",
+    "1,000 rows, 21 attributes": "FROM small_telco",
+    "Telco, no settings": "FROM telco",
+    "Online Retail FOR EACH Country": "RELATED TO StockCode PER InvoiceNo FOR EACH Country FROM invoices",
+    "Online Retail FOR EACH CustomerID": "RELATED TO StockCode PER InvoiceNo FOR EACH CustomerID FROM invoices",
+    "977k rows, 16 attributes": "FROM large_adult",
+}
+
+
+def rows(data):
+    """Each statement's name, rules, and seconds through db.sql, dmql() and the command line."""
+    warnings.simplefilter("ignore", dbmine.Notice)
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "interfaces.duckdb")
+        with dbmine.connect(path) as db:
+            db.sql(TABLES, {"folder": str(data)})
+        with dbmine.connect(path, read_only=True) as db:
+            for name, clauses in STATEMENTS.items():
+                yield name, *_three_ways(db, path, f"FIND ASSOCIATION RULES {clauses}")
+
+
+def _three_ways(db, path, statement):
+    stepwise, result = best_time(lambda: db.sql(statement).to_arrow_table())
+    inline, _ = best_time(lambda: db.connection.sql("FROM dmql(?)", params=[statement]).to_arrow_table())
+    command, _ = best_time(lambda: _command(path, "--readonly", "--format", "csv", "-c", statement), runs=3)
+    return len(result), stepwise, inline, command
+
+
+def compile_kernels(**environment):
+    _command("-c", "FIND ASSOCIATION RULES RELATED TO i % 2 PER i // 2 FROM range(4) r(i) WITH count 1", **environment)
+
+
+def first_run_seconds():
+    with tempfile.TemporaryDirectory() as cache:
+        start = time.perf_counter()
+        compile_kernels(NUMBA_CACHE_DIR=cache)
+        return time.perf_counter() - start
+
+
+def _command(*arguments, **environment):
+    subprocess.run(
+        [sys.executable, "-m", "dbmine", *arguments], env=os.environ | environment, capture_output=True, check=True
+    )

@@ -1,0 +1,75 @@
+import os
+import warnings
+from pathlib import Path
+
+import duckdb
+import pytest
+
+import dbmine
+
+ROOT = Path(__file__).parent.parent
+
+
+class Runner:
+    """One way to run a statement, on a database of its own."""
+
+    def __init__(self, name):
+        self.name = name
+        self.db = dbmine.connect()
+        self.notices = []
+
+    def setup(self, script):
+        self.db.sql(script)
+
+    def relation(self, statement):
+        """The result, read once and held. Its notices are left in `notices`."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            if self.name == "stepwise":
+                result = self.db.sql(statement).materialize()
+            else:
+                result = self.db.connection.sql("FROM dmql(?)", params=[statement]).materialize()
+        self.notices = [str(each.message) for each in caught if each.category is dbmine.Notice]
+        return result
+
+    def rows(self, statement):
+        return self.relation(statement).fetchall()
+
+    @property
+    def error(self):
+        """DuckDB wraps what a function raises in an exception of its own."""
+        return dbmine.Error if self.name == "stepwise" else duckdb.Error
+
+
+@pytest.fixture(params=["stepwise", "inline"])
+def runner(request):
+    runner = Runner(request.param)
+    yield runner
+    runner.db.close()
+
+
+@pytest.fixture
+def db():
+    with dbmine.connect() as db:
+        db.sql("""
+            CREATE TABLE sales AS
+            SELECT basket, unnest(items) AS item
+            FROM (VALUES (1, ['fig', 'rye']), (2, ['fig', 'rye', 'oat']), (3, ['fig']), (4, ['tea'])) v(basket, items)
+        """)
+        yield db
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = ROOT / os.environ.get("DBMINE_DATA", "../shared/data")
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the public data sets are not in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled():
+    """Compile first, so that no test's output has the line about it."""
+    with dbmine.connect() as db:
+        for baskets in ("i // 2 FROM range(4)", "i % 20000 FROM range(40000)"):
+            db.sql(f"FIND ASSOCIATION RULES RELATED TO i % 4999 PER {baskets} r(i) WITH count 1")

@@ -1,0 +1,56 @@
+"""Checks that every registered task must pass."""
+
+import random
+
+import pytest
+from conftest import ROOT
+
+from dbmine.tasks.registry import TASKS
+
+pytestmark = pytest.mark.parametrize("task", TASKS, ids=[task.name for task in TASKS])
+
+ROWS = "SELECT i % 3 AS a, 'v' || (i * i % 4) AS b, i * 7 % 23 / 2 AS c FROM range(200) r(i)"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"{ROWS} LIMIT 0",
+        f"{ROWS} LIMIT 1",
+        "SELECT NULL AS a, NULL::DATE AS b, NULL::VARCHAR AS c FROM range(5)",
+        "SELECT 1 AS a, 'x' AS b, 2.5 AS c FROM range(5)",
+    ],
+    ids=["no rows", "one row", "all NULL", "constant"],
+)
+@pytest.mark.parametrize("clauses", ["", "FOR EACH b", "RELATED TO a PER c", "RELATED TO c PER a, b"])
+def test_degenerate_inputs_give_the_declared_columns(runner, task, source, clauses):
+    result = runner.relation(f"FIND {task.name} {clauses} FROM ({source})")
+    assert result.columns == ["b"] * ("EACH" in clauses) + list(task.columns)
+
+
+def test_names_change_nothing(runner, task):
+    runner.setup(
+        f"""CREATE TABLE t AS {ROWS}; CREATE TABLE "_rows; --" AS FROM t t("it's ""x"" {{0}}", "c0", "FROM _input")"""
+    )
+    plain = runner.rows(f"FIND {task.name} FOR EACH a FROM t")
+    awkward = runner.rows(f'''FIND {task.name} FOR EACH "it's ""x"" {{0}}" FROM "_rows; --"''')
+    assert plain
+    assert sorted((row[0], row[-1]) for row in awkward) == sorted((row[0], row[-1]) for row in plain)
+
+
+def test_row_order_and_threads_change_nothing(runner, task):
+    results = []
+    for threads in (1, 2):
+        order = f"hash(a, b, c, {random.Random(threads).random()})"
+        runner.setup(f"SET threads = {threads}; CREATE OR REPLACE TABLE t AS FROM ({ROWS}) ORDER BY {order}")
+        results.append(runner.rows(f"FIND {task.name} FROM t TOP 1000"))
+    assert results[0] == results[1] != []
+    assert runner.db.sql("SELECT table_name FROM information_schema.tables").fetchall() == [("t",)]
+
+
+def test_help_names_everything_and_its_example_runs(runner, task):
+    names = {name for _, name, _ in runner.rows(f"HELP {task.name}")}
+    assert names >= {*task.columns, *task.algorithms, *(setting.name for setting in task.settings)}
+    assert f"FIND {task.name}" in {name for _, name, _ in runner.rows("HELP")}
+    runner.setup(f"CREATE TABLE sales AS FROM '{ROOT / 'examples/sales.csv'}'")
+    assert runner.rows(task.example)

@@ -1,0 +1,73 @@
+"""Published results, and those of other miners."""
+
+from collections import Counter
+
+import pytest
+
+
+def lengths(rows, sets):
+    counts = Counter(sum(map(len, row[:sets])) for row in rows)
+    return [counts[length] for length in sorted(counts)]
+
+
+def fimi(data, name):
+    return f"FROM read_baskets('{data}/itemsets/{name}.dat.gz', separator := ' ')"
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "itemsets"),
+    [
+        ("chess", 2557, 8227),
+        ("mushroom", 1625, 53_583),
+        ("retail", 9, 240_852),
+        ("T10I4D100K", 10, 411_365),
+        ("BMS1", 60, 3991),
+        ("BMS2", 16, 1_316_614),
+        ("connect", 47_290, 4_129_839),
+    ],
+)
+def test_fimi_itemsets(db, data, name, count, itemsets):
+    found = db.sql(f"FIND ITEMSETS RELATED TO items::INTEGER[] {fimi(data, name)} WITH count {count}")
+    summary = "count(*), count(DISTINCT itemset), bool_and(itemset = list_sort(list_distinct(itemset)))"
+    assert found.aggregate(summary).fetchall() == [(itemsets, itemsets, True)]
+
+
+GROCERIES = ("support 0.001", [157, 2981, 6831, 3137, 376, 10], 0.5, [11, 1461, 3211, 939, 46], 5829)
+
+
+@pytest.mark.parametrize(
+    ("baskets", "threshold", "itemsets", "confidence", "single_consequents", "rules"),
+    [
+        ("RELATED TO item PER basket FROM '{}/groceries.csv.gz'", *GROCERIES),
+        ("FROM read_baskets('{}/groceries_ragged.csv')", *GROCERIES),
+        (
+            "RELATED TO StockCode PER InvoiceNo FROM '{}/online_retail.parquet' WHERE Quantity > 0",
+            *("support 0.006", [1305, 4167, 2312, 665, 91, 3], 0.5, [517, 4012, 2364, 451, 18], 9365),
+        ),
+        ("PER basket FROM '{}/supermarket.csv.gz'", "count 694", [44, 380, 910, 633, 105, 1], 0.9, [8, 8], 16),
+    ],
+    ids=["groceries", "ragged groceries", "online retail", "supermarket"],
+)
+def test_rules(runner, data, baskets, threshold, itemsets, confidence, single_consequents, rules):
+    clauses = f"{baskets.format(data / 'baskets')} WITH {threshold}"
+    assert lengths(runner.rows(f"FIND ITEMSETS {clauses}"), 1) == itemsets
+    statement = f"FIND ASSOCIATION RULES {clauses}, confidence {confidence}"
+    assert lengths(runner.rows(f"{statement}, max_consequent 1"), 2) == single_consequents
+    assert len(runner.rows(statement)) == rules
+
+
+def test_telco_with_no_settings(runner, data):
+    path = data / "tables/telco_churn.csv.gz"
+    rules = runner.relation(f"FIND ASSOCIATION RULES FROM '{path}'")
+    assert any("customerID" in notice for notice in runner.notices)
+    assert any("as numbers" in notice and "TotalCharges" in notice for notice in runner.notices)
+    expected = runner.db.sql(f"SELECT count(*) FROM '{path}' WHERE Contract = 'Two year' AND NOT Churn").fetchall()
+    assert (
+        rules.filter("antecedent = ['Contract=Two year'] AND consequent = ['Churn=false']").select("count").fetchall()
+        == expected
+    )
+
+
+def test_the_ragged_file_as_a_table_is_refused(runner, data):
+    with pytest.raises(runner.error, match="read_baskets"):
+        runner.rows(f"FIND ASSOCIATION RULES FROM '{data}/baskets/groceries_ragged.csv'")
