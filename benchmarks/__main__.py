@@ -62,9 +62,7 @@ def frequent(data, contestants):
     largest = results[LARGEST][0]
     print(f"- Peak MiB on {LARGEST.name}:", ", ".join(f"{name} {each.peak_mib:,.0f}" for name, each in largest.items()))
     tenth = measure("db.sql", TENTH, data).seconds
-    print(
-        f"- {TENTH.name} takes {milliseconds(tenth)} ms; ten times the rows take {largest['db.sql'].seconds / tenth:.1f}x"
-    )
+    print(f"- {TENTH.name} takes {milliseconds(tenth)} ms; the largest takes {largest['db.sql'].seconds / tenth:.1f}x")
 
 
 def ways_in(data, _contestants):

@@ -50,9 +50,9 @@ def install(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 def deferred(sql: str, nested: Iterable[Nested]) -> str:
-    """SQL whose nested FINDs run when it does, each through `dmql()`."""
+    """SQL whose nested FINDs run when it does. Each becomes the body of `dmql()`, as a macro may not call itself."""
     for inner in nested:
-        sql = sql.replace(inner.name, f"dmql({literal(inner.find.text)})")
+        sql = sql.replace(inner.name, f"query(dbmine_compile({literal(inner.find.text)}))")
     return sql
 
 

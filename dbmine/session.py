@@ -17,7 +17,7 @@ from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Paramete
 from dbmine.plan import Plan
 from dbmine.quoting import literal, name, sql
 from dbmine.runners import stepwise
-from dbmine.runners.client import Client, Relation
+from dbmine.runners.client import Client, Relation, held
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
 from dbmine.tasks.request import checked, input_query
@@ -107,8 +107,7 @@ class _Statement:
 
     def as_typed(self, query: Query, params: Params, is_lazy: bool) -> Relation | None:
         self.listener.progress("running", None)
-        with self.client.as_typed(query.text, query.position, params) as relation:
-            return relation if is_lazy or relation is None else relation.materialize()
+        return self.client.read_as_typed(query.text, query.position, params, (lambda rows: rows) if is_lazy else held)
 
     def result(self, statement: Statement) -> Relation | None:
         if isinstance(statement, Find):
@@ -122,8 +121,7 @@ class _Statement:
             self.defer(statement.nested)
         else:
             self.mine_nested(statement.nested)
-        with self.client.query(statement.sql) as relation:
-            return None if relation is None else relation.materialize()
+        return self.client.read(statement.sql, held)
 
     def defer(self, nested: Iterable[Nested]) -> None:
         for inner in nested:
@@ -131,11 +129,11 @@ class _Statement:
                 raise StatementError(
                     "A FIND that is stored or explained here cannot take parameters.", inner.find.position
                 )
-            self.client.name(inner.name, dmql.deferred(inner.name, [inner]))
+            self.client.results[inner.name] = dmql.deferred(inner.name, [inner])
 
     def mine_nested(self, nested: Iterable[Nested]) -> None:
         for inner in nested:
-            self.client.name(inner.name, self.mine(inner.find, self.client.inside(inner.scopes)))
+            self.client.results[inner.name] = self.mine(inner.find, self.client.inside(inner.scopes))
 
     def plan(self, find: Find, client: Client) -> Plan:
         return plan_statement(checked(find), stepwise.input_schema(input_query(find), client))
@@ -148,8 +146,8 @@ class _Statement:
         result = stepwise.run(self.plan(find, client), client, self.listener)
         if table:
             target = f"temp.main.{name(table.text)}"
-            self.client.rows(f"CREATE OR REPLACE TEMP TABLE {target} AS {result.sql_query()}")
-            self.client.rows(f"COMMENT ON TABLE {target} IS {literal(_KEPT)}")
+            self.client.read(f"CREATE OR REPLACE TEMP TABLE {target} AS {result.sql_query()}", held)
+            self.client.read(f"COMMENT ON TABLE {target} IS {literal(_KEPT)}", held)
         return result
 
     def refuse_to_replace(self, table: Word) -> None:

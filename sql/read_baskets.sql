@@ -9,39 +9,35 @@ WITH lines AS MATERIALIZED (
     )
     WHERE line IS NOT NULL
 ),
-other_separators AS (
-    SELECT CASE
-        WHEN 2 * count(*) FILTER (contains(line, chr(9))) > count(*) THEN 'chr(9)'
-        WHEN 2 * count(*) FILTER (contains(line, ';')) > count(*) THEN ''';'''
-        WHEN 2 * count(*) FILTER (contains(line, '|')) > count(*) THEN '''|'''
-        WHEN 2 * count(*) FILTER (contains(line, ',')) > count(*) THEN ''','''
-        WHEN 2 * count(*) FILTER (regexp_matches(line, '^\s*\S+( +\S+)+\s*$')) > count(*) THEN ''' '''
+misread AS (
+    SELECT count(*) FILTER (contains(line, replace(separator, '\t', chr(9)))) AS split, CASE
+        WHEN count(*) FILTER (contains(line, chr(9))) > split THEN '\t'
+        WHEN count(*) FILTER (contains(line, ';')) > split THEN ';'
+        WHEN count(*) FILTER (contains(line, '|')) > split THEN '|'
+        WHEN count(*) FILTER (contains(line, ',')) > split THEN ','
+        WHEN split = 0 AND 2 * count(*) FILTER (contains(line, ' ')) > count(*) THEN ' '
     END AS likely
     FROM lines
-    HAVING 2 * count(*) FILTER (contains(line, separator)) < count(*)
 ),
 fields AS (
-    SELECT CASE
+    SELECT replace(separator, '\t', chr(9)) AS mark, CASE
         WHEN contains(line, '"') THEN list_transform(
-            regexp_extract_all(
-                line || separator,
-                '(?s)(\s*"(?:[^"]|"")*"\s*?|.*?)' || regexp_escape(separator),
-                1
-            ),
+            regexp_extract_all(line || mark, '(?s)( *"(?:[^"]|"")*" *?|.*?)' || regexp_escape(mark), 1),
             lambda field: CASE
-                WHEN regexp_full_match(field, '\s*"(?:[^"]|"")*"\s*') THEN replace(trim(field, ' ' || chr(9))[2:-2], '""', '"')
-                WHEN regexp_full_match(field, '\s*"(?:[^"]|"")*') THEN error('read_baskets: a quote is never closed in the line ' || line)
+                WHEN regexp_full_match(field, ' *"(?:[^"]|"")*" *') THEN replace(trim(field)[2:-2], '""', '"')
+                WHEN regexp_full_match(field, ' *"(?:[^"]|"")*')
+                    THEN error('read_baskets: a quote is never closed in the line ' || line)
                 ELSE field
             END
         )
-        ELSE string_split(line, separator)
+        ELSE string_split(line, mark)
     END AS fields
     FROM lines
     WHERE (
-        SELECT CASE WHEN max(likely) IS NULL THEN true ELSE error(
-            'read_baskets: most lines have no ''' || separator || '''. Write separator := ' || max(likely)
-        ) END
-        FROM other_separators
+        SELECT CASE WHEN likely IS NULL THEN true ELSE error(format(
+            'read_baskets: more lines hold ''{0}'' than ''{1}''. Write separator := ''{0}''', likely, separator
+        )) END
+        FROM misread
     )
 )
 SELECT list_filter(

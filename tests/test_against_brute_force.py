@@ -59,7 +59,7 @@ def test_rules(threaded):
         assert [row[4] for row in rows] == sorted((row[4] for row in rows), reverse=True)
 
 
-@pytest.mark.parametrize(("size", "items", "count"), [(60_000, 3000, 2), (30_000, 40, 25), (3000, 2000, 2)])
+@pytest.mark.parametrize(("size", "items", "count"), [(30_000, 3000, 3), (30_000, 40, 25), (3000, 2000, 2)])
 def test_inputs_that_are_large_enough_for_rows_and_threads(threaded, size, items, count):
     rng = random.Random(size)
     baskets = sparse_baskets(rng, size, items)

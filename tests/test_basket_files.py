@@ -1,5 +1,6 @@
 import gzip
 
+import duckdb
 import pytest
 
 BASKETS = [["whole milk", "crème"], ["tea"], ["tea", "jam", "whole milk"]]
@@ -56,7 +57,7 @@ def test_mostly_single_items_with_spaces_are_fine(runner, tmp_path):
 )
 def test_a_misread_file_is_refused(runner, tmp_path, content, message):
     (tmp_path / "b.csv").write_bytes(content)
-    with pytest.raises(runner.error, match=message):
+    with pytest.raises(duckdb.Error, match=message):
         read(runner, tmp_path / "b.csv")
 
 

@@ -29,11 +29,20 @@ def test_a_stored_view_works_after_reopening(tmp_path):
     path = tmp_path / "shop.duckdb"
     with dbmine.connect(path) as db:
         db.sql(
-            f"CREATE TABLE sales AS SELECT range AS basket, 'fig' AS item FROM range(3); CREATE VIEW v AS {COUNTS.format('sales')}"
+            "CREATE TABLE sales AS SELECT range AS basket, 'fig' AS item FROM range(3);"
+            f"CREATE VIEW v AS {COUNTS.format('sales')}"
         )
     with duckdb.connect(path, read_only=True) as connection:
         dbmine.install(connection)
         assert connection.sql("FROM v").fetchall() == [(["fig"], 3)]
+
+
+def test_it_reads_a_nested_find_and_a_view_of_one(connection):
+    inner = "FIND ITEMSETS RELATED TO item PER basket FROM sales WITH count 1"
+    dbmine.connect(connection).sql(f"CREATE VIEW v AS {inner}")
+    for source in ("v", f"({inner})"):
+        outer = f"SELECT count FROM dmql('FIND ITEMSETS RELATED TO itemset FROM {source} WITH count 2')"
+        assert connection.sql(outer).fetchall() == [(2,), (2,)]
 
 
 def test_it_mines_once_per_query_and_not_to_describe(connection):

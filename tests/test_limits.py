@@ -8,8 +8,11 @@ import pytest
 import dbmine
 
 # No result is long enough, so this searches for ever and meets no limit.
-ENDLESS = "FIND ITEMSETS FROM (SELECT [x FOR x IN range(200) IF hash(x, i) % 2 = 0] FROM range(2000) r(i)) WITH count 2, min_length 60, max_length 60"
-EXPLODING = "FROM (SELECT [x FOR x IN range(80) IF hash(x, i) % 2 = 0] FROM range(500) r(i)) WITH count 2"
+ENDLESS = (
+    "FIND ITEMSETS FROM (SELECT [x FOR x IN range(200) IF hash(x * 10000 + i) % 2 = 0] FROM range(2000) r(i)) "
+    "WITH count 2, min_length 90"
+)
+EXPLODING = "FROM (SELECT [x FOR x IN range(80) IF hash(x * 10000 + i) % 2 = 0] FROM range(500) r(i)) WITH count 2"
 
 
 def kernels_end():

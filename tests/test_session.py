@@ -149,7 +149,7 @@ def test_a_script_is_checked_before_any_of_it_runs(db):
         ("FIND ITEMSETS FROM sales WHERE basket > 0 AND ^AND item", "syntax error"),
         ("FIND ITEMSETS FROM sales SUCH THAT ^suport > 1", "Did you mean support?"),
         ("FIND ITEMSETS FROM sales ORDER BY count, ^lift", 'no column "lift"'),
-        ("FIND ITEMSETS RELATED TO ^item::INTEGER PER basket FROM sales", "Could not convert"),
+        ("FIND ITEMSETS RELATED TO item^::INTEGER PER basket FROM sales", "Could not convert"),
         (f"SELECT ^cont FROM ({PAIRS})", "Did you mean count?"),
         ("WITH s AS (FROM sales) FROM (FIND ITEMSETS FROM s WHERE " + "1 + " * 99 + "^nope(1) > 0)", "nope"),
         ("SELECT 1; SELECT ^nope FROM sales", 'no column "nope"'),
@@ -168,10 +168,8 @@ def test_errors_point_into_the_text(db, statement, message):
 
 
 def test_any_text_gives_a_result_or_an_error_of_ours(db):
-    words = [
-        *PAIRS.split(),
-        *"( ) [ ] , ; ' \" * % = - . ? $x 1e99 0 é TOP BY AS FOR EACH SUCH THAT LIMIT WHERE HELP EXPLAIN".split(),
-    ]  # noqa: SIM905
+    others = "( ) [ ] , ; ' \" * % = - . ? $x 1e99 0 é TOP BY AS FOR EACH SUCH THAT LIMIT WHERE HELP EXPLAIN"
+    words = f"{PAIRS} {others}".split()
     rng, outcomes = random.Random(0), set()
     for _ in range(1500):
         tokens = PAIRS.split()
@@ -193,8 +191,9 @@ def test_a_refused_statement_leaves_a_transaction_open(db):
         f"{PAIRS} SUCH THAT nope",
         "FIND ITEMSETS FROM sales WITH count 1, max_results 1",
     ):
-        with pytest.raises(dbmine.Error):
+        with pytest.raises(dbmine.Error) as caught:
             db.sql(statement)
+        assert (caught.value.column or 0) == statement.find("nope") + 1
     assert db.sql(PAIRS).select("count").fetchall() == [(3,)]
     db.sql("ROLLBACK")
     assert db.sql(PAIRS).fetchall() == ONE_PAIR

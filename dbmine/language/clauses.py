@@ -77,7 +77,7 @@ def _begins_clause(tokens: Tokens, at: int, words: tuple[str, ...], current: Spa
     if word == "TOP":
         return after.kind in (Kind.NUMBER, Kind.PARAMETER) or inside in _WITHOUT_SQL
     if word == "OVER" and before.word == ")":
-        windows = range(at, end) if inside is Clause.FROM else ()
+        windows = range(current.begin, end) if inside is Clause.FROM else ()
         return after.word != "(" and not any(tokens.spell(other, after.word, "AS", "(") for other in windows)
     return inside is not Clause.FROM or (at + 1 < end and after.word not in _AFTER_A_NAME)
 

@@ -7,11 +7,13 @@ template, so a position that DuckDB reports needs only the nearest comment befor
 import re
 
 from dbmine.errors import SqlError, did_you_mean, width
+from dbmine.language.tokens import tokenize
 
 _MARK = re.compile(r"/\*dbmine@(\d+)\*/")
 _END = "/*dbmine@*/"
 _EXCERPT = re.compile(r"\n+(LINE (\d+): (?:\.\.\.)?)(.*?)(?:\.\.\.)?\n( *)\^+\s*\Z")
 _UNKNOWN_COLUMN = re.compile(r'Referenced column "(.*?)" (?:was )?not found')
+_UNKNOWN_NAME = re.compile(r'with name "?(.*?)"? does not exist')
 _CANDIDATES = re.compile(r"\s*Candidate bindings:(.*)")
 _COMPARISON = re.compile(r"(?:[=<>]|\b(?:I?LIKE|IN\s*\((?:[^()]*,)?)|\[(?:[^\]]*,)?)\s*\Z", re.IGNORECASE)
 
@@ -27,7 +29,7 @@ def unmarked(sql: str) -> str:
 def from_duckdb(message: str, sql: str, start: int | None = None) -> SqlError:
     """DuckDB's error about `sql`, placed in the user's text. `start` is given if `sql` is that text, with no marks."""
     excerpt = _EXCERPT.search(message)
-    offset = _offset(excerpt, sql) if excerpt else None
+    offset = _offset(excerpt, sql) if excerpt else _offset_of_name(message, sql, start is None)
     message = message[: excerpt.start()] if excerpt else message.rstrip()
     if unknown := _UNKNOWN_COLUMN.search(message):
         message = _explain_unknown_column(message, unknown[1], unmarked(sql[:offset]) if offset else "")
@@ -47,10 +49,18 @@ def _offset(excerpt: re.Match[str], sql: str) -> int | None:
     if number > len(lines) or (found := lines[number - 1].find(shown)) < 0:
         return None
     columns, caret = len(lead), 0
-    while caret < len(shown) and columns < indent:
-        columns += width(shown[caret])
+    while caret < len(shown) and (columns < indent or shown[caret] == "\t"):
+        columns += shown[caret] != "\t" and width(shown[caret])
         caret += 1
     return sum(map(len, lines[: number - 1])) + found + caret
+
+
+def _offset_of_name(message: str, sql: str, is_marked: bool) -> int | None:
+    """Where the user's text first has the name that an error is about."""
+    if (unknown := _UNKNOWN_COLUMN.search(message) or _UNKNOWN_NAME.search(message)) is None:
+        return None
+    places = (token.start for token in tokenize(sql) if token.identifier.lower() == unknown[1].lower())
+    return next((place for place in places if not is_marked or _origin(sql, place) is not None), None)
 
 
 def _origin(sql: str, offset: int) -> int | None:

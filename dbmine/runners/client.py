@@ -1,10 +1,11 @@
 """SQL on the user's connection: with their variables and parameters, and with errors placed in their text."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -14,8 +15,15 @@ from dbmine.language.parser import parameter_names
 from dbmine.language.syntax import Parameters
 
 Relation = duckdb.DuckDBPyRelation
+Answer = TypeVar("Answer")
 
+_BINDING_ERRORS = (duckdb.BinderException, duckdb.CatalogException)
 _CALL = compile("_dbmine_call()", "<dbmine>", "eval")
+
+
+def held(relation: Relation) -> Relation:
+    """The relation's rows, computed now. A statement with no result has no relation, and gives none."""
+    return relation if relation is None else relation.materialize()
 
 
 @dataclass(frozen=True)
@@ -29,64 +37,75 @@ class Client:
     def inside(self, scopes: tuple[str, ...]) -> "Client":
         return replace(self, scopes=scopes)
 
-    def name(self, name: str, result: Relation | str) -> None:
-        self.results[name] = result
-
-    def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        """The rows of generated SQL. This binds it once, where a relation binds twice."""
-        sql, values = self._complete(sql)
-        with self._translating(sql, values, None):
-            rows: list[tuple[Any, ...]] = self._call(partial(self.connection.execute, sql, values)).fetchall()
-            return rows
-
-    @contextmanager
-    def query(self, sql: str) -> Iterator[Relation]:
-        """The relation of generated SQL. Errors in reading it within the block are translated too."""
-        sql, values = self._complete(sql)
-        with self._translating(sql, values, None):
-            yield self._call(partial(self.connection.sql, sql, params=values))
-
-    @contextmanager
-    def as_typed(self, sql: str, position: int, values: object) -> Iterator[Relation]:
-        """Like `query`, for a statement of the user's that DuckDB gets untouched."""
-        with self._translating(sql, values, position):
-            yield self._call(partial(self.connection.sql, sql, params=values or None))
-
-    def _complete(self, sql: str) -> tuple[str, dict[str, object] | None]:
+    def read(self, sql: str, reader: Callable[[Relation], Answer]) -> Answer:
+        """Run generated SQL, and give what the reader makes of its relation."""
         for scope in reversed(self.scopes):
             sql = f"{scope}\nFROM (\n{sql}\n)"
         for name, result in self.results.items():
             sql = sql.replace(name, result if isinstance(result, str) else f"({result.sql_query()})")
         names = parameter_names(sql) if self.parameters else ()
-        return sql, {name: self.parameters[name[1:]] for name in names} or None
+        return self.read_as_typed(sql, None, {name: self.parameters[name[1:]] for name in names}, reader)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.read(sql, Relation.fetchall)
+
+    def read_as_typed(
+        self, sql: str, position: int | None, values: object, reader: Callable[[Relation], Answer]
+    ) -> Answer:
+        """Like `read`, for SQL that DuckDB gets untouched. `position` is where it stands in the script, if it does."""
+        try:
+            return self._interruptibly(
+                lambda: reader(self._call(partial(self.connection.sql, sql, params=values or None)))
+            )
+        except duckdb.OutOfMemoryException as failure:
+            raise LimitError(f"The work needs more memory than DuckDB's memory_limit. {failure}") from failure
+        except duckdb.Error as failure:
+            raise self._placed(failure, sql, values, position) from failure
+
+    def _interruptibly(self, work: Callable[[], Answer]) -> Answer:
+        """DuckDB misses Ctrl-C while the calling thread is deep in a scan. So another calls, and this one waits."""
+        if threading.current_thread() is not threading.main_thread():
+            return work()
+        answer: Future[Answer] = Future()
+
+        def call() -> None:
+            try:
+                answer.set_result(work())
+            except BaseException as failure:
+                answer.set_exception(failure)
+
+        caller = threading.Thread(target=call, name="dbmine", daemon=True)
+        caller.start()
+        try:
+            while caller.is_alive():
+                caller.join(0.1)
+        except BaseException:
+            while not answer.done():
+                self.connection.interrupt()
+                caller.join(0.01)
+            raise
+        return answer.result()
 
     def _call(self, call: Callable[[], Any]) -> Any:
         # DuckDB looks for DataFrames in the frame that calls it, so call it from one that has the user's variables.
         return eval(_CALL, self.variables[0], {**self.variables[1], "_dbmine_call": call})
 
-    @contextmanager
-    def _translating(self, sql: str, values: object, position: int | None) -> Iterator[None]:
+    def _is_in_transaction(self) -> bool:
         try:
-            yield
-        except duckdb.OutOfMemoryException as failure:
-            raise LimitError(f"The work needs more memory than DuckDB's memory_limit. {failure}") from failure
-        except duckdb.Error as failure:
-            raise self._placed(failure, sql, values, position) from failure
-        except RuntimeError as failure:
-            if str(failure) == "Query interrupted":  # how DuckDB reports Ctrl-C
-                raise KeyboardInterrupt from None
-            raise
+            first, second = (self.connection.sql("SELECT txid_current()").fetchall() for _ in range(2))
+        except duckdb.TransactionException:
+            return True
+        return first == second
 
     def _placed(self, failure: duckdb.Error, sql: str, values: object, position: int | None) -> Error:
         message = str(failure)
-        if isinstance(failure, duckdb.BinderException | duckdb.CatalogException) and not origins.has_position(message):
-            # A relation's binding error has no position. The same error from EXPLAIN, which runs nothing, has one.
+        is_unplaced = isinstance(failure, _BINDING_ERRORS) and not origins.has_position(message)
+        if is_unplaced and not self._is_in_transaction():
+            # A relation's binding error has no position. The same error from EXPLAIN has, but would end a transaction.
             lead = "EXPLAIN (FORMAT text) "
             try:
                 self._call(partial(self.connection.execute, lead + sql, values or None)).complete()
             except duckdb.Error as again:
                 if str(again).startswith(message):
-                    return origins.from_duckdb(
-                        str(again), lead + sql, None if position is None else position - len(lead)
-                    )
+                    message, sql, position = str(again), lead + sql, None if position is None else position - len(lead)
         return origins.from_duckdb(message, sql, position)

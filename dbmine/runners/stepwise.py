@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from dbmine.errors import DataError
 from dbmine.plan import Check, Column, Kernel, Plan, Sql
 from dbmine.runners import rendering
-from dbmine.runners.client import Client, Relation
+from dbmine.runners.client import Client, Relation, held
 
 _POLL_SECONDS = 0.1
 
@@ -49,8 +49,7 @@ class _Run:
             elif isinstance(step, Check):
                 self.check(step)
             elif step.name in self.plan.shared:
-                with self.client.query(self.sql(step.name, step.query)) as relation:
-                    self.hold(step, {step.name: relation.materialize()})
+                self.hold(step, {step.name: self.client.read(self.sql(step.name, step.query), held)})
             else:
                 self.queries[step.name] = step.query
         return self.finish(last)
@@ -70,7 +69,7 @@ class _Run:
         self.held |= relations
         later = self.plan.steps[self.plan.steps.index(step) + 1 :]
         needed = set().union(*(self.sources(other.name) for other in later))
-        self.held = {name: held for name, held in self.held.items() if name in needed}
+        self.held = {name: relation for name, relation in self.held.items() if name in needed}
 
     def check(self, step: Check) -> None:
         findings = sorted(self.client.rows(self.sql(step.name, step.query)))
@@ -87,8 +86,7 @@ class _Run:
         groups = {plan.groups: self.queries[plan.groups]} if plan.groups else {}
         order = Order(step.routine, step.options, *self.client.rows(rendering.with_steps(groups, settings))[0])
         rows = f"SELECT {', '.join(rendering.kernel_inputs(plan, step))} FROM {step.source}"
-        with self.client.query(self.sql(step.name, rows)) as relation:
-            call = KernelCall(order, relation.to_arrow_table())
+        call = KernelCall(order, self.client.read(self.sql(step.name, rows), Relation.to_arrow_table))
         try:
             while not call.wait(_POLL_SECONDS):
                 self.listener.progress("mining", call.job.done)
@@ -107,12 +105,11 @@ class _Run:
 
     def finish(self, step: Sql) -> Relation:
         """A result that only renames and divides one held step's columns stays a view of it, which spares a copy."""
-        held = self.sources(step.name) & self.held.keys()
-        if len(held) == 1 and self.plan.ends_in_projection:
-            [source] = held
+        sources = self.sources(step.name) & self.held.keys()
+        if len(sources) == 1 and self.plan.ends_in_projection:
+            [source] = sources
             del self.queries[source]
             view = self.held[source].query(source, self.sql(step.name, step.query))
             assert view is not None
             return view
-        with self.client.query(self.sql(step.name, step.query)) as relation:
-            return relation.materialize()
+        return self.client.read(self.sql(step.name, step.query), held)

@@ -1,7 +1,7 @@
 """Baskets as bitmaps: one for each item, with a bit for each basket.
 
-Weights are bit planes: plane p has a basket's bit set where bit p of its weight is, so that a weighted count is a sum of
-plain ones.
+Weights are bit planes: plane p has a basket's bit set where bit p of its weight is, so that a weighted count is a sum
+of plain ones.
 """
 
 from typing import NamedTuple

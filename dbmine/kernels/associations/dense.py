@@ -1,4 +1,4 @@
-"""The search over bitmaps, as in Eclat (Zaki 2000): a conditional database is its parent's bitmaps, each ANDed with one.
+"""The search over bitmaps, as in Eclat (Zaki 2000): a conditional database is its parent's, ANDed with one bitmap.
 
 A level's candidates lie together on a stack. Those after the one being grown may join it. Those before it may not, and
 matter only to closed and maximal itemsets: if one is in all of a pattern's baskets, then the pattern's closure and all

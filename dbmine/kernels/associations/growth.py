@@ -132,7 +132,7 @@ def _sift(
     goal: Goal,
     stack: Stack,
 ) -> tuple[int, int, float]:
-    """Sort out what was seen with `rank`: perfect extensions go to the pattern, and frequent items stay and are stacked.
+    """Sort out what was seen with `rank`: perfect extensions go to the pattern, and frequent items are stacked.
 
     Gives how many stay, how many of those may grow the pattern (-1 if it is not closed), and their summed counts.
     """

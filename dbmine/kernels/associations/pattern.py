@@ -58,7 +58,7 @@ def visit(
     records: Array,
     size: int,
 ) -> tuple[int, bool]:
-    """Record the pattern, which the first `growth` candidates can extend. Gives the records' size, and whether to go on.
+    """Record the pattern, which `growth` candidates can extend. Gives the records' size, and whether to go on.
 
     `extensible` says whether any item at all leaves the pattern frequent.
     """

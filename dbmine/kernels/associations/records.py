@@ -31,7 +31,7 @@ def write_record(
 
 @kernel
 def expand(records: Array, shortest: int, longest: int, cell: int, offsets: Array, items: Array, counts: Array) -> None:
-    """Fill `items` and `counts` with the records' itemsets, each ascending, and `offsets` with `cell` plus their ends."""
+    """Fill `items` and `counts` with the itemsets, each ascending, and `offsets` with `cell` plus their ends."""
     most = widest = at = 0
     while at < len(records):
         fixed, optional = records[at + 2], records[at + 3]

@@ -30,7 +30,7 @@ def itemize(
     if is_keyed:
         rows = arrow.with_known(rows, "basket", job)
     read = [read_attribute(name, kind, rows[column], job) for column, name, kind in attributes]
-    if len(read) == 1 and not is_keyed:
+    if [kind for _, _, kind in attributes] == ["text"] and not is_keyed:
         refuse_basket_lines(read[0])
     ids = [attribute.name for attribute in read if drop_ids and attribute.is_id]
     read = [attribute for attribute in read if attribute.name not in ids]

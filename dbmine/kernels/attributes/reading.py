@@ -74,7 +74,7 @@ def read_attribute(name: str, kind: str, column: pa.ChunkedArray, job: Job) -> A
 
 def refuse_basket_lines(attribute: Attribute) -> None:
     """For the only column of a table, which is what a basket file looks like to a CSV reader."""
-    if isinstance(attribute, Categories) and attribute.rows is None:
+    if isinstance(attribute, Categories):
         lines = _matching(attribute.values, _BASKET_LINE)
         if 2 * len(lines) > len(attribute.values):
             raise DataError(
