@@ -44,7 +44,9 @@ def install(connection: duckdb.DuckDBPyConnection) -> None:
                 connection.create_function(
                     udf.name, udf.function, udf.parameters, udf.returns, side_effects=udf.has_side_effects, **options
                 )
-    for script in resources.files("dbmine_sql").iterdir():
+    for script in sorted(
+        resources.files("dbmine_sql").iterdir(), key=lambda each: each.name
+    ):  # a macro may call earlier ones
         if script.name.endswith(".sql"):
             connection.execute(script.read_text(encoding="utf-8")).complete()
 
@@ -58,7 +60,7 @@ def deferred(sql: str, nested: Iterable[Nested]) -> str:
 
 def explanation(plan: Plan, find: Find) -> str:
     """A query whose one value is the plan, as SQL that runs."""
-    notices = "".join(f"-- {notice}\n" for notice in plan.notices)
+    notices = "".join(f"-- {' '.join(remark.split())}\n" for remark in (*plan.remarks, *plan.notices))
     text = notices + unmarked(deferred(inline.render(plan, with_udfs=False), find.nested))
     return f"SELECT {literal(text)} AS plan"
 

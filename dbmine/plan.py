@@ -30,6 +30,7 @@ class Role(Enum):
 
     KEY = auto()  # only which rows are equal: int64. Rows where it is NULL are left out, with a notice
     LABEL = auto()  # int32 codes that follow the order of the values; NULL is -1
+    WHOLE = auto()  # the value itself, a BIGINT that is never NULL
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Kernel:
     columns: tuple[str, ...]
     label_type: str = "INTEGER"
     options: Mapping[str, object] = field(default_factory=dict)  # as JSON can hold them
+    constants: str | None = None  # a step of one row, which the routine gets as the dict `constants`
 
     @property
     def outputs(self) -> dict[str, str]:
@@ -88,6 +90,7 @@ class Plan:
     steps: tuple[Step, ...]
     notices: tuple[str, ...] = ()  # known without looking at the rows
     groups: str | None = None  # under FOR EACH, the step that has each `_group` and its `_name`
+    remarks: tuple[str, ...] = ()  # for EXPLAIN
     ends_in_projection: bool = False  # the steps after the kernel are so cheap that they may run at each reading
 
     @cached_property
@@ -96,7 +99,7 @@ class Plan:
         reads: dict[str, list[str]] = {}
         for step in self.steps:
             if isinstance(step, Kernel):
-                names = [step.source, self.groups]
+                names = [step.source, self.groups, step.constants]
             else:
                 names = re.findall(r"\b(?:FROM|JOIN) (_\w+)", step.query)
             reads[step.name] = [name for name in names if name in reads]

@@ -14,6 +14,7 @@ from dbmine import dmql
 from dbmine.errors import Error, Notice, SqlError, StatementError, located
 from dbmine.language.parser import parameter_names, parse
 from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Parameters, Query, Statement, Word
+from dbmine.language.tokens import tokenize
 from dbmine.plan import Plan
 from dbmine.quoting import literal, name, sql
 from dbmine.runners import stepwise
@@ -25,6 +26,7 @@ from dbmine.tasks.request import checked, input_query
 Params = Mapping[str, object] | Sequence[object] | None
 Progress = Callable[[str, float | None], None]
 
+_UNREPEATABLE = frozenset({"MATERIALIZED", "SAMPLE", "TABLESAMPLE", "RANDOM", "UUID", "GEN_RANDOM_UUID", "NEXTVAL"})
 _KEPT = "kept by FIND … AS"  # the comment on a temporary table that a later FIND may replace
 
 
@@ -94,7 +96,7 @@ class Session:
                     result = run.as_typed(statement, params, is_last_lazy and statement is statements[-1])
                 else:
                     result = run.result(statement)
-            is_query = not isinstance(statement, Query) or statement.gives_rows
+            is_query = not isinstance(statement, Query) or (statement.gives_rows and _has_rows(result))
             yield result if is_query or is_last_lazy else None
 
 
@@ -133,7 +135,10 @@ class _Statement:
 
     def mine_nested(self, nested: Iterable[Nested]) -> None:
         for inner in nested:
-            self.client.results[inner.name] = self.mine(inner.find, self.client.inside(inner.scopes))
+            if _must_share_ctes(inner):
+                self.defer([inner])
+            else:
+                self.client.results[inner.name] = self.mine(inner.find, self.client.inside(inner.scopes))
 
     def plan(self, find: Find, client: Client) -> Plan:
         return plan_statement(checked(find), stepwise.input_schema(input_query(find), client))
@@ -166,6 +171,11 @@ class _Statement:
             )
 
 
+def _has_rows(result: Relation | None) -> bool:
+    """DuckDB answers a PRAGMA that sets something with an empty column, Success."""
+    return result is not None and (result.columns != ["Success"] or len(result) > 0)
+
+
 def _finds(statement: Statement) -> Iterator[Find]:
     if isinstance(statement, Explain):
         statement = statement.find
@@ -174,6 +184,12 @@ def _finds(statement: Statement) -> Iterator[Find]:
     if not isinstance(statement, Help):
         for inner in statement.nested:
             yield from _finds(inner.find)
+
+
+def _must_share_ctes(inner: Nested) -> bool:
+    """A FIND that is mined apart computes the CTEs around it anew. If their rows could differ, it runs in place."""
+    may_differ = any(token.word in _UNREPEATABLE for scope in inner.scopes for token in tokenize(scope))
+    return may_differ and not parameter_names(inner.find.text) and Clause.AS not in inner.find.clauses
 
 
 def _by_name(params: Params) -> Parameters:

@@ -1,26 +1,28 @@
 -- A file with one basket on each line, as one list column, `items`.
 -- Items are trimmed and may be in double quotes. A line with no item is no basket.
-CREATE OR REPLACE TEMP MACRO read_baskets(path, separator := ',', skip := 0, encoding := 'utf-8') AS TABLE
+-- With no separator given it is a comma, and a file that seems to have another is refused.
+CREATE OR REPLACE TEMP MACRO read_baskets(path, separator := NULL, skip := 0, encoding := 'utf-8') AS TABLE
 WITH lines AS MATERIALIZED (
     SELECT line
     FROM read_csv(
         path, columns := {'line': 'VARCHAR'}, header := false, skip := skip, encoding := encoding,
         delim := '', quote := '', escape := '', auto_detect := false, strict_mode := false
     )
-    WHERE line IS NOT NULL
+    WHERE NOT regexp_full_match(line, 'sep=.')  -- how a spreadsheet notes its separator
 ),
 misread AS (
-    SELECT count(*) FILTER (contains(line, replace(separator, '\t', chr(9)))) AS split, CASE
+    SELECT count(*) FILTER (contains(line, ',')) AS split, CASE
+        WHEN separator IS NOT NULL THEN NULL
         WHEN count(*) FILTER (contains(line, chr(9))) > split THEN '\t'
         WHEN count(*) FILTER (contains(line, ';')) > split THEN ';'
         WHEN count(*) FILTER (contains(line, '|')) > split THEN '|'
-        WHEN count(*) FILTER (contains(line, ',')) > split THEN ','
         WHEN split = 0 AND 2 * count(*) FILTER (contains(line, ' ')) > count(*) THEN ' '
     END AS likely
     FROM lines
 ),
 fields AS (
-    SELECT replace(separator, '\t', chr(9)) AS mark, CASE
+    SELECT replace(coalesce(separator, ','), '\t', chr(9)) AS mark, CASE
+        WHEN mark = '' THEN error('read_baskets: the separator is empty')
         WHEN contains(line, '"') THEN list_transform(
             regexp_extract_all(line || mark, '(?s)( *"(?:[^"]|"")*" *?|.*?)' || regexp_escape(mark), 1),
             lambda field: CASE
@@ -35,7 +37,7 @@ fields AS (
     FROM lines
     WHERE (
         SELECT CASE WHEN likely IS NULL THEN true ELSE error(format(
-            'read_baskets: more lines hold ''{0}'' than ''{1}''. Write separator := ''{0}''', likely, separator
+            'read_baskets: more lines hold ''{0}'' than '',''. Write separator := ''{0}'', or '','' if that is right', likely
         )) END
         FROM misread
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from fractions import Fraction
 from itertools import combinations
+from math import comb
 
 
 def subsets(items, longest=None):
@@ -30,3 +31,34 @@ def rules(frequent, total, confidence=0, lift=0, min_length=2, max_consequent=No
                 if own_confidence >= confidence and own_lift >= lift:
                     found[left, right] = (Fraction(count) / total, own_confidence, own_lift, count)
     return found
+
+
+def _with_one_more(frequent):
+    """Each itemset that has a frequent superset, with the highest count of one."""
+    best = {}
+    for itemset, count in frequent.items():
+        for smaller in combinations(itemset, len(itemset) - 1):
+            best[smaller] = max(best.get(smaller, 0), count)
+    return best
+
+
+def closed(frequent):
+    best = _with_one_more(frequent)
+    return {itemset: count for itemset, count in frequent.items() if best.get(itemset) != count}
+
+
+def maximal(frequent):
+    best = _with_one_more(frequent)
+    return {itemset: count for itemset, count in frequent.items() if itemset not in best}
+
+
+def is_redundant(frequent, left, right):
+    def confidence(antecedent):
+        return Fraction(frequent[tuple(sorted(antecedent + right))]) / frequent[antecedent]
+
+    return any(confidence(general) >= confidence(left) for general in subsets(left) if general != left)
+
+
+def fisher_p(n_both, n_left, n_right, n):
+    tail = sum(comb(n_left, k) * comb(n - n_left, n_right - k) for k in range(n_both, min(n_left, n_right) + 1))
+    return Fraction(tail, comb(n, n_right))

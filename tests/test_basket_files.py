@@ -61,7 +61,22 @@ def test_a_misread_file_is_refused(runner, tmp_path, content, message):
         read(runner, tmp_path / "b.csv")
 
 
-def test_a_basket_file_read_as_a_table_is_refused(runner, tmp_path):
-    (tmp_path / "b.csv").write_text("a,b,c\na\nb,c\na,b,c,d\nd,e\nc\n" * 20)
+def test_a_given_separator_is_trusted(runner, tmp_path):
+    (tmp_path / "b.csv").write_text("sep=,\nwhole milk\nBen | Jerry\n")
+    assert read(runner, tmp_path / "b.csv", ", separator := ','") == [["whole milk"], ["Ben | Jerry"]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b,c\na\nb,c\na,b,c,d\nd,e\nc\n" * 20,
+        "milk,bread\nmilk,jam\ntea,jam,milk\nbread,jam,milk\nmilk,tea,jam\nmilk,bread,tea\n",
+        "jam,tea,eggs,\neggs,milk,,\ntea,jam,,\nmilk,eggs,jam,tea\n" * 5,
+        "jam eggs\nbread rice\neggs jam tea\nrice\n",
+    ],
+    ids=["ragged", "even", "padded", "spaces"],
+)
+def test_a_basket_file_read_as_a_table_is_refused(runner, tmp_path, content):
+    (tmp_path / "b.csv").write_text(content)
     with pytest.raises(runner.error, match="read_baskets"):
         runner.rows(f"FIND ASSOCIATION RULES FROM '{tmp_path / 'b.csv'}'")

@@ -81,11 +81,15 @@ def test_notices_and_errors_go_to_standard_error(tmp_path):
 
 def test_an_output_file_is_replaced_only_on_success(tmp_path):
     path = tmp_path / "rules.csv"
-    assert run("-o", path, "-c", "SELECT 1 AS a")[:2] == (0, "")
+    assert run("-o", path, "-c", "SET threads = 1; BEGIN; PRAGMA disable_progress_bar", "-c", "SELECT 1 AS a")[:2] == (
+        0,
+        "",
+    )
     for failing in ("SELECT 2 AS a; SELECT nope", "SELECT 2; SELECT 3", "CREATE TABLE t (a INT)"):
         assert run("-o", path, "-c", failing)[0] == 1
     assert (path.read_text(), os.listdir(tmp_path)) == ("a\n1\n", ["rules.csv"])
-    assert run(path, "-o", path, "-c", "SELECT 1")[0] == 2
+    assert run(path, "-o", path, "-c", "SELECT 1")[0] == run("-o", path, "-c", f"FROM '{path}'")[0] == 2
+    assert "no format for .xlsx" in run("-o", tmp_path / "r.xlsx", "-c", "SELECT 1")[2]
     run("-o", tmp_path / "r.parquet", "-c", RULE)
     assert duckdb.read_parquet(str(tmp_path / "r.parquet")).select("antecedent").fetchall() == [(["b, c"],)]
 

@@ -26,7 +26,8 @@ def _in_the_root(monkeypatch):
 @pytest.mark.parametrize("block", blocks("sql"))
 def test_statements_find_something(db, block):
     db.sql(
-        "CREATE OR REPLACE TABLE sales AS FROM 'examples/sales.csv'; CREATE TABLE students AS FROM 'examples/students.csv'"
+        "CREATE OR REPLACE TABLE sales AS FROM 'examples/sales.csv';"
+        "CREATE TABLE students AS FROM 'examples/students.csv'"
     )
     assert db.sql(block).fetchall()
 

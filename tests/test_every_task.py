@@ -48,6 +48,26 @@ def test_row_order_and_threads_change_nothing(runner, task):
     assert runner.db.sql("SELECT table_name FROM information_schema.tables").fetchall() == [("t",)]
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "default_order = 'desc'",
+        "default_null_order = 'nulls_first'",
+        "integer_division = true",
+        "preserve_insertion_order = false",
+        "arrow_large_buffer_size = true",
+        "arrow_output_version = '1.4'; SET produce_arrow_string_view = true",
+    ],
+)
+def test_duckdb_settings_change_nothing(runner, task, setting):
+    statements = [
+        f"FIND {task.name} {clauses} FROM ({ROWS}) TOP 50" for clauses in ("FOR EACH a", "RELATED TO b PER c")
+    ]
+    before = list(map(runner.rows, statements))
+    runner.setup(f"SET {setting}")
+    assert list(map(runner.rows, statements)) == before
+
+
 def test_help_names_everything_and_its_example_runs(runner, task):
     names = {name for _, name, _ in runner.rows(f"HELP {task.name}")}
     assert names >= {*task.columns, *task.algorithms, *(setting.name for setting in task.settings)}

@@ -32,6 +32,14 @@ def test_past_the_memory_limit(runner, knowledge):
     assert len(runner.rows(f"FIND {knowledge} {EXPLODING}, max_length 2")) > 0
 
 
+@pytest.mark.parametrize("items", ["a", "a LABELED BY a", "a, 'k' AS z"])
+def test_long_labels_count_towards_the_memory_limit(runner, items):
+    runner.setup("SET memory_limit = '200MB'")
+    source = "(SELECT b, repeat('x', 200) || i AS a FROM range(3) x(b), range(18) y(i))"
+    with pytest.raises(runner.error, match="memory_limit"):
+        runner.rows(f"FIND ITEMSETS RELATED TO {items} PER b FROM {source} WITH support 0.5")
+
+
 def test_the_limit_counts_all_groups_together(runner):
     statement = "FIND ITEMSETS RELATED TO range(4) FOR EACH i FROM range(3) r(i) WITH count 1, max_results "
     assert len(runner.rows(statement + "45")) == 45

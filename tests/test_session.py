@@ -108,6 +108,19 @@ def test_a_float_parameter_is_the_fraction_that_it_stands_for(db):
     assert db.sql(statement, [5 / 6]).fetchall() == [([True], 5 / 6, 5)]
 
 
+def test_a_computed_float_is_accepted(db):
+    assert len(db.sql(PAIRS.replace("count 2", "support ?"), [0.01 * 0.07])) == 4
+
+
+def test_a_find_reads_the_same_sample_as_the_query_around_it(db):
+    frame = pd.DataFrame({"x": range(10_000)})  # noqa: F841
+    [(sampled, mined)] = db.sql("""
+        WITH s AS (SELECT [x] AS items FROM frame USING SAMPLE 1 ROWS)
+        SELECT items, itemset FROM s, (FIND ITEMSETS FROM s WITH count 1)
+    """).fetchall()
+    assert sampled == mined
+
+
 def test_python_variables_are_tables(db):
     frame = pd.DataFrame({"basket": [1, 1, 2], "item": pd.Categorical(["b", "a", "a"])})  # noqa: F841
     lists = pa.table({"items": [[1, 2], [2]]})

@@ -3,8 +3,10 @@
 import atexit
 import gc
 import os
+import re
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -48,8 +50,6 @@ def main(
     """
     if statements and script:
         raise click.UsageError("Give -c or -f, not both.")
-    if output and output.resolve() in (Path(database).resolve(), Path(script.name if script else database).resolve()):
-        raise click.UsageError(f"-o would overwrite {output}, which this command reads.")
     # Loading numba makes many objects and little garbage. Collecting it, now or at exit, takes a fifth of a short run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
@@ -57,11 +57,13 @@ def main(
     warnings.showwarning = lambda message, *_, **__: say("Notice", message)
     try:
         is_shell = not statements and not script and sys.stdin.isatty()
-        text = "\n;".join(statements) if statements or is_shell else _read(script or sys.stdin.buffer)
+        texts = statements if statements or is_shell else (_read(script or sys.stdin.buffer),)
+        if output and _is_named(output, database, script.name if script else "", *_strings(texts)):
+            raise click.UsageError(f"-o would overwrite {output}, which this command reads.")
         with connect(database, readonly) as session, destination(output, format_name) as write:
             if is_shell:
                 shell(session, write)
-            else:
+            for text in texts:
                 run_script(session, text, write)
     except KeyboardInterrupt:
         say("Error", "Interrupted.")
@@ -71,6 +73,14 @@ def main(
     except (Error, duckdb.Error, OSError, UnicodeEncodeError) as error:
         say("Error", error)
         sys.exit(1)
+
+
+def _strings(texts: Sequence[str]) -> list[str]:
+    return [string for text in texts for string in re.findall(r"""(?=['"]([^'"\0\n]{1,255})['"])""", text)]
+
+
+def _is_named(path: Path, *names: str) -> bool:
+    return os.path.realpath(path) in map(os.path.realpath, filter(None, names))
 
 
 def _read(script: BinaryIO) -> str:

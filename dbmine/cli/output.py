@@ -14,7 +14,7 @@ from dbmine.errors import Error
 
 Writer = Callable[[Relation], None]
 
-_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".parquet": "parquet"}
+_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".parquet": "parquet", ".txt": "table", "": "table"}
 
 
 @contextmanager
@@ -22,7 +22,10 @@ def destination(path: Path | None, format_name: str | None) -> Iterator[Writer]:
     if path is None:
         yield _text_writer(sys.stdout, format_name or "table")
         return
-    format_name = format_name or _BY_SUFFIX.get(path.suffix.lower(), "table")
+    if not (format_name := format_name or _BY_SUFFIX.get(path.suffix.lower())):
+        raise Error(
+            f"There is no format for {path.suffix} files. Use .csv, .json, .md, .parquet or .txt, or give --format."
+        )
     is_device = path.exists() and not path.is_file()
     draft = path if is_device else path.resolve().with_name(f".{path.name}.{os.getpid()}.part")
     results = 0

@@ -102,6 +102,8 @@ def encode(
 
     Each thread encodes a stretch of the rows by its own dictionary; then the dictionaries are made one.
     """
+    if pa.types.is_string_view(column.type):  # DuckDB can be set to give these, which Arrow cannot sort
+        column = column.cast(pa.string())
     codes = np.empty(len(column), dtype)
     if not len(column):
         return codes, pa.nulls(0, column.type)

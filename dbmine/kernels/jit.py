@@ -42,6 +42,26 @@ def _instruction(typing: Callable[..., Any]) -> Callable[..., int]:
     return cast(Callable[..., int], intrinsic(typing))
 
 
+@_instruction
+def lowest_bit(_context: Any, _mask: Any) -> Any:
+    """The index of the lowest set bit of a mask that is not 0."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
+
+
+@_instruction
+def highest_bit(_context: Any, _mask: Any) -> Any:
+    """The index of the highest set bit of a mask that is not 0."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.sub(ir.Constant(ir.IntType(64), 63), builder.ctlz(values[0], cgutils.true_bit))
+
+    return types.int64(types.int64), emit
+
+
 def _over_blocks(context: Any, builder: Any, signature: Any, values: Any, emit: Callable[..., None]) -> None:
     """Loop over bitmaps that are given as (array, first word) pairs and then a number of words."""
     starts = [

@@ -26,7 +26,7 @@ _BEFORE_AN_OPERAND = frozenset(
 )
 _AFTER_A_NAME = frozenset("ON USING JOIN LEFT RIGHT INNER FULL CROSS NATURAL WHERE GROUP FROM WITH AS , .".split())  # noqa: SIM905
 _SET_OPERATORS = frozenset({"UNION", "EXCEPT", "INTERSECT"})
-_WITHOUT_SQL = frozenset({None, Clause.AS, Clause.USING, Clause.WITH, Clause.DISPLAY_AS, Clause.TOP})
+_WITHOUT_SQL = frozenset({None, Clause.AS, Clause.USING, Clause.WITH, Clause.DISPLAY_AS, Clause.TOP, Clause.MATCHING})
 
 
 class Span(NamedTuple):
@@ -85,7 +85,7 @@ def _begins_clause(tokens: Tokens, at: int, words: tuple[str, ...], current: Spa
 def _ends_expression(tokens: Tokens, at: int) -> bool:
     token, before = tokens[at], tokens[at - 1]
     if token.word == "*":
-        return before.word in ("TO", ",", ".")
+        return before.word in ("TO", ",", ".", "=>", "AND")
     if token.word == "%":
         return before.kind in (Kind.NUMBER, Kind.PARAMETER)
     if token.kind is Kind.SYMBOL:

@@ -5,6 +5,7 @@ template, so a position that DuckDB reports needs only the nearest comment befor
 """
 
 import re
+from itertools import pairwise
 
 from dbmine.errors import SqlError, did_you_mean, width
 from dbmine.language.tokens import tokenize
@@ -76,7 +77,10 @@ def _origin(sql: str, offset: int) -> int | None:
 
 def _explain_unknown_column(message: str, column: str, before: str) -> str:
     candidates = _CANDIDATES.search(message)
-    names = re.findall(r'"((?:[^"]|"")*)"(?!\.)', candidates[1]) if candidates else []
+    tokens = tokenize(candidates[1]) if candidates else []
+    names = [
+        token.identifier for token, after in pairwise([*tokens, None]) if token and (not after or after.word == ",")
+    ]
     names = [name for name in names if not name.startswith("_")]
     advice = did_you_mean(column, names)
     if _COMPARISON.search(before[-200:]):

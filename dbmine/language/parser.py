@@ -6,7 +6,19 @@ from dataclasses import replace
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.clauses import Span, split_clauses
 from dbmine.language.origins import marked
-from dbmine.language.syntax import Clause, Explain, Expression, Find, Help, Nested, Parameters, Query, Statement, Word
+from dbmine.language.syntax import (
+    Clause,
+    Explain,
+    Expression,
+    Find,
+    Help,
+    ItemMeasure,
+    Nested,
+    Parameters,
+    Query,
+    Statement,
+    Word,
+)
 from dbmine.language.tokens import Kind, Token, Tokens, tokenize
 from dbmine.language.values import parameter, read_value
 
@@ -17,10 +29,19 @@ _BETWEEN_QUERIES = frozenset({"UNION", "EXCEPT", "INTERSECT"})
 _CREATE_OPTIONS = frozenset({"OR", "REPLACE", "TEMP", "TEMPORARY", "RECURSIVE"})
 _STORED_QUERIES = frozenset({"VIEW", "MACRO", "FUNCTION"})
 _DESCRIBING = frozenset({"EXPLAIN", "DESCRIBE", "PREPARE"})
-_CHANGING = frozenset({"CREATE", "INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "COPY", "EXPORT", "IMPORT"})
+_CHANGING = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE"})
+_QUERYING = frozenset(
+    {"(", "SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "CALL", "PRAGMA", "EXECUTE"}
+    | {"SHOW", "DESC", "DESCRIBE", "SUMMARIZE", "EXPLAIN"}
+)
+_ON_THE_RESULT = (Clause.SUCH_THAT, Clause.ANALYZE, Clause.TOP, Clause.ORDER_BY)
+_ITEM_FUNCTIONS = frozenset({"TOTAL", "AVERAGE", "LOWEST", "HIGHEST"})
+_AGGREGATES = frozenset({"AVG", "MEAN", "MEDIAN", "MODE", "MIN", "MAX", "SUM"})
+_PATTERN_FORM = " The form is MATCHING age AND income => product."
 _LAST = (Clause.ORDER_BY, Clause.LIMIT)
 
 Scopes = tuple[str, ...]
+Replacements = dict[int, tuple[int, str]]  # by the index of its first token: where a range ends, and its stand-in
 
 
 def parse(text: str, parameters: Parameters) -> list[Statement]:
@@ -62,17 +83,16 @@ class _Parser:
         if first.kind is Kind.NAME and (guess := did_you_mean(first.text, ["FIND", "HELP"], closeness=0.74)):
             raise StatementError(f"No statement begins with {first}.{guess}", first.start)
         nested: list[Nested] = []
-        sql = self.sql(0, end, (), nested)
+        sql = self.sql(0, end, (), nested, {})
         outermost = [tokens[at].word for at in tokens.outside_brackets(0, end)]
         created = next((word for word in outermost[1:] if word not in _CREATE_OPTIONS), "")
         is_deferred = first.word in _DESCRIBING or (first.word == "CREATE" and created in _STORED_QUERIES)
-        verb = next((word for word in outermost if word in _CHANGING), "") if first.word == "WITH" else first.word
-        gives_rows = verb not in _CHANGING or "RETURNING" in outermost
+        changes = first.word == "WITH" and any(word in _CHANGING for word in outermost)
+        gives_rows = (first.word in _QUERYING and not changes) or "RETURNING" in outermost
         return Query(sql, tokens.source(0, end), first.start, tuple(nested), gives_rows, is_deferred)
 
-    def sql(self, begin: int, end: int, scopes: Scopes, nested: list[Nested]) -> str:
+    def sql(self, begin: int, end: int, scopes: Scopes, nested: list[Nested], found: Replacements) -> str:
         """A range of SQL for DuckDB. Each FIND in it is parsed, added to `nested` and replaced by its name."""
-        found: dict[int, tuple[int, str]] = {}
         if any(token.word in _FIND for token in self.tokens.all[begin:end]):
             self.search(begin, end, scopes, nested, found, is_query=begin == 0)
         return self.spliced(begin, end, found)
@@ -83,7 +103,7 @@ class _Parser:
         end: int,
         scopes: Scopes,
         nested: list[Nested],
-        found: dict[int, tuple[int, str]],
+        found: Replacements,
         is_query: bool = True,
     ) -> None:
         """Look for FINDs in one pair of brackets. One may stand wherever a query can begin, and ends with them."""
@@ -111,7 +131,7 @@ class _Parser:
                     visible = (*scopes, self.spliced(with_at, tokens.closer[at] + 1, found))
         self.depth -= 1
 
-    def spliced(self, begin: int, end: int, found: dict[int, tuple[int, str]]) -> str:
+    def spliced(self, begin: int, end: int, found: Replacements) -> str:
         """The text of a range, with FINDs replaced and each parameter named, so that pieces can move and repeat."""
         pieces = []
         at = begin
@@ -166,27 +186,75 @@ class _Parser:
         if span.clause in find.clauses and span.clause is not Clause.WITH and not continues_from:
             raise StatementError(f"{span.clause.value} is given twice.", first.start)
 
-    def expression(self, find: Find, begin: int, end: int, scopes: Scopes) -> Expression:
+    def expression(self, find: Find, begin: int, end: int, scopes: Scopes, clause: Clause | None = None) -> Expression:
         tokens = self.tokens
-        names = tuple(token.identifier for token in tokens.all[begin:end] if token.kind in (Kind.NAME, Kind.KEYWORD))
+        words = (at for at in range(begin, end) if tokens[at].kind in (Kind.NAME, Kind.KEYWORD))
+        names = tuple(tokens[at].identifier for at in words if tokens[at + 1].word != "(")
         has_star = any(
             tokens.spell(at, "COLUMNS", "(") or (tokens[at].word == "*" and (at == begin or tokens[at - 1].word == "."))
             for at in tokens.outside_brackets(begin, end)
         )
-        sql = self.sql(begin, end, scopes, find.nested)
+        found = self.item_measures(find, begin, end, scopes) if clause in _ON_THE_RESULT else {}
+        sql = self.sql(begin, end, scopes, find.nested, found)
         return Expression(sql, tokens.source(begin, end), tokens[begin].start, None, names, has_star)
+
+    def item_measures(self, find: Find, begin: int, end: int, scopes: Scopes) -> Replacements:
+        """Take calls such as total(price) out of a range. Their argument is about the input, not the result."""
+        tokens, found, at = self.tokens, {}, begin
+        while at < end:
+            if tokens[at].word in _FIND and tokens[at - 1].word == "(":
+                at = tokens.closer[at - 1]  # a nested FIND's are its own
+            elif tokens[at].word in _ITEM_FUNCTIONS and tokens[at + 1].word == "(" and tokens[at - 1].word != ".":
+                close = tokens.closer[at + 1]
+                (first, last), *others = tokens.between_commas(at + 2, close)
+                side = self.name(others[0][0]) if others else None
+                self.expect_end(
+                    others[0][0] + 1 if others else close, close, " The form is total(price) or total(price, side)."
+                )
+                aggregate = None
+                if tokens[first].word in _AGGREGATES and tokens.closer.get(first + 1) == last - 1 > first + 2:
+                    aggregate, first, last = tokens[first].word.lower(), first + 2, last - 1
+                name, value = f"_item_measure_{len(find.item_measures)}", self.expression(find, first, last, scopes)
+                find.item_measures.append(ItemMeasure(name, tokens[at].word.lower(), aggregate, value, side))
+                found[at] = (close + 1, name)
+                at = close
+            at += 1
+        return found
+
+    def read_pattern(self, find: Find, span: Span, _scopes: Scopes) -> None:
+        sides: list[list[Word]] = [[]]
+        for at in range(span.begin, span.end, 2):
+            token, joint = self.tokens[at], self.tokens[at + 1]
+            sides[-1].append(Word("*", token.start) if token.word == "*" else self.name(at))
+            if joint.word == "=>" and len(sides) == 1 and at + 2 < span.end:
+                sides.append([])
+            elif joint.word not in ("AND", ",") or at + 2 >= span.end:
+                self.expect_end(at + 1, span.end, _PATTERN_FORM)
+        if len(sides) == 1:
+            raise StatementError(f"The pattern has no =>.{_PATTERN_FORM}", self.tokens[span.begin].start)
+        find.pattern = tuple(map(tuple, sides))
 
     def read_sql(self, find: Find, span: Span, scopes: Scopes) -> None:
         """A clause that is one piece of SQL. Those that are SQL's own keep their words."""
         begin = span.at if span.clause in (Clause.FROM, Clause.LIMIT) else span.begin
-        find.expressions[span.clause] = (*find.listed(span.clause), self.expression(find, begin, span.end, scopes))
+        find.expressions[span.clause] = (
+            *find.listed(span.clause),
+            self.expression(find, begin, span.end, scopes, span.clause),
+        )
 
     def read_list(self, find: Find, span: Span, scopes: Scopes) -> None:
         members = []
         for begin, end in self.tokens.between_commas(span.begin, span.end):
-            member = self.expression(find, begin, end, scopes)
-            if end - begin > 2 and self.tokens[end - 2].word == "AS":
-                member = replace(member, alias=self.tokens[end - 1].identifier)
+            has_alias = end - begin > 2 and self.tokens[end - 2].word == "AS"
+            member = self.expression(find, begin, end - 2 * has_alias, scopes, span.clause)
+            member = replace(member, unaliased=member.sql)
+            if has_alias:
+                alias = (
+                    self.name(end - 1)
+                    if self.tokens[end - 1].kind is not Kind.STRING
+                    else Word(self.tokens[end - 1].text[1:-1], 0)
+                )
+                member = replace(member, alias=alias.text, sql=f"{member.sql} {self.spliced(end - 2, end, {})}")
             members.append(member)
         find.expressions[span.clause] = tuple(members)
 
@@ -206,7 +274,9 @@ class _Parser:
     def read_top(self, find: Find, span: Span, scopes: Scopes) -> None:
         find.top, at = read_value(self.tokens, span.begin, span.end, self.parameters)
         if self.tokens[at].word == "BY" and at + 1 < span.end:
-            find.expressions[Clause.TOP] = (self.expression(find, at + 1, span.end, scopes),)
+            has_order = at + 2 < span.end and self.tokens[span.end - 1].word in ("ASC", "DESC")
+            find.top_order = self.tokens[span.end - 1].word if has_order else None
+            find.expressions[Clause.TOP] = (self.expression(find, at + 1, span.end - has_order, scopes, Clause.TOP),)
         else:
             self.expect_end(at, span.end, " The form is TOP k, or TOP k BY measure.")
 
@@ -227,6 +297,10 @@ _READERS: dict[Clause, Callable[[_Parser, Find, Span, Scopes], None]] = {
     Clause.LABELED_BY: _Parser.read_list,
     Clause.PER: _Parser.read_list,
     Clause.FOR_EACH: _Parser.read_list,
+    Clause.ACCORDING_TO: _Parser.read_list,
+    Clause.WEIGHTED_BY: _Parser.read_list,
+    Clause.ANALYZE: _Parser.read_list,
+    Clause.MATCHING: _Parser.read_pattern,
     Clause.AS: _Parser.read_word,
     Clause.USING: _Parser.read_word,
     Clause.WITH: _Parser.read_settings,

@@ -47,6 +47,7 @@ class Expression:
     alias: str | None = None  # given by a final AS, which is part of `sql`
     names: tuple[str, ...] = ()  # its bare and quoted words, any of which may be a column
     has_star: bool = False  # it is *, t.* or COLUMNS(…), and so may be several columns
+    unaliased: str = ""  # for a member of a list, `sql` without its alias
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,17 @@ class Nested:
     scopes: tuple[str, ...]  # the WITH clauses around it, outermost first
 
 
+@dataclass(frozen=True)
+class ItemMeasure:
+    """Such as lowest(median(price), consequent), which SQL refers to as `name`."""
+
+    name: str
+    function: str  # total, average, lowest or highest: over the items of a set
+    aggregate: str | None  # over the rows of an item
+    value: Expression
+    side: Word | None
+
+
 @dataclass
 class Find:
     text: str
@@ -78,6 +90,9 @@ class Find:
     words: dict[Clause, Word] = field(default_factory=dict)
     settings: list[tuple[Word, Value]] = field(default_factory=list)
     top: Value | None = None
+    top_order: str | None = None  # ASC or DESC, if given
+    pattern: tuple[tuple[Word, ...], ...] = ()  # the two sides of MATCHING
+    item_measures: list[ItemMeasure] = field(default_factory=list)
     nested: list[Nested] = field(default_factory=list)
 
     def listed(self, clause: Clause) -> tuple[Expression, ...]:

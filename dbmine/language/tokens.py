@@ -133,6 +133,8 @@ class Tokens:
 
     def between_commas(self, begin: int, end: int) -> list[tuple[int, int]]:
         """The ranges of a list's members. As in DuckDB, a list may end in a comma."""
+        if begin == end:
+            raise StatementError("Something is missing here.", self[begin].start)
         commas = [at for at in self.outside_brackets(begin, end) if self[at].word == ","]
         members = list(zip([begin, *(at + 1 for at in commas)], [*commas, end], strict=True))
         if commas and commas[-1] == end - 1:

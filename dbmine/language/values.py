@@ -38,7 +38,7 @@ def read_value(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> 
         raise StatementError(f"Expected a number, found {token}.", token.start)
     text = tokens.source(begin, after)
     if token.kind is Kind.PARAMETER:
-        text = text.replace(token.text, str(parameter(token, parameters)))
+        text = text.replace(token.text, repr(value) if isinstance(value, str) else str(parameter(token, parameters)))
     return Value(value, text, tokens[begin].start, is_percentage), after
 
 
@@ -70,7 +70,7 @@ def _given(value: object, token: Token) -> Fraction | str | bool:
     if isinstance(value, numbers.Real) and math.isfinite(value):
         # A float stands for the simple fraction that it was rounded from, such as 7/100 or 5/6.
         simple = Fraction(float(value)).limit_denominator(10**12)
-        return simple if float(simple) == float(value) else _number(str(value), token)
+        return simple if math.isclose(simple, value, rel_tol=1e-15) else _number(f"{float(value):.18f}", token)
     if isinstance(value, numbers.Real | Decimal):
         return _number(str(value), token)
     raise StatementError(f"The parameter {token} must be a number, text or a boolean, not {value!r}.", token.start)

@@ -1,41 +1,69 @@
 """Attributes as baskets. SQL brings each column to a number or to text, and a kernel judges and bins them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from dbmine.plan import Column, Kernel, Routine, Sql
 from dbmine.prepare import types
-from dbmine.prepare.baskets import BASKETS, ITEMS, Baskets, keyed_rows
+from dbmine.prepare.baskets import BASKETS, Baskets, keyed_rows
 from dbmine.prepare.groups import ROWS
+from dbmine.prepare.items import ITEMS
+from dbmine.prepare.weights import Weight
 from dbmine.quoting import listed
 
-ITEMIZE = Routine(
-    "itemize",
-    "dbmine.kernels.attributes.items:itemize",
-    None,
-    {
-        "baskets": {"basket": "BIGINT", "item": "INTEGER"},
-        "items": {"code": "INTEGER", "label": "VARCHAR", "attribute": "VARCHAR"},
-    },
-)
+
+def _routine(name: str, *keys: str) -> Routine:
+    baskets = dict.fromkeys(keys, "BIGINT") | {"item": "INTEGER"}
+    items = {"code": "INTEGER", "label": "VARCHAR", "attribute": "VARCHAR"}
+    return Routine(name, "dbmine.kernels.attributes.items:itemize", None, {"baskets": baskets, "items": items})
+
+
+ITEMIZE, ITEMIZE_WEIGHTED = _routine("itemize", "basket"), _routine("itemize_weighted", "basket", "weight")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read attributes."""
+
+    bins: int
+    flags: bool | None  # whether a flag is one item, present where true; None leaves that to whether all are flags
+    drop_ids: bool
+    target: Column | None  # one more attribute, which is never an id or a bare flag, and stays text if it is text
+    are_items: bool  # the attributes' values are items, and are never binned
 
 
 def attribute_baskets(
-    related: Sequence[Column], per: Sequence[Column], bins: int, flags: bool | None, drop_ids: bool
+    related: Sequence[Column], per: Sequence[Column], weight: Weight | None, reading: Reading
 ) -> Baskets:
-    """`flags` says whether a flag is one item, present where true; None leaves that to whether all are flags."""
-    forms = {column.sql: _plain_form(column) for column in related}
-    keys = ["basket"] if per else []
-    values = listed(["_group", *keys, *(f"{value} AS {name}" for name, (_, value) in forms.items())])
-    attributes = [(column.sql, column.name, forms[column.sql][0]) for column in related]
-    options = {"attributes": attributes, "bins": bins, "flags": flags, "drop_ids": drop_ids}
+    forms = {column: _plain_form(column) for column in related}
+    if reading.are_items:
+        forms = {column: form if form[0] == "list" else _as_category(column) for column, form in forms.items()}
+    if target := reading.target:
+        forms[target] = _as_category(target) if target.type == "VARCHAR" else _plain_form(target)
+    keys = ["basket"] * bool(per) + ["weight"] * bool(weight)
+    values = listed(["_group", *keys, *(f"{value} AS {column.sql}" for column, (_, value) in forms.items())])
+    options = {
+        "attributes": [(column.sql, column.name, kind) for column, (kind, _) in forms.items()],
+        "bins": reading.bins,
+        "flags": reading.flags,
+        "drop_ids": reading.drop_ids,
+        "target": target.name if target else None,
+    }
+    inputs = (*keys, *(column.sql for column in forms))
     steps = (
-        *(keyed_rows(per) if per else ()),
-        Sql("_attributes", f"SELECT {values} FROM {'_keyed' if per else ROWS}"),
-        Kernel("_itemized", ITEMIZE, "_attributes", (*keys, *forms), options=options),
+        *(keyed_rows(per, weight) if keys else ()),
+        Sql("_attributes", f"SELECT {values} FROM {'_keyed' if keys else ROWS}"),
+        Kernel("_itemized", ITEMIZE_WEIGHTED if weight else ITEMIZE, "_attributes", inputs, options=options),
         Sql(ITEMS, "SELECT code, label, attribute FROM _itemized_items"),
         Sql(BASKETS, "FROM _itemized_baskets"),
     )
     return Baskets(steps, "INTEGER", is_coded=True)
+
+
+def _as_category(column: Column) -> tuple[str, str]:
+    if column.is_collated:
+        return "other", f'min({column.sql} COLLATE "binary") OVER (PARTITION BY {column.sql})'
+    return "other", f"{types.present(column.sql, column.type)}::VARCHAR"
 
 
 def _plain_form(column: Column) -> tuple[str, str]:
@@ -50,11 +78,10 @@ def _plain_form(column: Column) -> tuple[str, str]:
     if types.is_number(type_name):
         return "number", f"{value}::VARCHAR::DOUBLE" if type_name == "FLOAT" else f"{value}::DOUBLE"
     if types.is_moment(type_name):
-        return "moment", f"epoch_us({value}::TIMESTAMP)"
+        forever = f"CASE WHEN {value} = 'infinity' THEN {2**63 - 1} WHEN {value} = '-infinity' THEN {1 - 2**63} END"
+        return "moment", f"coalesce(epoch_us({value}::TIMESTAMP), {forever})"
     if type_name == "TIME":
         return "time", f"epoch_us({value})"
     if type_name == "BOOLEAN":
         return "flag", f"{value}::TINYINT"
-    if column.is_collated:
-        return "text", f'min({value} COLLATE "binary") OVER (PARTITION BY {value})'
-    return {"VARCHAR": "text", "UUID": "uuid"}.get(type_name, "other"), f"{value}::VARCHAR"
+    return {"VARCHAR": "text", "UUID": "uuid"}.get(type_name, "other"), _as_category(column)[1]

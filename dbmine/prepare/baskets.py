@@ -1,15 +1,16 @@
-"""Every shape of input as (basket, item) rows that a kernel can take."""
+"""Rows of a basket and an item, or a list per row, as (basket, item) rows that a kernel can take."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dbmine.plan import LABEL_TYPES, Check, Column, Sql, Step
+from dbmine.plan import LABEL_TYPES, Column, Sql, Step
 from dbmine.prepare.groups import ROWS
+from dbmine.prepare.items import ITEMS, ItemValue, item_steps
 from dbmine.prepare.types import element_type, elements, present
-from dbmine.quoting import listed, sql
+from dbmine.prepare.weights import Weight
+from dbmine.quoting import listed
 
-BASKETS = "_baskets"  # _group, basket, item. A basket with no item has a row whose item is NULL
-ITEMS = "_items"  # code, label. Codes count from 1, in the order of the labels
+BASKETS = "_baskets"  # _group, basket, item, and perhaps weight. A basket with no item has a row whose item is NULL
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,13 @@ class Baskets:
     item_type: str
     is_coded: bool  # BASKETS holds codes of ITEMS, and not the items themselves
 
-    def labels(self, codes: str) -> str:
-        """SQL for a list of BASKETS' items as the user knows them. The query reads `label_source` too."""
-        return f"list_transform({codes}, lambda code: _labels[code])" if self.is_coded else codes
+    def look_up(self, items: str, column: str = "label") -> str:
+        """SQL for a column of ITEMS for each of a list of BASKETS' items. The query reads `lookups` too."""
+        return f"list_transform({items}, lambda code: _{column}_list[code])" if self.is_coded else items
 
-    @property
-    def label_source(self) -> str:
-        return f", (SELECT list(label ORDER BY code) AS _labels FROM {ITEMS})" if self.is_coded else ""
+    def lookups(self, columns: Sequence[str]) -> str:
+        lists = listed(f"list({column} ORDER BY code ASC) AS _{column}_list" for column in columns)
+        return f", (SELECT {lists} FROM {ITEMS})" if self.is_coded else ""
 
 
 def holds_items(related: Sequence[Column], per: Sequence[Column]) -> bool:
@@ -32,89 +33,55 @@ def holds_items(related: Sequence[Column], per: Sequence[Column]) -> bool:
     return len(related) == 1 and (bool(per) or element_type(related[0].type) is not None)
 
 
-def item_baskets(column: Column, per: Sequence[Column], label: Column | None) -> Baskets:
-    """From a row per basket and item, or from a list per row."""
-    steps = keyed_rows(per)
+def item_baskets(
+    column: Column,
+    per: Sequence[Column],
+    weight: Weight | None,
+    label: Column | None,
+    values: Sequence[ItemValue],
+    needs_items: bool,
+) -> Baskets:
+    """If the items are a list, so are the label and the values. `needs_items` asks for ITEMS whatever the type."""
+    steps = keyed_rows(per, weight)
+    keys = "_group, basket, weight" if weight else "_group, basket"
+    is_list = element_type(column.type) is not None
     item_type = element_type(column.type) or column.type
-    item = elements(column.sql) if element_type(column.type) else column.sql
+    item = elements(column.sql) if is_list else column.sql
     if item_type == '"NULL"':
         item, item_type = f"{item}::VARCHAR", "VARCHAR"
-    if item_type in LABEL_TYPES and not column.is_collated and label is None:
-        return Baskets((*steps, Sql(BASKETS, f"SELECT _group, basket, {item} AS item FROM _keyed")), item_type, False)
+    if item_type in LABEL_TYPES and not (column.is_collated or label or values or needs_items):
+        return Baskets((*steps, Sql(BASKETS, f"SELECT {keys}, {item} AS item FROM _keyed")), item_type, False)
 
-    carried = ""
-    if label:
-        carried = f", unnest({label.sql}) AS label" if element_type(column.type) else f", {label.sql} AS label"
-    entries = f"SELECT _group, basket, {item} AS item{carried} FROM _keyed"
-    steps.append(Sql("_entries", f"SELECT * REPLACE ({present('item', item_type)} AS item) FROM ({entries})"))
-    steps += _labeled_items() if label else [_own_labels(column)]
-    steps.append(Sql(BASKETS, f"SELECT _group, basket, code AS item FROM _entries LEFT JOIN {ITEMS} USING (item)"))
+    carried = {value.column.sql: value.column for value in values} | ({"label": label} if label else {})
+    spread = [f"{f'unnest({each.sql})' if is_list else each.sql} AS {name}" for name, each in carried.items()]
+    cleaned = [
+        f"{present(name, element_type(each.type) or each.type)} AS {name}"
+        for name, each in ({"item": column} | carried).items()
+    ]
+    entries = f"SELECT {listed([keys, f'{item} AS item', *spread])} FROM _keyed"
+    steps.append(Sql("_entries", f"SELECT * REPLACE ({listed(cleaned)}) FROM ({entries})"))
+    steps += item_steps(column, label is not None, values)
+    same = "_group, item" if values else "item"
+    steps.append(Sql(BASKETS, f"SELECT {keys}, code AS item FROM _entries LEFT JOIN {ITEMS} USING ({same})"))
     return Baskets(tuple(steps), "INTEGER", True)
 
 
-def keyed_rows(per: Sequence[Column]) -> list[Step]:
-    """Steps up to `_keyed`: the rows with a `basket` column, which is NULL where any part of the key is."""
+def keyed_rows(per: Sequence[Column], weight: Weight | None) -> list[Step]:
+    """Steps up to `_keyed`: the rows with any `weight`, and a `basket` that is NULL where any part of the key is."""
+    columns = f"*, {weight.sql} AS weight" if weight else "*"
+    steps: list[Step]
     if not per:
-        return [Sql("_keyed", f"SELECT *, row_number() OVER () AS basket FROM {ROWS}")]
-    if len(per) == 1 and per[0].type in LABEL_TYPES and not per[0].is_collated:
-        return [Sql("_keyed", f"SELECT *, {per[0].sql} AS basket FROM {ROWS}")]
-    keys = listed(column.sql for column in per)
-    known = " AND ".join(f"{present(column.sql, column.type)} IS NOT NULL" for column in per)
-    return [
-        Sql(
-            "_keys", f"SELECT *, row_number() OVER () AS basket FROM (SELECT DISTINCT {keys} FROM {ROWS} WHERE {known})"
-        ),
-        Sql("_keyed", f"FROM {ROWS} LEFT JOIN _keys USING ({keys})"),
-    ]
-
-
-def _own_labels(column: Column) -> Sql:
-    # Of the spellings that a collation holds equal, always show the same one.
-    label = 'min(item COLLATE "binary")' if column.is_collated else "item"
-    return Sql(
-        ITEMS,
-        sql(
-            """
-            SELECT item, {label} AS label, row_number() OVER (ORDER BY item ASC)::INTEGER AS code
-            FROM _entries
-            WHERE item IS NOT NULL
-            GROUP BY item
-            """,
-            label=label,
-        ),
-    )
-
-
-def _labeled_items() -> list[Step]:
-    commonest = sql(
-        """
-        SELECT item, coalesce(first(label ORDER BY label IS NULL, uses DESC, label ASC), item::VARCHAR) AS label
-        FROM (
-            SELECT item, CASE WHEN trim(label::VARCHAR) <> '' THEN label::VARCHAR END AS label, sum(uses) AS uses
-            FROM (SELECT item, label, count(*) AS uses FROM _entries WHERE item IS NOT NULL GROUP BY ALL)
-            GROUP BY ALL
-        )
-        GROUP BY item
-        """
-    )
-    items = sql(
-        """
-        SELECT *, row_number() OVER (ORDER BY label ASC, item ASC)::INTEGER AS code
-        FROM (
-            SELECT item, count(*) OVER (PARTITION BY c.label) > 1 AS is_shared,
-                   CASE WHEN is_shared THEN format('{{}} ({{}})', c.label, item::VARCHAR) ELSE c.label END AS label
-            FROM _commonest_labels c
-        )
-        """
-    )
-    shared = sql(
-        """
-        SELECT false, format('{{:,}} items share their label with another, so each is shown with its own value too, '
-                             'such as {{}}.', count(*), min(label))
-        FROM {items}
-        WHERE is_shared
-        HAVING count(*) > 0
-        """,
-        items=ITEMS,
-    )
-    return [Sql("_commonest_labels", commonest), Sql(ITEMS, items), Check("_shared_labels", shared)]
+        steps = [Sql("_keyed", f"SELECT {columns}, row_number() OVER () AS basket FROM {ROWS}")]
+    elif len(per) == 1 and per[0].type in LABEL_TYPES and not per[0].is_collated:
+        steps = [Sql("_keyed", f"SELECT {columns}, {per[0].sql} AS basket FROM {ROWS}")]
+    else:
+        keys = listed(column.sql for column in per)
+        known = " AND ".join(f"{present(column.sql, column.type)} IS NOT NULL" for column in per)
+        steps = [
+            Sql(
+                "_keys",
+                f"SELECT *, row_number() OVER () AS basket FROM (SELECT DISTINCT {keys} FROM {ROWS} WHERE {known})",
+            ),
+            Sql("_keyed", f"SELECT {columns} FROM {ROWS} LEFT JOIN _keys USING ({keys})"),
+        ]
+    return [*steps, weight.check("_keyed")] if weight else steps

@@ -1,9 +1,10 @@
 """What preparation needs to know of DuckDB's types, which it gets as text."""
 
+import math
 import re
 
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM")
-_DECIMAL = re.compile(r"DECIMAL\((\d+), ?\d+\)")
+_DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)")
 _LIST = re.compile(r"(.*)\[\d*\]", re.DOTALL)
 
 
@@ -18,6 +19,12 @@ def is_narrow(type_name: str) -> bool:
     if decimal := _DECIMAL.fullmatch(type_name):
         return int(decimal[1]) <= 15
     return type_name not in ("UBIGINT", "HUGEINT", "UHUGEINT", "BIGNUM")
+
+
+def decimals(type_name: str) -> float:
+    """How many digits a number type can have after the point."""
+    decimal = _DECIMAL.fullmatch(type_name)
+    return int(decimal[2]) if decimal else math.inf if is_float(type_name) else 0
 
 
 def is_whole(type_name: str) -> bool:

@@ -23,6 +23,7 @@ class Order:
     routine: Routine
     options: Mapping[str, object]
     group_names: Sequence[str] | None  # by `_group`, which the rows then have; None without FOR EACH
+    constants: Mapping[str, object] | None
     threads: int
     memory_limit: str  # as DuckDB prints it
 
@@ -66,6 +67,8 @@ class KernelCall:
             )
         module, name = routine.function.split(":")
         function = partial(getattr(importlib.import_module(module), name), job=self.job, **self._order.options)
+        if self._order.constants is not None:
+            function = partial(function, constants=self._order.constants)
         if routine.roles is None:
             tables: Mapping[str, pa.Table] = function(self._rows.pop())
             return tables

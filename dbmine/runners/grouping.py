@@ -21,12 +21,15 @@ class Grouping:
         self._labels: pa.Array | None = None
         self._label_type = pa.int32()
         self._is_grouped = names is not None
+        roles = {name: role for name, role in roles.items() if name in rows.column_names}
         for name, role in roles.items():
             rows = arrow.with_known(rows, name, job) if role is Role.KEY else rows
         columns = {}
         for name, role in roles.items():
             if role is Role.KEY:
                 columns[name] = arrow.keys(rows[name], job)
+            elif role is Role.WHOLE:
+                columns[name] = arrow.numbers(rows[name], np.int64)
             else:
                 columns[name], self._labels = arrow.labels(rows[name], job)
                 self._label_type = rows[name].type

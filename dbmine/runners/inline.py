@@ -58,9 +58,9 @@ def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
     return sql(
         """
         WITH RECURSIVE polls(ticket, is_done) AS (
-            SELECT dbmine_start({call},
-                                {resources}, {reports},
-                                {names}, {lists}), false
+            SELECT dbmine_start({call}, {reports},
+                                {context},
+                                {lists}), false
             FROM {source}
             UNION ALL
             SELECT ticket, dbmine_wait(ticket) FROM polls WHERE NOT is_done
@@ -68,9 +68,8 @@ def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
         SELECT {fetch}(ticket) AS outcome FROM polls WHERE is_done
         """,
         call=literal(json.dumps([step.routine.name, columns, step.options])),
-        resources=rendering.RESOURCES,
         reports=reports,
-        names=rendering.group_names(plan),
+        context=rendering.kernel_context(plan, step),
         lists=listed(f"list({column})" for column in columns),
         source=step.source,
         fetch=fetch_function(step.routine, step.label_type),

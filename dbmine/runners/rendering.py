@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dbmine.language.tokens import Tokens, tokenize
 from dbmine.plan import Column, Kernel, Plan
 
-RESOURCES = "current_setting('threads')::INTEGER, current_setting('memory_limit')"
-
 # What a plan needs to know of the columns of `_probe`: their names and types, and whether text has a collation that
 # makes unequal bytes equal. DuckDB folds both to constants while it binds, and reads no row for them.
 SCHEMA = (
@@ -26,12 +24,15 @@ def kernel_inputs(plan: Plan, step: Kernel) -> list[str]:
     return [*step.columns, *(["_group"] if plan.groups else [])]
 
 
-def group_names(plan: Plan) -> str:
-    return (
+def kernel_context(plan: Plan, step: Kernel) -> str:
+    """SQL for what a call takes from the database besides its rows: the last four fields of an `Order`."""
+    names = (
         f"(SELECT coalesce(list(_name ORDER BY _group ASC), []) FROM {plan.groups})"
         if plan.groups
         else "NULL::VARCHAR[]"
     )
+    constants = f"(SELECT _row FROM {step.constants} _row)" if step.constants else "NULL::INTEGER"
+    return f"{names}, {constants}, current_setting('threads')::INTEGER, current_setting('memory_limit')"
 
 
 def with_steps(steps: Mapping[str, str], query: str, materialized: frozenset[str] = frozenset()) -> str:

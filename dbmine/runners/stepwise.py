@@ -82,9 +82,8 @@ class _Run:
         from dbmine.runners.call import KernelCall, Order  # pyarrow and numpy load only for a plan that needs them
 
         plan = self.plan
-        settings = f"SELECT {rendering.group_names(plan)}, {rendering.RESOURCES}"
-        groups = {plan.groups: self.queries[plan.groups]} if plan.groups else {}
-        order = Order(step.routine, step.options, *self.client.rows(rendering.with_steps(groups, settings))[0])
+        context = self.sql(step.name, f"SELECT {rendering.kernel_context(plan, step)}")
+        order = Order(step.routine, step.options, *self.client.rows(context)[0])
         rows = f"SELECT {', '.join(rendering.kernel_inputs(plan, step))} FROM {step.source}"
         call = KernelCall(order, self.client.read(self.sql(step.name, rows), Relation.to_arrow_table))
         try:

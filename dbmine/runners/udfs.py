@@ -67,12 +67,12 @@ class Kernels:
         from dbmine.kernels import arrow
         from dbmine.runners.call import KernelCall, Order
 
-        call, threads, memory_limit, _, group_names = (argument[0].as_py() for argument in arguments[:5])
+        call, _, *context = (argument[0].as_py() for argument in arguments[:6])
         routine, names, options = json.loads(call)
-        rows = pa.Table.from_arrays([argument.chunk(0).flatten() for argument in arguments[5:]], names)
+        rows = pa.Table.from_arrays([argument.chunk(0).flatten() for argument in arguments[6:]], names)
         rows = pa.Table.from_batches(rows.to_batches(_BATCH_ROWS), rows.schema)
         ticket = next(self._tickets)
-        order = Order(self._routines[routine], options, group_names, threads, memory_limit)
+        order = Order(self._routines[routine], options, *context)
         self._running[ticket] = _Running(KernelCall(order, rows))
         threading.Thread(target=self._watch, args=(ticket,), name="dbmine", daemon=True).start()
         return arrow.wrap(np.array([ticket]))

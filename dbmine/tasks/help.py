@@ -43,6 +43,7 @@ def about(task: Task) -> Iterator[Row]:
     yield from (("algorithm", name, meaning) for name, meaning in task.algorithms.items())
     yield from (("setting", setting.name, _describe(setting)) for setting in task.settings)
     yield from (("column", name, meaning) for name, meaning in task.columns.items())
+    yield from (("measure", name, meaning) for name, meaning in task.measures.items())
     yield "example", "", task.example
 
 

@@ -6,11 +6,11 @@ from dbmine.errors import StatementError
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Plan, Sql, Step
 from dbmine.prepare.groups import GROUPS, grouped_rows
-from dbmine.quoting import listed, name, sql
+from dbmine.quoting import listed, literal, name, sql
 from dbmine.tasks.request import input_query, with_input
-from dbmine.tasks.task import Request
+from dbmine.tasks.task import Findings, Request
 
-_SHAPING = frozenset({Clause.FOR_EACH, Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY, Clause.LIMIT})
+_SHAPING = frozenset({Clause.FOR_EACH, Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY, Clause.LIMIT, Clause.ANALYZE})
 
 
 def plan_statement(request: Request, schema: Sequence[Column]) -> Plan:
@@ -21,9 +21,9 @@ def plan_statement(request: Request, schema: Sequence[Column]) -> Plan:
     used = [column for columns in request.columns.values() for column in columns]
     rows = grouped_rows(input_query(request.find), len(schema), used, each)
     findings = request.task.plan(request)
-    steps = (*rows, *findings.steps, *_result(request, findings.steps[-1].name))
+    steps = (*rows, *findings.steps, *_result(request, findings))
     is_shaped = request.task.is_ranked or not _SHAPING.isdisjoint(request.find.clauses)
-    return Plan(steps, findings.notices, GROUPS if each else None, ends_in_projection=not is_shaped)
+    return Plan(steps, findings.notices, GROUPS if each else None, findings.remarks, ends_in_projection=not is_shaped)
 
 
 def _refuse_clashes(request: Request) -> None:
@@ -37,36 +37,80 @@ def _refuse_clashes(request: Request) -> None:
         taken.add(column.name.lower())
 
 
-def _result(request: Request, found: str) -> Iterator[Step]:
+def _result(request: Request, findings: Findings) -> Iterator[Step]:
     find, task, each = request.find, request.task, request.listed(Clause.FOR_EACH)
+    found = findings.steps[-1].name
     if each:
         leading = listed(f"g.{column.sql} AS {name(column.name)}" for column in each)
         yield Sql("_by_group", f"SELECT {leading}, f.* FROM {found} f JOIN {GROUPS} g USING (_group)")
         found = "_by_group"
+    analyzed = _analyzed(request)
+    if computed := [f"{value} AS {name(column)}" for column, value in analyzed.items() if value]:
+        yield Sql("_analyzed", f"SELECT *, {listed(computed)} FROM {found}")
+        found = "_analyzed"
     if condition := find.sql(Clause.SUCH_THAT):
         yield Sql("_kept", f"FROM {found} WHERE {condition}")
         yield _none_kept(found)
         found = "_kept"
+    if findings.depth:
+        yield _deep_enough(found, *findings.depth, request.top or 0)
 
     ranking = list(task.ranking)
     if measure := find.sql(Clause.TOP):
-        ranking.insert(0, f"({measure}) DESC NULLS LAST")
+        is_rising = find.listed(Clause.TOP)[0].text.lower() in task.lowest_first
+        ranking.insert(0, f"({measure}) {find.top_order or ('ASC' if is_rising else 'DESC')} NULLS LAST")
     if request.top and each:
         best = f"row_number() OVER (PARTITION BY _group ORDER BY {listed(ranking)}) <= {request.top}"
         yield Sql("_top", f"FROM {found} QUALIFY {best}")
     elif request.top:
         yield Sql("_top", f"FROM {found} ORDER BY {listed(ranking)} LIMIT {request.top}")
 
-    columns = listed(map(name, [*(column.name for column in each), *task.columns]))
+    columns = listed(map(name, [*(column.name for column in each), *task.columns, *analyzed]))
     query = f"SELECT {columns}\nFROM {'_top' if request.top else found}"
     # The ranking also settles ties in the user's order, and which rows a LIMIT keeps.
-    order = ["_group", *ranking] if each else ranking
+    order = ["_group ASC", *ranking] if each else ranking
     given, limit = find.sql(Clause.ORDER_BY), find.sql(Clause.LIMIT)
-    if given and find.listed(Clause.ORDER_BY)[0].names[:1] in (("ALL",), ("all",), ("All",)):
+    if given and find.listed(Clause.ORDER_BY)[0].text.upper().split()[0] == "ALL":
         query += f"\nORDER BY {given}"
     elif given or limit or request.top or task.is_ranked:
         query += f"\nORDER BY {listed([given, *order] if given else order)}"
     yield Sql("_result", f"{query}\n{limit}".rstrip())
+
+
+def _analyzed(request: Request) -> dict[str, str | None]:
+    """The columns that ANALYZE adds, each with its SQL unless the task has it as a measure."""
+    taken = {*request.task.columns, *(column.name.lower() for column in request.listed(Clause.FOR_EACH))}
+    analyzed: dict[str, str | None] = {}
+    for each in request.find.listed(Clause.ANALYZE):
+        column = each.alias or each.text
+        if column.lower() in request.task.columns and not each.alias:
+            continue
+        if column.lower() in taken or (each.alias and column.lower() in request.task.measures):
+            raise StatementError(f"{column} is the name of a column or a measure already.", each.position)
+        taken.add(column.lower())
+        is_measure = column.lower() in request.task.measures
+        analyzed[column.lower() if is_measure else column] = None if is_measure else each.unaliased
+    return analyzed
+
+
+def _deep_enough(kept: str, found: str, depth: int, top: int) -> Check:
+    message = (
+        f"Fewer than {top:,} of the {depth:,} most frequent results pass the conditions, so the top ones lie deeper. "
+        "Give support or count, or set max_results to look at that many."
+    )
+    query = sql(
+        """
+        SELECT DISTINCT true, {message}
+        FROM (SELECT _group FROM {found} GROUP BY _group HAVING count(*) >= {depth})
+        ANTI JOIN (SELECT _group FROM {kept} GROUP BY _group HAVING count(*) >= {top}) USING (_group)
+        """,
+        message=literal(message),
+        found=found,
+        kept=kept,
+        depth=depth,
+        top=top,
+    )
+    return Check("_deep_enough", query)
 
 
 def _none_kept(found: str) -> Check:

@@ -3,10 +3,10 @@
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.parser import misspelt_clause
 from dbmine.language.syntax import Word
-from dbmine.tasks.associations.declarations import ITEMSETS, RULES
+from dbmine.tasks.associations.declarations import CLOSED_ITEMSETS, ITEMSETS, MAXIMAL_ITEMSETS, RULES
 from dbmine.tasks.task import Task
 
-TASKS = (RULES, ITEMSETS)
+TASKS = (RULES, ITEMSETS, CLOSED_ITEMSETS, MAXIMAL_ITEMSETS)
 
 _BY_PHRASE = {phrase: task for task in TASKS for phrase in task.phrases}
 

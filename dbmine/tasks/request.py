@@ -12,8 +12,8 @@ from dbmine.tasks.settings import Setting, SettingValue, whole
 from dbmine.tasks.task import UNIVERSAL_CLAUSES, Request, Task
 
 # Clauses whose expressions are one column each of the input, after those of RELATED TO.
-_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.PER, Clause.FOR_EACH)
-_ONE_COLUMN_CLAUSES = (Clause.LABELED_BY,)
+_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY, Clause.PER, Clause.FOR_EACH)
+_ONE_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY)
 _TOP = Setting("TOP", whole(1), "")
 
 
@@ -31,6 +31,15 @@ def checked(find: Find) -> Request:
             raise StatementError(f"{clause.value} needs its columns named one by one.", expression.position)
         if clause in _ONE_COLUMN_CLAUSES and expression is not find.listed(clause)[0]:
             raise StatementError(f"{clause.value} takes one expression.", expression.position)
+    known = [*task.columns, *task.measures]
+    for clause in (Clause.ANALYZE, Clause.TOP):
+        for measure in find.listed(clause):
+            is_bare = (measure.names == (measure.text,) or measure.text.isdigit()) and measure.text.lower() not in known
+            if is_bare and not any(
+                measure.text in (*each.names, each.alias) for each in find.listed(Clause.ANALYZE) if each.alias
+            ):
+                advice = did_you_mean(measure.text, known) or f" HELP {task.name} lists them."
+                raise StatementError(f"{task.name} has no measure {measure.text}.{advice}", measure.position)
     top = None if find.top is None else int(_TOP.read(find.top))
     return Request(find, task, _algorithm(find, task), _settings(find, task), top)
 
@@ -61,7 +70,9 @@ def with_input(request: Request, schema: Sequence[Column]) -> Request:
 
 
 def _single_columns(find: Find) -> list[tuple[Clause, Expression]]:
-    return [(clause, expression) for clause in _COLUMN_CLAUSES for expression in find.listed(clause)]
+    """The values of item measures go under SUCH THAT, wherever they stand."""
+    columns = [(clause, expression) for clause in _COLUMN_CLAUSES for expression in find.listed(clause)]
+    return columns + [(Clause.SUCH_THAT, measure.value) for measure in find.item_measures]
 
 
 def _name(expression: Expression, column: Column, schema: Sequence[Column]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from dbmine.errors import StatementError
@@ -39,6 +40,19 @@ class Request:
     def listed(self, clause: Clause) -> tuple[Column, ...]:
         return self.columns.get(clause, ())
 
+    def single(self, clause: Clause) -> Column | None:
+        return next(iter(self.listed(clause)), None)
+
+    def is_given(self, setting: str) -> bool:
+        return any(word.text.lower() == setting for word, _ in self.find.settings)
+
+    def mentions(self) -> list[str]:
+        """The measures that the statement names, or nearly names, so that DuckDB can offer them."""
+        clauses = (Clause.SUCH_THAT, Clause.ANALYZE, Clause.TOP, Clause.ORDER_BY)
+        names = {name.lower() for clause in clauses for each in self.find.listed(clause) for name in each.names}
+        near = {match for name in names for match in get_close_matches(name, self.task.measures, 1, 0.7)}
+        return sorted(near - {column.name.lower() for column in self.listed(Clause.FOR_EACH)})
+
     def refuse(self, message: str, about: Clause | str) -> StatementError:
         """An error that points at a clause or a setting."""
         places = {word.text.lower(): word.position for word, _ in self.find.settings}
@@ -52,6 +66,8 @@ class Findings:
 
     steps: tuple[Step, ...]
     notices: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # for EXPLAIN
+    depth: tuple[str, int] | None = None  # if this step has so many rows of a group, they are only that group's best
 
 
 @dataclass(frozen=True)
@@ -69,6 +85,8 @@ class Task:
     is_ranked: bool  # whether the result comes in that order even without TOP
     routines: tuple[Routine, ...]
     plan: Callable[[Request], Findings]
+    measures: Mapping[str, str] = field(default_factory=dict)  # columns that the plan adds if `request.mentions` them
+    lowest_first: frozenset[str] = frozenset()  # the measures of which less is better
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from dbmine.kernels.jit import signed, step
 from dbmine.kernels.job import Array
 
 FREQUENT, CLOSED, MAXIMAL = range(3)
+KINDS = {"frequent": FREQUENT, "closed": CLOSED, "maximal": MAXIMAL}
 
 
 class Goal(NamedTuple):

@@ -1,6 +1,6 @@
 """The kernel that turns a table of attributes into (basket, item) rows, and lists the items."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,9 @@ from dbmine.kernels.attributes.reading import (
     Attribute,
     Categories,
     Ordered,
+    are_unnamed,
     read_attribute,
-    refuse_basket_lines,
+    refuse_basket_file,
 )
 from dbmine.kernels.job import Array, Job
 
@@ -22,20 +23,34 @@ _GRAIN = 50_000  # rows from which columns are worth threads
 
 
 def itemize(
-    rows: pa.Table, job: Job, attributes: Sequence[tuple[str, str, str]], bins: int, flags: bool | None, drop_ids: bool
+    rows: pa.Table,
+    job: Job,
+    attributes: Sequence[tuple[str, str, str]],
+    bins: int,
+    flags: bool | None,
+    drop_ids: bool,
+    target: str | None,
 ) -> dict[str, pa.Table]:
-    """`attributes` has the column, name and kind of each. Without a `basket` column, each row is a basket."""
+    """`attributes` has the column, name and kind of each. Without a `basket` column, each row is a basket.
+
+    The attribute named `target` is never an id or a bare flag.
+    """
     job.keep(len(rows) * len(attributes) * _CELL_BYTES, "Mine fewer rows or columns")
     is_keyed = "basket" in rows.column_names
     if is_keyed:
         rows = arrow.with_known(rows, "basket", job)
     read = [read_attribute(name, kind, rows[column], job) for column, name, kind in attributes]
-    if [kind for _, _, kind in attributes] == ["text"] and not is_keyed:
-        refuse_basket_lines(read[0])
-    ids = [attribute.name for attribute in read if drop_ids and attribute.is_id]
+    if drop_ids and not is_keyed and all(kind == "text" for _, _, kind in attributes):
+        refuse_basket_file(read)
+    if drop_ids and are_unnamed(read):
+        job.notices.append(
+            "The columns have no names. If the file has a title above its heading, write read_csv(…, skip = 1); "
+            "if it has a basket on each line, write read_baskets(…)."
+        )
+    ids = [attribute.name for attribute in read if drop_ids and attribute.name != target and attribute.is_id]
     read = [attribute for attribute in read if attribute.name not in ids]
-    is_flag = [isinstance(attribute, Ordered) and attribute.is_flag for attribute in read]
-    are_flags_bare = all(is_flag) if flags is None else flags
+    is_flag = [isinstance(attribute, Ordered) and attribute.name != target and attribute.is_flag for attribute in read]
+    are_flags_bare = sum(is_flag) == len(read) - (target is not None) if flags is None else flags
     groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
     members = [slice(None)] if not groups.any() else arrow.group_rows(groups)
 
@@ -60,12 +75,15 @@ def itemize(
         for attribute, (own, labels, _) in zip(read, found, strict=True)
     ]
     keys = arrow.keys(rows["basket"], job) if is_keyed else np.arange(len(rows))
+    carried = {"_group": groups, "basket": keys}
+    if "weight" in rows.column_names:
+        carried["weight"] = arrow.numbers(rows["weight"], np.int64)
     item_table = {
         "code": arrow.wrap(np.arange(1, len(items) + 1, dtype=np.int32)),
         "label": arrow.texts([label for label, _ in items]),
         "attribute": arrow.texts([name for _, name in items]),
     }
-    return {"baskets": _long_form(read, columns, groups, keys), "items": arrow.table(item_table)}
+    return {"baskets": _long_form(read, columns, carried), "items": arrow.table(item_table)}
 
 
 def _ordered_items(attribute: Ordered, members: Sequence[Array | slice], bins: int) -> tuple[Array, list[str], bool]:
@@ -76,14 +94,14 @@ def _ordered_items(attribute: Ordered, members: Sequence[Array | slice], bins: i
     for rows in members:
         positions, known = attribute.positions[rows], attribute.known[rows]
         values, counts = np.unique(positions[known], return_counts=True)
-        finite = np.isfinite(values)
+        finite = attribute.scale.is_finite(values)
         if finite.sum() > MAX_CATEGORIES:
             is_binned = True
             edges, texts = equal_depth(values[finite], counts[finite], bins, attribute.scale)
             if not finite[0]:
-                edges, texts = [values[1], *edges], ["-inf", *texts]
+                edges, texts = [values[1], *edges], [attribute.scale.text(values[0].item()), *texts]
             if not finite[-1]:
-                edges, texts = [*edges, np.inf], [*texts, "inf"]
+                edges, texts = [*edges, values[-1]], [*texts, attribute.scale.text(values[-1].item())]
         else:
             edges, texts = values[1:].tolist(), [attribute.scale.text(value) for value in values.tolist()]
         own[rows] = np.where(known, np.array(edges, values.dtype).searchsorted(positions, "right") + len(labels), -1)
@@ -91,7 +109,7 @@ def _ordered_items(attribute: Ordered, members: Sequence[Array | slice], bins: i
     return own, labels, is_binned
 
 
-def _long_form(read: Sequence[Attribute], columns: Sequence[Array], groups: Array, keys: Array) -> pa.Table:
+def _long_form(read: Sequence[Attribute], columns: Sequence[Array], carried: Mapping[str, Array]) -> pa.Table:
     """A row's own cells lie together, and there is at least one, so that a basket with no item counts."""
     elements = {
         index: rows
@@ -99,20 +117,15 @@ def _long_form(read: Sequence[Attribute], columns: Sequence[Array], groups: Arra
         if isinstance(each, Categories) and (rows := each.rows) is not None
     }
     plain = [column for index, column in enumerate(columns) if index not in elements] or [
-        np.full(len(keys), -1, np.int32)
+        np.full(len(carried["basket"]), -1, np.int32)
     ]
 
     def spread(values: Array) -> Array:
         return arrow.joined([values.repeat(len(plain)), *(values[rows] for rows in elements.values())], values.dtype)
 
     items = arrow.joined([np.stack(plain, axis=1).ravel(), *(columns[index] for index in elements)], np.int32)
-    return arrow.table(
-        {
-            "_group": arrow.wrap(spread(groups)),
-            "basket": arrow.wrap(spread(keys)),
-            "item": arrow.wrap(items, items >= 0),
-        }
-    )
+    spread_out = {name: arrow.wrap(spread(values)) for name, values in carried.items()}
+    return arrow.table(spread_out | {"item": arrow.wrap(items, items >= 0)})
 
 
 def _give_notices(read: Sequence[Attribute], ids: list[str], binned: list[str], job: Job) -> None:

@@ -1,6 +1,7 @@
 """What an attribute is, judged by its values: categories, numbers kept as text, a flag, an id, or a misread file."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,9 +17,14 @@ MAX_CATEGORIES = 10  # an attribute with more distinct numbers or dates than thi
 _ID_ROWS = 50  # in a smaller table, values may all differ by chance
 _ID_NAME = re.compile(r"(?i:^id|[_ ]id)$|[a-z](Id|ID)$")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
-_CODE = r"^(0\d+|\d{16,})$"  # digits that name something, as a postcode or a card number does
+_CODE = r"^(0\d+|-?\d{16,}(\.\d*)?)$"  # digits that name something, as a postcode or a card number does
 _MISSING = r"(?i:#?n[/.]?a\.?|nan|null|none|nil|missing|unknown|\\n|[?.]|-+|#[a-z/0]+[!?])"
-_DRESSED_NUMBER = r"[-+(]?[$€£¥₩]? ?-?\d+([,.' \x{a0}\x{202f}]\d{2,3})*([,.]\d+)? ?[$€£¥₩%]?\)?"
+_GROUPED = r"\d{1,3}([,' \x{a0}\x{202f}]\d{3})+([,.]\d+)?|\d{1,3}(\.\d{3}){1,2}(,\d+)?|\d\d?(,\d\d)+,\d{3}(\.\d+)?"
+_DRESSED_NUMBER = rf"[-+(]?[$€£¥₩]? ?-?(\d+([,.]\d+)?|{_GROUPED}) ?[$€£¥₩%]?\)?"
+_UNNAMED = re.compile(r"column\d+")
+_READ_BASKETS = (
+    "For a file with a basket on each line, write FROM read_baskets('file'), with separator := ' ' if need be."
+)
 _BASKET_LINE = r"[,;\t|]|^\d+( +\d+)+$"
 
 
@@ -67,36 +73,59 @@ def read_attribute(name: str, kind: str, column: pa.ChunkedArray, job: Job) -> A
         rows = np.repeat(np.arange(len(column)), np.where(arrow.validity(column), _lengths(column), 0))
         return Categories(name, *arrow.encode(pc.list_flatten(column), job), rows)
     codes, values = arrow.encode(column, job)
+    if kind == "text" and len(_matching(values, r"^\s|\s$")):
+        merged, values = arrow.encode(pa.chunked_array([pc.utf8_trim_whitespace(values)]), job)
+        codes = np.append(merged, -1)[codes]
     all_differ = len(values) >= _ID_ROWS and len(values) == len(column) - column.null_count
     categories = Categories(name, codes, values, is_id=all_differ and kind != "other")
     return _read_text(categories, kind == "text") if kind in ("text", "digits") else categories
 
 
-def refuse_basket_lines(attribute: Attribute) -> None:
-    """For the only column of a table, which is what a basket file looks like to a CSV reader."""
-    if isinstance(attribute, Categories):
-        lines = _matching(attribute.values, _BASKET_LINE)
-        if 2 * len(lines) > len(attribute.values):
+def refuse_basket_file(attributes: Sequence[Attribute]) -> None:
+    """A CSV reader takes a basket file for one column of lines, or for columns of items under the first basket."""
+    texts = [each for each in attributes if isinstance(each, Categories) and len(each.values)]
+    if len(texts) == len(attributes) == 1:
+        name, values = texts[0].name, texts[0].values
+        lines = _matching(values, _BASKET_LINE)
+        words = {word for line in values[:1000].to_pylist() for word in line.split()}
+        if " " in name and words.issuperset(name.split()):
+            lines = _matching(values, " ")
+        if 2 * len(lines) > len(values):
             raise DataError(
-                f"The only column, {attribute.name[:60]}, holds lines such as '{_example(lines)}'. "
-                "For a file with a basket on each line, write FROM read_baskets('file'), "
-                "with separator := ' ' or the like if it has no commas. "
-                "To count the values as they are, write RELATED TO [column]."
+                f"The only column, {name[:60]}, holds lines such as '{_example(lines)}'. {_READ_BASKETS} "
+                "If it is a table, give read_csv its delim. To count the values as they are, name the column in RELATED TO."
+            )
+    elif len(texts) > 1 and texts[0] is attributes[0]:
+        items = {value for each in texts for value in each.values[:10_000].to_pylist()}
+        named = [each.name for each in texts if not _UNNAMED.fullmatch(each.name)]
+        if named and 3 * sum(name in items for name in named) >= 2 * len(named) and _share_values(texts):
+            raise DataError(
+                f"The columns' names, such as {named[0][:60]}, are among their values, as when a basket is read as a heading. "
+                f"{_READ_BASKETS} To mine the columns as they are, write RELATED TO *."
             )
 
 
+def _share_values(texts: Sequence[Categories]) -> bool:
+    return (
+        bool(set(texts[0].values[:10_000].to_pylist()) & set(texts[1].values[:10_000].to_pylist()))
+        or len(texts[0].codes) < 10
+    )
+
+
 def _read_text(text: Categories, was_text: bool) -> Attribute:
-    trimmed = pc.utf8_trim_whitespace(text.values)
-    if not len(_matching(trimmed, r"\d")):
-        return text if len(trimmed) else Ordered(text.name, text.codes, text.codes >= 0, SCALES["flag"])
-    is_number = pc.match_substring_regex(trimmed, _NUMBER)
-    numbers, words = trimmed.filter(is_number), _matching(trimmed.filter(pc.invert(is_number)), ".")
-    if len(_matching(numbers, _CODE)) and (was_text or len(numbers) <= MAX_CATEGORIES or text.is_id):
+    values = text.values
+    if not len(_matching(values, r"\d")):
+        return text if len(values) else Ordered(text.name, text.codes, text.codes >= 0, SCALES["flag"])
+    is_number = pc.match_substring_regex(values, _NUMBER)
+    numbers, words = values.filter(is_number), _matching(values.filter(pc.invert(is_number)), ".")
+    if len(_matching(numbers, _CODE)) and (was_text or len(numbers) <= MAX_CATEGORIES):
         return text
     if not len(words):
-        positions, known = np.zeros(len(trimmed) + 1), np.zeros(len(trimmed) + 1, bool)  # the last is for code -1
+        positions, known = np.zeros(len(values) + 1), np.zeros(len(values) + 1, bool)  # the last is for code -1
         known[:-1] = arrow.truths(is_number)
         positions[known] = arrow.view(numbers.cast(pa.float64()))
+        if not was_text and len(np.unique(positions[known])) < len(numbers):
+            return text  # doubles cannot tell them apart
         if (positions == np.floor(positions)).all() and np.abs(positions).max() < 2**53:
             positions = positions.astype(np.int64)
         return Ordered(text.name, positions[text.codes], known[text.codes], SCALES["number"], was_text)
@@ -109,6 +138,11 @@ def _read_text(text: Categories, was_text: bool) -> Attribute:
             "or convert the column with try_cast. To keep the values as categories, write [column] AS name."
         )
     return replace(text, stray=_example(words)) if is_spoilt or len(numbers) > MAX_CATEGORIES * len(words) else text
+
+
+def are_unnamed(attributes: Sequence[Attribute]) -> bool:
+    """Whether the columns have the names that DuckDB gives when a file's first line is no heading."""
+    return 2 * sum(bool(_UNNAMED.fullmatch(each.name)) for each in attributes) > len(attributes)
 
 
 def _lengths(lists: pa.ChunkedArray) -> Array:

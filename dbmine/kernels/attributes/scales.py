@@ -4,13 +4,19 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
+from dbmine.kernels.job import Array
+
 Position = int | float
 
+_FOREVER = 2**63 - 1
 _EXACT = Context(prec=40)
 
 
 class Scale:
     """Numbers."""
+
+    def is_finite(self, values: Array) -> Array:
+        return np.asarray(np.isfinite(values))
 
     def text(self, value: Position) -> str:
         return repr(value + 0)  # adding 0 turns -0.0 into 0.0
@@ -42,9 +48,14 @@ class Flags(Scale):
 
 
 class Moments(Scale):
-    """Microseconds since 1970."""
+    """Microseconds since 1970. The ends of the range are DuckDB's infinities."""
+
+    def is_finite(self, values: Array) -> Array:
+        return np.abs(values) < _FOREVER
 
     def text(self, value: Position) -> str:
+        if abs(value) == _FOREVER:
+            return "infinity" if value > 0 else "-infinity"
         text = str(np.datetime64(int(value), "us")).replace("T", " ")
         return text.rstrip("0").rstrip(".").removesuffix(" 00:00:00")
 

@@ -1,10 +1,14 @@
-"""What FIND ASSOCIATION RULES and FIND FREQUENT ITEMSETS take and give."""
+"""What the statements for rules and itemsets take and give."""
 
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 from dbmine.language.syntax import Clause
-from dbmine.prepare.attributes import ITEMIZE
-from dbmine.tasks.associations.plans import MINE_ITEMSETS, MINE_RULES, plan_itemsets, plan_rules
+from dbmine.prepare.attributes import ITEMIZE, ITEMIZE_WEIGHTED
+from dbmine.tasks.associations.fpgrowth import MINE_ITEMSETS, MINE_RULES
+from dbmine.tasks.associations.measures import MEASURES
+from dbmine.tasks.associations.plans import plan_associations
 from dbmine.tasks.settings import FLAG, NOT_NEGATIVE, POSITIVE_SHARE, SHARE, Setting, whole
 from dbmine.tasks.task import Task
 
@@ -12,8 +16,11 @@ _CLAUSES = {
     Clause.RELATED_TO: "the item, a list of items, or attributes; default: the other columns, less ids",
     Clause.PER: "rows with the same key make one basket; default: each row is one",
     Clause.LABELED_BY: "show each item by its commonest value of this",
+    Clause.WEIGHTED_BY: "how many baskets each one stands for",
+    Clause.ANALYZE: "adds measures as columns; total(price), average, lowest and highest are measures of the items",
 }
-_ALGORITHMS = {"fpgrowth": "pattern growth on all of DuckDB's threads"}
+_FPGROWTH = {"fpgrowth": "pattern growth on all of DuckDB's threads"}
+_ALGORITHMS = _FPGROWTH | {"apriori": "the same answers in plain SQL, more slowly"}
 _SETTINGS = (
     Setting("support", POSITIVE_SHARE, "the least share of the baskets", as_count="count"),
     Setting("count", whole(1), "the least number of baskets, in place of support"),
@@ -32,12 +39,21 @@ RULES = Task(
     phrases=("association rules", "associations"),
     help="which items imply which others",
     example="FIND ASSOCIATION RULES RELATED TO product PER order_id FROM sales WITH support 2%, confidence 0.6",
-    clauses=_CLAUSES,
+    clauses=_CLAUSES
+    | {
+        Clause.ACCORDING_TO: "only rules whose consequent is a value of this",
+        Clause.MATCHING: "which attributes stand on which side, as in age AND income => product",
+    },
     settings=(
         *_SETTINGS[:2],
         Setting("confidence", SHARE, "the least confidence", Fraction(1, 2)),
         Setting("lift", NOT_NEGATIVE, "the least lift"),
         Setting("max_consequent", whole(1), "the most items in the consequent"),
+        Setting("redundant", FLAG, "false drops a rule that is no more confident than a more general one", True),
+        Setting("mirrors", FLAG, "false keeps the more confident of A => B and B => A", True),
+        Setting(
+            "significance", POSITIVE_SHARE, "keeps rules that pass Fisher's test at this level, Bonferroni-corrected"
+        ),
         *_SETTINGS[2:],
     ),
     algorithms=_ALGORITHMS,
@@ -58,8 +74,10 @@ RULES = Task(
         "consequent ASC",
     ),
     is_ranked=True,
-    routines=(ITEMIZE, MINE_RULES),
-    plan=plan_rules,
+    routines=(ITEMIZE, ITEMIZE_WEIGHTED, MINE_RULES),
+    plan=partial(plan_associations, "rules"),
+    measures=MEASURES,
+    lowest_first=frozenset({"fisher_p"}),
 )
 
 ITEMSETS = Task(
@@ -72,6 +90,24 @@ ITEMSETS = Task(
     columns={"itemset": "the items, ascending", "support": _SUPPORT, "count": _COUNT},
     ranking=("count DESC", "len(itemset) ASC", "itemset ASC"),
     is_ranked=False,
-    routines=(ITEMIZE, MINE_ITEMSETS),
-    plan=plan_itemsets,
+    routines=(ITEMIZE, ITEMIZE_WEIGHTED, MINE_ITEMSETS),
+    plan=partial(plan_associations, "frequent"),
+    measures={"n": MEASURES["n"]},
+)
+
+CLOSED_ITEMSETS = replace(
+    ITEMSETS,
+    phrases=("closed itemsets", "closed frequent itemsets"),
+    help="the frequent itemsets that lose baskets with any item more",
+    example="FIND CLOSED ITEMSETS RELATED TO product PER order_id FROM sales TOP 20",
+    algorithms=_FPGROWTH,
+    plan=partial(plan_associations, "closed"),
+)
+
+MAXIMAL_ITEMSETS = replace(
+    CLOSED_ITEMSETS,
+    phrases=("maximal itemsets", "maximal frequent itemsets"),
+    help="the frequent itemsets that are not frequent with any item more",
+    example="FIND MAXIMAL ITEMSETS RELATED TO product PER order_id FROM sales WITH support 3%",
+    plan=partial(plan_associations, "maximal"),
 )

@@ -1,103 +1,79 @@
-"""Baskets in SQL, the search in a kernel, and the measures in SQL again."""
+"""Baskets, then a search that knows all that it may of the conditions, then the result."""
 
-from fractions import Fraction
+from dataclasses import replace
 
 from dbmine.language.syntax import Clause
-from dbmine.plan import LABELS, Kernel, Role, Routine, Sql
-from dbmine.prepare.attributes import attribute_baskets
-from dbmine.prepare.baskets import BASKETS, Baskets, holds_items, item_baskets
-from dbmine.prepare.types import element_type
-from dbmine.quoting import sql
+from dbmine.tasks.associations.apriori import apriori_steps
+from dbmine.tasks.associations.fpgrowth import fpgrowth_steps
+from dbmine.tasks.associations.inputs import baskets_of, set_measures, weight_of
+from dbmine.tasks.associations.pushdown import Part, parts_of
+from dbmine.tasks.associations.results import result_steps
+from dbmine.tasks.associations.shapes import shares
+from dbmine.tasks.associations.thresholds import Thresholds, ranks_by_support, thresholds
 from dbmine.tasks.task import Findings, Request
 
-_INPUTS = {"basket": Role.KEY, "item": Role.LABEL}
-MINE_ITEMSETS = Routine(
-    "itemsets",
-    "dbmine.kernels.associations.mine:mine_itemsets",
-    _INPUTS,
-    {"itemsets": {"itemset": LABELS, "count": "BIGINT", "n": "BIGINT"}},
-)
-MINE_RULES = Routine(
-    "rules",
-    "dbmine.kernels.associations.mine:mine_rules",
-    _INPUTS,
-    {
-        "rules": {"antecedent": LABELS, "consequent": LABELS}
-        | dict.fromkeys(("n_both", "n_left", "n_right", "n"), "BIGINT")
-    },
-)
-
-_FIRST_LOOK_LENGTH = 3
+_DEPTH = 100_000  # results that TOP looks through, with no threshold, for those that pass what cannot be pushed
 
 
-def plan_itemsets(request: Request) -> Findings:
-    baskets = _baskets(request)
-    options, notices = _search(request, shortest=1)
-    mined = Kernel("_mined", MINE_ITEMSETS, BASKETS, tuple(_INPUTS), baskets.item_type, options)
-    itemsets = (
-        f"SELECT _group, {baskets.labels('itemset')} AS itemset, count / n AS support, count FROM _mined_itemsets"
+def plan_associations(kind: str, request: Request) -> Findings:
+    """`kind` is 'rules', or the kind of itemset: 'frequent', 'closed' or 'maximal'."""
+    weight, shape, parts = weight_of(request), shares(request), _parts(request)
+    limits = thresholds(request, kind, weight.unit if weight else 1)
+    is_apriori = request.algorithm == "apriori"
+    if limits.is_open_ended and (is_apriori or request.settings.get("significance")):
+        what = "USING apriori" if is_apriori else "significance"
+        raise request.refuse(f"With {what}, TOP needs a threshold too. Give support or count.", Clause.TOP)
+    constraints = [each for share in shape for each in share.constraints()]
+    constraints += [each for part in parts for each in part.constraints]
+    baskets = baskets_of(request, needs_items=bool(constraints))
+    top, is_deep = _top(request, kind, limits, parts)
+    max_results = request.settings["max_results"]
+    if is_apriori:
+        search = apriori_steps(kind == "rules", weight is not None, limits, max_results)
+    else:
+        search = fpgrowth_steps(
+            kind, baskets, weight, limits, constraints, top, 2 * max_results if is_deep else max_results
+        )
+    result = result_steps(request, baskets, weight, shape, limits.is_lift_strict, set_measures(request))
+
+    remarks = [
+        f"{'Pushed into the search' if part.constraints else 'Filtered afterwards'}: {part.text}" for part in parts
+    ]
+    if not is_apriori:
+        clauses = (Clause.ACCORDING_TO, Clause.MATCHING)
+        remarks += [f"Pushed into the search: {clause.value}" for clause in clauses if clause in request.find.clauses]
+        remarks += [f"The threshold rises to the count of the {top:,} most frequent."] if top else []
+    depth = ("_mined_sets", top) if top and is_deep else None
+    return Findings((*baskets.steps, *search, *result), limits.notices, tuple(remarks), depth)
+
+
+def _parts(request: Request) -> list[Part]:
+    """The parts of SUCH THAT. It filters the full result, so it must not prune a rule that decides another's fate."""
+    if not (condition := request.find.sql(Clause.SUCH_THAT)):
+        return []
+
+    def may_prune(part: Part) -> bool:
+        if request.algorithm == "apriori" or request.settings.get("significance"):
+            return False
+        return request.settings.get("mirrors", True) or all(each.side == "itemset" for each in part.constraints)
+
+    parts = parts_of(
+        condition,
+        [name for name in ("itemset", "antecedent", "consequent") if name in request.task.columns],
+        set_measures(request),
     )
-    return Findings((*baskets.steps, mined, Sql("_itemsets", itemsets + baskets.label_source)), notices)
+    return [part if may_prune(part) else replace(part, constraints=(), is_exact=False) for part in parts]
 
 
-def plan_rules(request: Request) -> Findings:
-    baskets = _baskets(request)
-    options, notices = _search(request, shortest=2)
-    options |= {"confidence": str(request.settings["confidence"]), "lift": str(request.settings["lift"] or 0)}
-    mined = Kernel("_mined", MINE_RULES, BASKETS, tuple(_INPUTS), baskets.item_type, options)
-    rules = sql(
-        """
-        SELECT _group, {antecedent} AS antecedent, {consequent} AS consequent,
-               n_both / n AS support,
-               n_both / n_left AS confidence,
-               (n_both * n) / (n_left * n_right) AS lift,
-               n_both AS count
-        FROM _mined_rules{label_source}
-        """,
-        antecedent=baskets.labels("antecedent"),
-        consequent=baskets.labels("consequent"),
-        label_source=baskets.label_source,
-    )
-    return Findings((*baskets.steps, mined, Sql("_rules", rules)), notices)
-
-
-def _baskets(request: Request) -> Baskets:
-    related, per = request.listed(Clause.RELATED_TO), request.listed(Clause.PER)
-    label = next(iter(request.listed(Clause.LABELED_BY)), None)
-    if not holds_items(related, per):
-        if label:
-            raise request.refuse("LABELED BY needs one column of items: RELATED TO item PER basket.", Clause.LABELED_BY)
-        drop_ids = Clause.RELATED_TO not in request.find.clauses
-        return attribute_baskets(related, per, request.settings["bins"], request.settings["flags"], drop_ids)
-    for word, _ in request.find.settings:
-        if (setting := word.text.lower()) in ("bins", "flags"):
-            raise request.refuse(f"{setting} applies to attributes, and {related[0].name} holds items.", setting)
-    if label and element_type(related[0].type) and not element_type(label.type):
-        raise request.refuse("A list of items needs a list of labels, in the same order.", Clause.LABELED_BY)
-    return item_baskets(related[0], per, label)
-
-
-def _search(request: Request, shortest: int) -> tuple[dict[str, object], tuple[str, ...]]:
-    """The kernel's options, and a notice of any starting values among them."""
-    settings = dict(request.settings)
-    if settings["support"] and settings["count"]:
-        raise request.refuse("Give support or count, not both.", "count")
-    min_length = max(settings["min_length"] or 1, shortest)
-    if (settings["max_length"] or min_length) < min_length:
-        raise request.refuse(f"max_length must be at least {min_length}, the fewest items here.", "max_length")
-    starting = []
-    if not settings["support"] and not settings["count"]:
-        settings["support"] = Fraction(1, 100)
-        starting.append("support 1% but at least 10 baskets (2 if the input has under 100)")
-        for name, value in (("max_length", max(_FIRST_LOOK_LENGTH, min_length)), ("max_consequent", 1)):
-            if name in settings and settings[name] is None:
-                settings[name] = value
-                starting.append(f"{name} {value}")
-    options: dict[str, object] = {
-        name: settings[name] for name in ("count", "max_length", "max_consequent", "max_results") if name in settings
-    }
-    options |= {"support": str(settings["support"] or 0), "min_length": min_length}
-    notice = (
-        f"With no support or count, these starting values apply: {', '.join(starting)}. Give one for a complete result."
-    )
-    return options | {"is_first_look": bool(starting)}, (notice,) if starting else ()
+def _top(request: Request, kind: str, limits: Thresholds, parts: list[Part]) -> tuple[int | None, bool]:
+    """How many of the most frequent results the search must find, and whether SQL may yet drop too many of them."""
+    # Which itemsets are maximal depends on the threshold, and which rules are significant on how many there are.
+    if not request.top or not ranks_by_support(request) or kind == "maximal" or request.settings.get("significance"):
+        return None, False
+    if request.algorithm == "apriori":
+        return None, False
+    if all(part.is_exact for part in parts) and not limits.is_lift_strict:
+        return request.top * (1 if request.settings.get("mirrors", True) else 2), False
+    if not limits.is_open_ended:
+        return None, False
+    return max(request.settings["max_results"] if request.is_given("max_results") else _DEPTH, request.top), True

@@ -1,0 +1,92 @@
+"""A statement's search in one group: its thresholds and constraints, and how far down the most frequent k reach."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from dbmine.kernels.associations.baskets import Baskets, gather
+from dbmine.kernels.associations.constraints import Constraints, constrained, read_constraints
+from dbmine.kernels.associations.itemsets import EVERYTHING, NO_LIMIT, Allowance, Database, Itemsets
+from dbmine.kernels.associations.pattern import KINDS
+from dbmine.kernels.job import Array, Group, Job
+
+
+@dataclass(frozen=True)
+class Options:
+    kind: str
+    support: str  # a fraction
+    floors: tuple[int, int, int]  # the least count: for an input that weighs less than the second, the first
+    min_length: int
+    max_length: int | None
+    max_results: int
+    top: int | None  # only so many of the most frequent results, and their ties, are needed
+    sides: Sequence[int]  # of the constraints
+    constants: Mapping[str, Any] | None = None
+    max_consequent: int | None = None
+
+
+class Search:
+    def __init__(self, baskets: Baskets, min_count: int, options: Options, constraints: Constraints, job: Job) -> None:
+        self.baskets, self.job = baskets, job
+        self.constraints = constraints.over(baskets.codes)
+        lengths = min(options.min_length, NO_LIMIT), min(options.max_length or NO_LIMIT, NO_LIMIT)
+        goal = EVERYTHING._replace(
+            kind=KINDS[options.kind], min_count=min(min_count, 2**62), min_length=lengths[0], max_length=lengths[1]
+        )
+        self.goal, self._allowed = constrained(
+            goal, self.constraints, baskets.counts >= goal.min_count, options.max_consequent
+        )
+        self._built: tuple[int, Database] | None = None
+
+    def itemsets(self, allowance: Allowance, min_count: int, **changes: int) -> Itemsets:
+        goal = self.goal._replace(min_count=min_count, **changes)  # type: ignore[arg-type]
+        return self._database(min_count).itemsets(goal, allowance)
+
+    def count_of_top(self, top: int) -> int:
+        """The count of the top-th most frequent itemset, or the least count if there are fewer.
+
+        The threshold rises as the search goes. It starts from a guess, as most items never matter; if that is too high,
+        it starts again from lower down.
+        """
+        counts = np.sort(self.baskets.counts[self._allowed])
+        if not len(counts) or self.goal.max_length < self.goal.min_length:
+            return self.goal.min_count
+        items = top if self.goal.min_length == 1 else math.isqrt(2 * top) + self.goal.min_length
+        guess = int(counts[-min(items, len(counts))]) // (1 if self.goal.min_length == 1 else 8)
+        while True:
+            guess = max(min(guess, self._built[0]) if self._built else guess, self.goal.min_count)
+            count = self._database(guess).top_count(self.goal._replace(min_count=guess), top)
+            self.job.check()
+            if count or guess == self.goal.min_count:
+                return max(count, guess)
+            guess //= 3
+
+    def _database(self, min_count: int) -> Database:
+        if self._built is None or self._built[0] > min_count:
+            self._built = None
+            self._built = min_count, Database(self.baskets, min_count, self.job, self._allowed)
+        return self._built[1]
+
+    def release(self) -> None:
+        self._built = None
+
+    def codes(self, items: Array) -> Array:
+        """Items as the caller numbers them."""
+        codes = self.baskets.codes
+        return codes[items] if len(codes) and codes[-1] >= len(codes) else items
+
+
+def searches(groups: Sequence[Group], options: Options, job: Job) -> list[Search]:
+    gathered = [
+        gather(each.columns["basket"], each.columns["item"], job, each.columns.get("weight")) for each in groups
+    ]
+    job.label_bytes += options.constants["label_bytes"] if options.constants else 0
+    small, boundary, large = options.floors
+    floor = small if sum(baskets.total for baskets in gathered) < boundary else large
+    share, whole = Fraction(options.support).as_integer_ratio()
+    constraints = read_constraints(options.sides, options.constants)
+    return [Search(each, max(floor, -(-each.total * share // whole)), options, constraints, job) for each in gathered]

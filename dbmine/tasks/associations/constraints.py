@@ -1,0 +1,36 @@
+"""Conditions in the form that the search takes: the values of a side's items add up to no more than a limit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dbmine.plan import Sql
+from dbmine.prepare.items import ITEMS
+from dbmine.quoting import listed
+
+SIDES = ("itemset", "antecedent", "consequent")  # for a rule, the itemset is both sides together
+
+
+@dataclass(frozen=True)
+class Constraint:
+    side: str
+    value: str  # SQL over a row of ITEMS
+    limit: str
+
+
+def at_most(side: str, count: object, condition: str = "true") -> Constraint:
+    """At most so many of the side's items meet the condition."""
+    return Constraint(side, f"coalesce({condition}, false)::INTEGER", f"{count}")
+
+
+def at_least(side: str, count: object, condition: str = "true") -> Constraint:
+    return Constraint(side, f"-coalesce({condition}, false)::INTEGER", f"-({count})")
+
+
+def constants_step(constraints: Sequence[Constraint]) -> Sql:
+    """What the kernel needs to know of coded items: how large their labels are, and their values."""
+    columns = ["coalesce(avg(strlen(label::VARCHAR)), 0) AS label_bytes"]
+    if constraints:
+        values = listed(f"({constraint.value})::DOUBLE" for constraint in constraints)
+        limits = listed(f"({constraint.limit})::DOUBLE" for constraint in constraints)
+        columns += [f"list([{values}] ORDER BY code ASC) AS item_values", f"[{limits}] AS limits"]
+    return Sql("_constants", f"SELECT {listed(columns)} FROM {ITEMS}")

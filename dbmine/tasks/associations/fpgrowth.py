@@ -1,0 +1,55 @@
+"""The search in a kernel."""
+
+from collections.abc import Sequence
+
+from dbmine.plan import LABELS, Kernel, Role, Routine, Step
+from dbmine.prepare.baskets import BASKETS, Baskets
+from dbmine.prepare.weights import Weight
+from dbmine.tasks.associations.constraints import SIDES, Constraint, constants_step
+from dbmine.tasks.associations.measures import COUNTS
+from dbmine.tasks.associations.thresholds import Thresholds
+
+_ROLES = {"basket": Role.KEY, "item": Role.LABEL, "weight": Role.WHOLE}
+_ITEMSETS = {"itemset": LABELS, "n_both": "BIGINT", "n": "BIGINT"}
+_RULES = {"antecedent": LABELS, "consequent": LABELS} | dict.fromkeys(COUNTS, "BIGINT")
+
+MINE_ITEMSETS = Routine("itemsets", "dbmine.kernels.associations.mine:mine_itemsets", _ROLES, {"sets": _ITEMSETS})
+MINE_RULES = Routine("rules", "dbmine.kernels.associations.mine:mine_rules", _ROLES, {"sets": _RULES})
+
+
+def fpgrowth_steps(
+    kind: str,
+    baskets: Baskets,
+    weight: Weight | None,
+    limits: Thresholds,
+    constraints: Sequence[Constraint],
+    top: int | None,
+    max_results: int,
+) -> list[Step]:
+    """Steps up to `_mined_sets`. `kind` is 'rules', or the kind of itemset."""
+    unit = weight.unit if weight else 1
+    options = {
+        "kind": "frequent" if kind == "rules" else kind,
+        "unit": unit,
+        "support": str(limits.support),
+        "floors": limits.floors,
+        "min_length": limits.min_length,
+        "max_length": limits.max_length,
+        "max_results": max_results,
+        "top": top,
+        "sides": [SIDES.index(constraint.side) for constraint in constraints],
+    }
+    if kind == "rules":
+        options |= {
+            "confidence": str(limits.confidence),
+            "lift": str(limits.lift),
+            "redundant": limits.redundant,
+            "max_consequent": limits.max_consequent,
+        }
+    steps: list[Step] = [constants_step(constraints)] if baskets.is_coded else []
+    columns = ("basket", "item", "weight") if weight else ("basket", "item")
+    routine = MINE_RULES if kind == "rules" else MINE_ITEMSETS
+    return [
+        *steps,
+        Kernel("_mined", routine, BASKETS, columns, baskets.item_type, options, steps[0].name if steps else None),
+    ]

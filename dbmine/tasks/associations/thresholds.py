@@ -1,0 +1,83 @@
+"""A statement's settings, with the starting values and defaults that depend on what else it says."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from dbmine.language.syntax import Clause
+from dbmine.tasks.task import Request
+
+_FIRST_LOOK_LENGTH = 3
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    support: Fraction
+    floors: tuple[int, int, int]  # the least count: the first for an input of fewer baskets than the second
+    min_length: int
+    max_length: int | None
+    max_consequent: int | None
+    confidence: Fraction
+    lift: Fraction
+    is_lift_strict: bool
+    redundant: bool
+    is_open_ended: bool  # nothing bounds the search but TOP
+    notices: tuple[str, ...]
+
+
+def ranks_by_support(request: Request) -> bool:
+    if not request.top or request.find.top_order == "ASC":
+        return False
+    measures = [each.text.strip('"').lower() for each in request.find.listed(Clause.TOP)]
+    return measures[0] in ("support", "count", "n_both") if measures else "itemset" in request.task.columns
+
+
+def thresholds(request: Request, kind: str, unit: int) -> Thresholds:
+    """`unit` is the weight of one basket, in which counts are given."""
+    settings, is_rules = dict(request.settings), "antecedent" in request.task.columns
+    if settings["support"] and settings["count"]:
+        raise request.refuse("Give support or count, not both.", "count")
+    min_length = max(settings["min_length"] or 1, 1 + is_rules)
+    if (settings["max_length"] or min_length) < min_length:
+        raise request.refuse(f"max_length must be at least {min_length}, the fewest items here.", "max_length")
+
+    notices = []
+    has_threshold = bool(settings["support"] or settings["count"])
+    floors = (1, 0, settings["count"] * unit if settings["count"] else 1)
+    if not has_threshold and not ranks_by_support(request):
+        settings["support"], floors = Fraction(1, 100), (2 * unit, 100 * unit, 10 * unit)
+        starting = ["support 1% but at least 10 baskets (2 if the input has under 100)"]
+        left, right = map(len, request.find.pattern) if request.find.pattern else (1, 1)
+        for name, value in (
+            ("max_length", max(_FIRST_LOOK_LENGTH, min_length, left + right)),
+            ("max_consequent", right),
+        ):
+            if name in settings and settings[name] is None and kind != "maximal":
+                settings[name] = value
+                starting.append(f"{name} {value}")
+        notices.append(
+            f"With no support or count, these starting values apply: {', '.join(starting)}. "
+            "Give one for a complete result."
+        )
+
+    is_lift_strict = False
+    if Clause.ACCORDING_TO in request.find.clauses and not request.is_given("confidence"):
+        is_lift_strict = settings["lift"] is None
+        settings["confidence"], settings["lift"] = 0, 1 if is_lift_strict else settings["lift"]
+        settings["redundant"] = settings["redundant"] and request.is_given("redundant")
+        kept = ["are not redundant"] * (not settings["redundant"]) + ["have lift above 1"] * is_lift_strict
+        notices += [f"With ACCORDING TO and no confidence, the rules kept are those that {' and '.join(kept)}."] * bool(
+            kept
+        )
+    return Thresholds(
+        Fraction(settings["support"] or 0),
+        floors,
+        min_length,
+        settings["max_length"],
+        settings.get("max_consequent"),
+        Fraction(settings.get("confidence") or 0),
+        Fraction(settings.get("lift") or 0),
+        is_lift_strict,
+        settings.get("redundant", True),
+        not has_threshold and ranks_by_support(request),
+        tuple(notices),
+    )
