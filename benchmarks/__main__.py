@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks import interfaces
+from benchmarks import interfaces, pushed
 from benchmarks.contestants import CONTESTANTS, PEERS
 from benchmarks.timing import Timing, measure
-from benchmarks.workloads import FREQUENT, LARGEST, TENTH
+from benchmarks.workloads import CONDENSED, FREQUENT, LARGEST, TENTH
 
 BOUND_BY_WRITING = 500_000  # result rows
 
@@ -65,6 +65,26 @@ def frequent(data, contestants):
     print(f"- {TENTH.name} takes {milliseconds(tenth)} ms; the largest takes {largest['db.sql'].seconds / tenth:.1f}x")
 
 
+def condensed(data, contestants):
+    for kind, lacking in (("closed", "mlxtend"), ("maximal", "rusket")):
+        print(f"\n{kind.capitalize()} itemsets:")
+        results = race(CONDENSED[kind], [name for name in contestants if name != lacking], data)
+        print(f"\n- Lead by geometric mean: {geometric_mean(lead for _, lead in results.values()):.1f}x")
+
+
+def pruning(data, _contestants):
+    heading("statement", "result rows", "ms", "compared with", "ms", "ratio")
+    for name, rows, seconds, other, other_seconds in pushed.rows(data):
+        line(
+            name,
+            f"{rows:,}",
+            milliseconds(seconds),
+            other,
+            milliseconds(other_seconds),
+            f"{seconds / other_seconds:.2f}",
+        )
+
+
 def ways_in(data, _contestants):
     heading("rules from", "result rows", "db.sql, ms", "dmql(), ms", "command line, ms")
     for name, rows, *seconds in interfaces.rows(data):
@@ -72,7 +92,7 @@ def ways_in(data, _contestants):
     print(f"\n- The first run ever takes {interfaces.first_run_seconds():.1f} s")
 
 
-SECTIONS = {"frequent": frequent, "interfaces": ways_in}
+SECTIONS = {"frequent": frequent, "condensed": condensed, "pruning": pruning, "interfaces": ways_in}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 NUDGE = 1e-9
+MEASURES = ["support", "confidence", "lift"]
 
 
 def db_sql(db, workload):
@@ -48,20 +49,18 @@ def rusket(db, workload):
 
     matrix, labels = sparse_matrix(db.connection)
     total = np.count_nonzero(np.diff(matrix.indptr))
-    counts, offsets, items = _rusket.fpgrowth_from_csr(
-        matrix.indptr, matrix.indices, matrix.shape[1], workload.count, None
-    )
+    miner = _rusket.lcm_from_csr if workload.knowledge == "closed itemsets" else _rusket.fpgrowth_from_csr
+    counts, offsets, items = miner(matrix.indptr, matrix.indices, matrix.shape[1], workload.count, None)
     itemsets = pa.ListArray.from_arrays(offsets.view("i4"), items.view("i4"))
     if not workload.is_rules:
         return pa.table({"itemset": labeled(itemsets, labels), "support": counts / total})
-    measures = ["support", "confidence", "lift"]
     cells, ends = items.tolist(), offsets.tolist()
     lists = [sorted(cells[begin:end]) for begin, end in pairwise(ends)]
     left, right, values = _rusket.association_rules_inner(
-        lists, (counts / total).tolist(), total, "confidence", workload.confidence - NUDGE, False, measures
+        lists, (counts / total).tolist(), total, "confidence", workload.confidence - NUDGE, False, MEASURES
     )
     sides = [labeled(pa.array(side, pa.list_(pa.int32())), labels) for side in (left, right)]
-    return pa.table([*sides, *values], ["antecedent", "consequent", *measures])
+    return pa.table([*sides, *values], ["antecedent", "consequent", *MEASURES])
 
 
 def pyfim(db, workload):
@@ -69,23 +68,22 @@ def pyfim(db, workload):
     import fim
 
     baskets = [row[0] for row in db.connection.sql("SELECT list(item) FROM sales GROUP BY basket").fetchall()]
-    if not workload.is_rules:
-        itemsets, supports = zip(
-            *fim.fpgrowth(baskets, workload.knowledge[0].replace("f", "s"), -workload.count, report="s"), strict=True
-        )
-        return pa.table({"itemset": itemsets, "support": supports})
-    rules = fim.fpgrowth(
-        baskets, "r", -workload.count, conf=100 * workload.confidence - NUDGE, zmin=2, report="scl", mode="o"
-    )
-    right, left, *values = zip(*rules, strict=True)
-    return pa.table(
-        [left, [[item] for item in right], *values], ["antecedent", "consequent", "support", "confidence", "lift"]
-    )
+    if workload.is_rules:
+        confidence = 100 * workload.confidence - NUDGE
+        rules = fim.fpgrowth(baskets, "r", -workload.count, conf=confidence, zmin=2, report="scl", mode="o")
+        right, left, *values = zip(*rules, strict=True)
+        return pa.table([left, [[item] for item in right], *values], ["antecedent", "consequent", *MEASURES])
+    target = {"frequent": "s", "closed": "c", "maximal": "m"}[workload.knowledge.split()[0]]
+    found = fim.fpgrowth(baskets, target, -workload.count, report="s")
+    # It leaves out an itemset that is in every basket. Adding the commonest case back lets its result be compared.
+    if target != "m" and (everywhere := [item for item in baskets[0] if all(item in basket for basket in baskets)]):
+        found.append((everywhere, 1.0))
+    return pa.table(list(zip(*found, strict=True)), ["itemset", "support"])
 
 
 def mlxtend(db, workload):
     import pandas as pd
-    from mlxtend.frequent_patterns import association_rules, fpgrowth
+    from mlxtend.frequent_patterns import association_rules, fpgrowth, fpmax
 
     matrix, labels = sparse_matrix(db.connection)
     matrix = matrix[np.diff(matrix.indptr) > 0]
@@ -93,12 +91,12 @@ def mlxtend(db, workload):
     labels = pa.array(kept.astype("i4")) if labels is None else labels.take(kept)
     if matrix.shape[0] * len(kept) > 4e9:
         raise MemoryError("mlxtend works on a dense matrix")
-    found = fpgrowth(pd.DataFrame(matrix[:, kept].toarray()), (workload.count - 0.5) / matrix.shape[0])
+    miner = fpmax if workload.knowledge == "maximal itemsets" else fpgrowth
+    found = miner(pd.DataFrame(matrix[:, kept].toarray()), (workload.count - 0.5) / matrix.shape[0])
     sets = {"itemset": "itemsets"}
     if workload.is_rules:
-        measures = ["support", "confidence", "lift"]
         found = association_rules(
-            found, matrix.shape[0], min_threshold=workload.confidence - NUDGE, return_metrics=measures
+            found, matrix.shape[0], min_threshold=workload.confidence - NUDGE, return_metrics=MEASURES
         )
         sets = {"antecedent": "antecedents", "consequent": "consequents"}
     columns = {name: labeled(pa.array(list(map(list, found.pop(own)))), labels) for name, own in sets.items()}

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import dbmine
 from benchmarks.contestants import CONTESTANTS
 
-TIME_LIMIT = 60
+TIME_LIMIT = 15  # seconds for all of a contestant's runs, of which there is at least one
 RUNS = 20
-ENOUGH_SECONDS = 6
+ENOUGH_SECONDS = 3
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,21 @@ def planted_baskets(rows, items=20_000, patterns=2_000, seed=0):
 
 LARGEST = Workload("generated 20M", 20_000_000, 400)
 TENTH = Workload("generated 2M", 2_000_000, 40)
+CONDENSED = {
+    kind: [
+        Workload(name, f"itemsets/{name}.dat.gz", count, f"{kind} itemsets")
+        for name, count in [
+            ("chess", 1598),
+            ("mushroom", 407),
+            ("connect", 47290),
+            ("retail", 18),
+            ("T10I4D100K", 100),
+            ("BMS1", 60),
+            ("BMS2", 16),
+        ]
+    ]
+    for kind in ("closed", "maximal")
+}
 FREQUENT = [
     Workload("retail", "itemsets/retail.dat.gz", 9),
     Workload("T10I4D100K", "itemsets/T10I4D100K.dat.gz", 10),

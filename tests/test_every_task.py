@@ -9,7 +9,7 @@ from dbmine.tasks.registry import TASKS
 
 pytestmark = pytest.mark.parametrize("task", TASKS, ids=[task.name for task in TASKS])
 
-ROWS = "SELECT i % 3 AS a, 'v' || (i * i % 4) AS b, i * 7 % 23 / 2 AS c FROM range(200) r(i)"
+ROWS = "SELECT i % 3 AS a, 'v' || (i * i % 4) AS b, i * 7 % 23 * 0.5 AS c FROM range(200) r(i)"
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,8 @@ def test_redundant_mirrors_and_significance(runner, algorithm):
         count, total = rng.randint(2, 8), len(baskets)
         frequent = brute_force.itemsets(baskets, count, 4)
         rules = brute_force.rules(frequent, total, Fraction(3, 10), max_consequent=2)
-        statement = f"FIND ASSOCIATION RULES {BASKETS} USING {algorithm} WITH count {count}, confidence 0.3, max_length 4, max_consequent 2"
+        statement = f"FIND ASSOCIATION RULES {BASKETS} USING {algorithm} WITH count {count}, "
+        statement += "confidence 0.3, max_length 4, max_consequent 2"
 
         def rank(left, right, frequent=frequent):
             return frequent[left], len(right), left

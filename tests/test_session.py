@@ -115,7 +115,7 @@ def test_a_computed_float_is_accepted(db):
 def test_a_find_reads_the_same_sample_as_the_query_around_it(db):
     frame = pd.DataFrame({"x": range(10_000)})  # noqa: F841
     [(sampled, mined)] = db.sql("""
-        WITH s AS (SELECT [x] AS items FROM frame USING SAMPLE 1 ROWS)
+        WITH s AS MATERIALIZED (SELECT [x] AS items FROM frame USING SAMPLE 1 ROWS)
         SELECT items, itemset FROM s, (FIND ITEMSETS FROM s WITH count 1)
     """).fetchall()
     assert sampled == mined

@@ -37,4 +37,5 @@ def kernel_context(plan: Plan, step: Kernel) -> str:
 
 def with_steps(steps: Mapping[str, str], query: str, materialized: frozenset[str] = frozenset()) -> str:
     tables = (f"{name} AS {'MATERIALIZED ' * (name in materialized)}(\n{body}\n)" for name, body in steps.items())
+    query = f"FROM (\n{query}\n)" if steps and query.startswith("WITH") else query
     return "WITH " + ",\n".join(tables) + f"\n{query}" if steps else query

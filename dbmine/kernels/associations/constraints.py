@@ -73,6 +73,12 @@ def constrained(
     return goal, allowed
 
 
+def needed_items(goal: Goal) -> Array | None:
+    """The fewest items of which every wanted itemset must have one: those that can bring a sum below 0."""
+    choices = [values < 0 for values, limit in zip(goal.values.T, goal.limits, strict=True) if limit < 0]
+    return min(choices, key=np.count_nonzero, default=None)
+
+
 def _on_itemsets(constraints: Constraints, max_consequent: int | None) -> list[tuple[Array, float]]:
     """An item lies on one side or the other, so it adds at least the lesser of its values for the two."""
     nothing = np.zeros(len(constraints.values))

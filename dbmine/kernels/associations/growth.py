@@ -35,9 +35,9 @@ def prefers_bitmaps(items: int, baskets: int, cells: float, planes: int, min_cou
 
 @kernel
 def grow(
-    root: Rows, dense_root: Bitmaps, weights: Array, part: int, parts: int, goal: Goal, stop: Array
+    root: Rows, dense_root: Bitmaps, weights: Array, leaders: int, part: int, parts: int, goal: Goal, stop: Array
 ) -> tuple[Array, int, float, float, int]:
-    """Search below every `parts`-th item of the root, which is `dense_root` if that has words, rarest item first.
+    """Search below every `parts`-th of the root's last `leaders` ranks. A `dense_root` has the ranks in reverse.
 
     Gives the records, their size, the itemsets and items that they stand for, and the top-th count or 0.
     """
@@ -64,13 +64,13 @@ def grow(
     seen, places = np.empty(width + 1, np.int32), np.empty(width, np.int32)
     ranges = np.zeros((width + 1, 2), np.int64)  # [depth]: the rank to grow next, and the end of those to grow
     databases = [root]
-    ranges[0, 0], ranges[0, 1] = part, 0 if dense_root.words else width
+    ranges[0, 0], ranges[0, 1] = width - leaders + part, 0 if dense_root.words else width
     base, spare = dense_root, aligned_words(width)
     level, stride, depth = signed(-1), parts, signed(0)  # of the search over bitmaps
     if dense_root.words:
         for rank in range(width):
             stack.items[rank], stack.counts[rank] = root.items[rank], root.counts[rank]
-        stack.levels[0, END], stack.levels[0, NEXT], level = width, width - 1 - part, 0
+        stack.levels[0, END], stack.levels[0, NEXT], level = width, leaders - 1 - part, 0
     while len(databases) and not stop[0] and not pattern.found[2]:
         if size + HEAD + len(pattern.items) + LANES > len(records):
             records = _enlarged(records, size, len(pattern.items) + HEAD + LANES)

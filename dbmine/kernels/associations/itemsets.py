@@ -38,10 +38,16 @@ class Allowance(NamedTuple):
 class Database:
     """The items that reach a count, in the form that suits them."""
 
-    def __init__(self, baskets: Baskets, min_count: int, job: Job, allowed: Array | None = None) -> None:
+    def __init__(
+        self, baskets: Baskets, min_count: int, job: Job, allowed: Array | None = None, needed: Array | None = None
+    ) -> None:
+        """If every wanted itemset has one of the `needed` items, they rank last and the search starts from them alone."""
         is_frequent = baskets.counts >= min_count
         items = np.flatnonzero(is_frequent if allowed is None else is_frequent & allowed).astype(np.int32)
         items = items[np.argsort(-baskets.counts[items], kind="stable")]
+        self._leaders = len(items)
+        if needed is not None:
+            items, self._leaders = items[np.argsort(needed[items], kind="stable")], int(needed[items].sum())
         self._job, self._weights = job, baskets.weights
         self._cells = int(baskets.occurrences[:, items].sum())
         planes = planes_for(baskets.weights)
@@ -56,11 +62,13 @@ class Database:
 
     def top_count(self, goal: Goal, top: int) -> int:
         """The count of the goal's top-th most frequent itemset, or 0 if there are fewer."""
-        return grow(self._rows, self._bitmaps, self._weights, 0, 1, goal._replace(top=top), self._job.stop)[4]
+        return grow(
+            self._rows, self._bitmaps, self._weights, self._leaders, 0, 1, goal._replace(top=top), self._job.stop
+        )[4]
 
     def itemsets(self, goal: Goal, allowance: Allowance) -> Itemsets:
         job = self._job
-        parts = min(job.parts_for(self._cells, _GRAIN, per_thread=12), max(len(self._rows.items), 1))
+        parts = min(job.parts_for(self._cells, _GRAIN, per_thread=12), max(self._leaders, 1))
         max_itemsets = min(allowance.itemsets, job.free_memory / allowance.itemset_bytes)
         max_items = min(MAX_CELLS, job.free_memory / allowance.item_bytes)
         finished: list[tuple[float, float]] = []
@@ -72,7 +80,7 @@ class Database:
             itemsets, items = totals()
             own = goal._replace(max_itemsets=float(max_itemsets - itemsets), max_items=float(max_items - items))
             records, size, own_itemsets, own_items, _ = grow(
-                self._rows, self._bitmaps, self._weights, part, parts, own, job.stop
+                self._rows, self._bitmaps, self._weights, self._leaders, part, parts, own, job.stop
             )
             finished.append((own_itemsets, own_items))
             itemsets, items = totals()

@@ -110,7 +110,7 @@ def mine_rules(
     def mine(index: int) -> Columns:
         nonlocal so_far
         search, top = each[index], options.top or 0
-        wanted = top  # the most frequent rules come from the most frequent itemsets, but not every itemset has a rule
+        wanted = 3 * top  # the most frequent rules come from the most frequent itemsets, but not each has a rule
         while True:
             min_count = search.count_of_top(min(wanted, most + 1)) if top else search.goal.min_count
             rules, census = rules_from(search, min_count)

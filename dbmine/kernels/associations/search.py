@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dbmine.kernels.associations.baskets import Baskets, gather
-from dbmine.kernels.associations.constraints import Constraints, constrained, read_constraints
+from dbmine.kernels.associations.constraints import Constraints, constrained, needed_items, read_constraints
 from dbmine.kernels.associations.itemsets import EVERYTHING, NO_LIMIT, Allowance, Database, Itemsets
 from dbmine.kernels.associations.pattern import KINDS
 from dbmine.kernels.job import Array, Group, Job
@@ -68,7 +68,7 @@ class Search:
     def _database(self, min_count: int) -> Database:
         if self._built is None or self._built[0] > min_count:
             self._built = None
-            self._built = min_count, Database(self.baskets, min_count, self.job, self._allowed)
+            self._built = min_count, Database(self.baskets, min_count, self.job, self._allowed, needed_items(self.goal))
         return self._built[1]
 
     def release(self) -> None:

@@ -93,14 +93,16 @@ def refuse_basket_file(attributes: Sequence[Attribute]) -> None:
         if 2 * len(lines) > len(values):
             raise DataError(
                 f"The only column, {name[:60]}, holds lines such as '{_example(lines)}'. {_READ_BASKETS} "
-                "If it is a table, give read_csv its delim. To count the values as they are, name the column in RELATED TO."
+                "If it is a table, give read_csv its delim. "
+                "To count the values as they are, name the column in RELATED TO."
             )
     elif len(texts) > 1 and texts[0] is attributes[0]:
         items = {value for each in texts for value in each.values[:10_000].to_pylist()}
         named = [each.name for each in texts if not _UNNAMED.fullmatch(each.name)]
         if named and 3 * sum(name in items for name in named) >= 2 * len(named) and _share_values(texts):
             raise DataError(
-                f"The columns' names, such as {named[0][:60]}, are among their values, as when a basket is read as a heading. "
+                f"The columns' names, such as {named[0][:60]}, are among their values, "
+                "as when a basket is read as a heading. "
                 f"{_READ_BASKETS} To mine the columns as they are, write RELATED TO *."
             )
 
