@@ -24,11 +24,10 @@ def rows(data):
 
 def _pairs(db, name):
     if name == "Online Retail":
-        rules = f"FIND ASSOCIATION RULES {BASKETS} WITH support 0.003 SUCH THAT"
+        rules = f"FIND ASSOCIATION RULES {BASKETS} WITH support 0.003"
         for title, item in (
             ("the commonest item", "85123A"),
             ("the most implied item", "DOT"),
-            ("a jumbo bag", "22386"),
         ):
             condition = f"consequent = ['{item}']"
             pushed = f"{rules} SUCH THAT {condition}"

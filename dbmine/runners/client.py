@@ -1,10 +1,11 @@
 """SQL on the user's connection: with their variables and parameters, and with errors placed in their text."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import duckdb
@@ -21,6 +22,12 @@ _BINDING_ERRORS = (duckdb.BinderException, duckdb.CatalogException)
 _CALL = compile("_dbmine_call()", "<dbmine>", "eval")
 
 
+@cache
+def _caller(_process: int) -> ThreadPoolExecutor:
+    """The thread that calls DuckDB for the main one. A new thread for each query would cost it a millisecond."""
+    return ThreadPoolExecutor(1, "duckdb")
+
+
 def held(relation: Relation) -> Relation:
     """The relation's rows, computed now. A statement with no result has no relation, and gives none."""
     return relation if relation is None else relation.materialize()
@@ -32,6 +39,7 @@ class Client:
     variables: tuple[dict[str, Any], Mapping[str, Any]]  # the caller's globals and locals
     parameters: Parameters
     results: dict[str, Relation | str] = field(default_factory=dict)  # what each nested FIND's name stands for
+    is_brief: bool = False  # its queries read no rows to speak of, and need not be ready for Ctrl-C
     scopes: tuple[str, ...] = ()  # the WITH clauses around the FIND that is running
 
     def inside(self, scopes: tuple[str, ...]) -> "Client":
@@ -49,6 +57,10 @@ class Client:
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.read(sql, Relation.fetchall)
 
+    def look_up(self, sql: str) -> tuple[Any, ...]:
+        """The one row of a query that takes no time."""
+        return replace(self, is_brief=True).rows(sql)[0]
+
     def read_as_typed(
         self, sql: str, position: int | None, values: object, reader: Callable[[Relation], Answer]
     ) -> Answer:
@@ -59,30 +71,24 @@ class Client:
             )
         except duckdb.OutOfMemoryException as failure:
             raise LimitError(f"The work needs more memory than DuckDB's memory_limit. {failure}") from failure
+        except RuntimeError as failure:
+            if str(failure) == "Query interrupted":  # how DuckDB reports a Ctrl-C that it did see
+                raise KeyboardInterrupt from None
+            raise
         except duckdb.Error as failure:
             raise self._placed(failure, sql, values, position) from failure
 
     def _interruptibly(self, work: Callable[[], Answer]) -> Answer:
         """DuckDB misses Ctrl-C while the calling thread is deep in a scan. So another calls, and this one waits."""
-        if threading.current_thread() is not threading.main_thread():
+        if self.is_brief or threading.current_thread() is not threading.main_thread():
             return work()
-        answer: Future[Answer] = Future()
-
-        def call() -> None:
-            try:
-                answer.set_result(work())
-            except BaseException as failure:
-                answer.set_exception(failure)
-
-        caller = threading.Thread(target=call, name="dbmine", daemon=True)
-        caller.start()
+        answer = _caller(os.getpid()).submit(work)
         try:
-            while caller.is_alive():
-                caller.join(0.1)
+            while not wait([answer], 0.1).done:
+                pass
         except BaseException:
-            while not answer.done():
+            while not wait([answer], 0.01).done:
                 self.connection.interrupt()
-                caller.join(0.01)
             raise
         return answer.result()
 

@@ -23,7 +23,7 @@ class Listener:
 
 def input_schema(query: str, client: Client) -> list[Column]:
     probe = f"SELECT {rendering.SCHEMA} FROM (SELECT 1) LEFT JOIN (FROM (\n{query}\n) LIMIT 0) _probe ON true"
-    return rendering.schema(*client.rows(probe)[0])
+    return rendering.schema(*client.look_up(probe))
 
 
 def run(plan: Plan, client: Client, listener: Listener) -> Relation:
@@ -83,7 +83,7 @@ class _Run:
 
         plan = self.plan
         context = self.sql(step.name, f"SELECT {rendering.kernel_context(plan, step)}")
-        order = Order(step.routine, step.options, *self.client.rows(context)[0])
+        order = Order(step.routine, step.options, *self.client.look_up(context))
         rows = f"SELECT {', '.join(rendering.kernel_inputs(plan, step))} FROM {step.source}"
         call = KernelCall(order, self.client.read(self.sql(step.name, rows), Relation.to_arrow_table))
         try:

@@ -31,10 +31,10 @@ UNCONSTRAINED = Constraints(np.empty(0, np.int64), np.empty((0, 0)), np.empty(0)
 
 
 def read_constraints(sides: Sequence[int], constants: Mapping[str, Any] | None) -> Constraints:
-    """`constants` has the `limits`, and the `item_values` of each item from code 1 on."""
+    """`constants` has the `limits`, and the `item_values` of one item after another from code 1 on."""
     if not constants or not constants.get("item_values"):
         return UNCONSTRAINED
-    values = np.array([[0.0] * len(sides), *constants["item_values"]], float)
+    values = np.array([0.0] * len(sides) + constants["item_values"], float).reshape(-1, len(sides))
     limits = np.array(constants["limits"], float)
     usable = np.isfinite(values).all(axis=0) & np.isfinite(limits)
     values, limits = np.ascontiguousarray(values[:, usable]), limits[usable]

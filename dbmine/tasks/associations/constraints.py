@@ -32,5 +32,5 @@ def constants_step(constraints: Sequence[Constraint]) -> Sql:
     if constraints:
         values = listed(f"({constraint.value})::DOUBLE" for constraint in constraints)
         limits = listed(f"({constraint.limit})::DOUBLE" for constraint in constraints)
-        columns += [f"list([{values}] ORDER BY code ASC) AS item_values", f"[{limits}] AS limits"]
+        columns += [f"flatten(list([{values}] ORDER BY code ASC)) AS item_values", f"[{limits}] AS limits"]
     return Sql("_constants", f"SELECT {listed(columns)} FROM {ITEMS}")
