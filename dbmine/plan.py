@@ -6,10 +6,11 @@ column, which numbers the FOR EACH groups from 0 and is 0 where there are none.
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from typing import Any
 
 LABEL_TYPES = ("INTEGER", "BIGINT", "VARCHAR")  # what a KEY or a LABEL may be; other types are coded in SQL
 LABELS = "LABELS"  # the type of a kernel's output column that holds lists of its LABEL input's values
@@ -65,11 +66,21 @@ class Kernel:
     label_type: str = "INTEGER"
     options: Mapping[str, object] = field(default_factory=dict)  # as JSON can hold them
     constants: str | None = None  # a step of one row, which the routine gets as the dict `constants`
+    fitting: "Fitting | None" = None
 
     @property
     def outputs(self) -> dict[str, str]:
         """The routine's name for each output, by the name that steps have for it."""
         return {f"{self.name}_{output}": output for output in self.routine.outputs}
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """How a kernel that learns a little from its rows, and then applies that to each, can become plain SQL."""
+
+    routine: Routine  # takes the kernel's input and options, and gives one output
+    # From that output's rows and the names of any groups: steps that end in the kernel's outputs.
+    as_sql: Callable[[list[tuple[Any, ...]], list[str] | None], list[Sql]]
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,8 @@ class _Statement:
             return self.client.connection.sql(help_query(statement))
         if isinstance(statement, Explain):
             self.defer(statement.find.nested)
-            return self.client.connection.sql(dmql.explanation(self.plan(statement.find, self.client), statement.find))
+            plan = stepwise.without_kernels(self.plan(statement.find, self.client), self.client, self.listener)
+            return self.client.connection.sql(dmql.explanation(plan, statement.find))
         if statement.is_deferred:
             self.defer(statement.nested)
         else:

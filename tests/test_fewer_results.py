@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import brute_force
+import duckdb
 import pytest
 from random_baskets import random_baskets, sparse_baskets, store
 
@@ -132,6 +133,32 @@ def test_apriori_gives_the_same_rows(runner):
         settings = rng.choice(["WITH support 25%, min_length 3", "WITH count 3, max_length 4", ""])
         statement = f"FIND {knowledge} {BASKETS} {rng.choice(['', 'FOR EACH basket % 2 AS half'])} {settings}"
         assert runner.rows(f"{statement} USING apriori {order}") == runner.rows(f"{statement} {order}")
+
+
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        "",
+        "FOR EACH shop",
+        "ACCORDING TO paid WEIGHTED BY 1 + id % 2",
+        "RELATED TO paid, id % 2",
+        "RELATED TO shop, day PER nullif(id // 3, 4)",
+    ],
+)
+def test_the_plan_of_apriori_over_attributes_needs_no_dbmine(db, clauses):
+    table = """
+        CREATE TABLE t AS
+        SELECT i AS id, ['a', ' b', 'b', NULL][i % 4 + 1] AS shop, i % 3 = 0 AS paid,
+               (i % 5) * 0.5 AS stars, [i % 2, 7] AS tags,
+               if(i < 9, ['inf', '-inf', 'nan'][i % 3 + 1]::DOUBLE, i * 7 % 31 / 3) AS x,
+               DATE '2024-01-01' + (i % 20)::INTEGER AS day,
+               if(i = 5, ' ', (i % 40)::VARCHAR) AS spent
+        FROM range(120) r(i)
+    """
+    statement = f"FIND ASSOCIATION RULES {clauses} FROM t WITH count 2, max_length 2"
+    [(plan,)] = db.sql(f"{table}; EXPLAIN {statement} USING apriori").fetchall()
+    with duckdb.connect() as stock:
+        assert stock.sql(f"{table}; {plan}").fetchall() == db.sql(statement).fetchall() != []
 
 
 def test_the_plan_of_apriori_runs_in_the_stock_client(db, tmp_path):

@@ -32,6 +32,29 @@ def test_fimi_itemsets(db, data, name, count, itemsets):
     assert found.aggregate(summary).fetchall() == [(itemsets, itemsets, True)]
 
 
+@pytest.mark.parametrize(
+    ("name", "count", "closed", "maximal"),
+    [
+        ("chess", 2557, 5083, 226),
+        ("mushroom", 1625, 1197, 158),
+        ("retail", 18, 65_301, 25_580),
+        ("T10I4D100K", 100, 26_806, 4054),
+        ("BMS1", 60, 3974, 2067),
+        ("connect", 47_290, 35_875, 1220),
+    ],
+)
+def test_fimi_closed_and_maximal(db, data, name, count, closed, maximal):
+    db.sql(f"CREATE TABLE t AS {fimi(data, name)}")
+    found = [len(db.sql(f"FIND {kind} ITEMSETS FROM t WITH count {count}")) for kind in ("CLOSED", "MAXIMAL")]
+    assert found == [closed, maximal]
+
+
+def test_a_target_keeps_the_main_finding_of_telco(runner, data):
+    rules = runner.relation(f"FIND ASSOCIATION RULES ACCORDING TO Churn FROM '{data}/tables/telco_churn.csv.gz'")
+    finding = rules.filter("antecedent = ['Contract=Month-to-month']").select("consequent, round(confidence, 2)")
+    assert finding.fetchall() == [(["Churn=true"], 0.43)]
+
+
 GROCERIES = ("support 0.001", [157, 2981, 6831, 3137, 376, 10], 0.5, [11, 1461, 3211, 939, 46], 5829)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from dbmine.plan import Column, Kernel, Routine, Sql
+from dbmine.plan import Column, Fitting, Kernel, Routine, Sql
 from dbmine.prepare import types
 from dbmine.prepare.baskets import BASKETS, Baskets, keyed_rows
+from dbmine.prepare.fitted_attributes import fitted_steps
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.items import ITEMS
 from dbmine.prepare.weights import Weight
@@ -19,6 +21,7 @@ def _routine(name: str, *keys: str) -> Routine:
 
 
 ITEMIZE, ITEMIZE_WEIGHTED = _routine("itemize", "basket"), _routine("itemize_weighted", "basket", "weight")
+_DESCRIBE = Routine("describe", "dbmine.kernels.attributes.fitting:describe", None, {"fit": {"fit": "VARCHAR"}})
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,27 @@ def attribute_baskets(
         forms[target] = _as_category(target) if target.type == "VARCHAR" else _plain_form(target)
     keys = ["basket"] * bool(per) + ["weight"] * bool(weight)
     values = listed(["_group", *keys, *(f"{value} AS {column.sql}" for column, (_, value) in forms.items())])
+    attributes = [(column.sql, column.name, kind) for column, (kind, _) in forms.items()]
     options = {
-        "attributes": [(column.sql, column.name, kind) for column, (kind, _) in forms.items()],
+        "attributes": attributes,
         "bins": reading.bins,
         "flags": reading.flags,
         "drop_ids": reading.drop_ids,
         "target": target.name if target else None,
     }
     inputs = (*keys, *(column.sql for column in forms))
+    fitting = Fitting(_DESCRIBE, partial(fitted_steps, attributes, keys))
     steps = (
         *(keyed_rows(per, weight) if keys else ()),
         Sql("_attributes", f"SELECT {values} FROM {'_keyed' if keys else ROWS}"),
-        Kernel("_itemized", ITEMIZE_WEIGHTED if weight else ITEMIZE, "_attributes", inputs, options=options),
+        Kernel(
+            "_itemized",
+            ITEMIZE_WEIGHTED if weight else ITEMIZE,
+            "_attributes",
+            inputs,
+            options=options,
+            fitting=fitting,
+        ),
         Sql(ITEMS, "SELECT code, label, attribute FROM _itemized_items"),
         Sql(BASKETS, "FROM _itemized_baskets"),
     )

@@ -24,15 +24,18 @@ def kernel_inputs(plan: Plan, step: Kernel) -> list[str]:
     return [*step.columns, *(["_group"] if plan.groups else [])]
 
 
-def kernel_context(plan: Plan, step: Kernel) -> str:
-    """SQL for what a call takes from the database besides its rows: the last four fields of an `Order`."""
-    names = (
+def group_names(plan: Plan) -> str:
+    return (
         f"(SELECT coalesce(list(_name ORDER BY _group ASC), []) FROM {plan.groups})"
         if plan.groups
         else "NULL::VARCHAR[]"
     )
+
+
+def kernel_context(plan: Plan, step: Kernel) -> str:
+    """SQL for what a call takes from the database besides its rows: the last four fields of an `Order`."""
     constants = f"(SELECT _row FROM {step.constants} _row)" if step.constants else "NULL::INTEGER"
-    return f"{names}, {constants}, current_setting('threads')::INTEGER, current_setting('memory_limit')"
+    return f"{group_names(plan)}, {constants}, current_setting('threads')::INTEGER, current_setting('memory_limit')"
 
 
 def with_steps(steps: Mapping[str, str], query: str, materialized: frozenset[str] = frozenset()) -> str:

@@ -5,10 +5,10 @@ reader has run.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dbmine.errors import DataError
-from dbmine.plan import Check, Column, Kernel, Plan, Sql
+from dbmine.plan import Check, Column, Kernel, Plan, Sql, Step
 from dbmine.runners import rendering
 from dbmine.runners.client import Client, Relation, held
 
@@ -28,6 +28,25 @@ def input_schema(query: str, client: Client) -> list[Column]:
 
 def run(plan: Plan, client: Client, listener: Listener) -> Relation:
     return _Run(plan, client, listener).result()
+
+
+def without_kernels(plan: Plan, client: Client, listener: Listener) -> Plan:
+    """The plan as plain SQL, if running the fitting part of each kernel now is all that this takes."""
+    if not all(step.fitting for step in plan.steps if isinstance(step, Kernel)):
+        return plan
+    steps: list[Step] = []
+    for step in plan.steps:
+        if isinstance(step, Kernel) and step.fitting:
+            fit = replace(step, routine=step.fitting.routine)
+            fitted = Sql(
+                "_fitted", f"SELECT * EXCLUDE (_group), {rendering.group_names(plan)} FROM {next(iter(fit.outputs))}"
+            )
+            rows = run(Plan((*steps, fit, fitted), groups=plan.groups), client, listener).fetchall()
+            steps += step.fitting.as_sql([row[:-1] for row in rows], rows[0][-1])
+            plan = replace(plan, remarks=(*plan.remarks, "Ids, flags and bins are fitted to the rows as they are now."))
+        else:
+            steps.append(step)
+    return replace(plan, steps=tuple(steps))
 
 
 class _Run:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.kernels.associations.baskets import Baskets
-from dbmine.kernels.jit import BLOCK, count_both, inner, kernel, signed, step, store_both, unsigned
+from dbmine.kernels.instructions import BLOCK, count_both, store_both
+from dbmine.kernels.jit import inner, kernel, signed, step, unsigned
 from dbmine.kernels.job import Array, Job
 
 

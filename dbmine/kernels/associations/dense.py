@@ -20,7 +20,8 @@ from dbmine.kernels.associations.pattern import (
     visit,
 )
 from dbmine.kernels.associations.records import HEAD
-from dbmine.kernels.jit import LANES, inner, step, store_both
+from dbmine.kernels.instructions import LANES, store_both
+from dbmine.kernels.jit import inner, step
 from dbmine.kernels.job import Array
 
 BEGIN, OPEN, END, NEXT = range(

@@ -15,7 +15,8 @@ from dbmine.kernels.associations.dense import BEGIN, END, NEXT, OPEN, Stack, gro
 from dbmine.kernels.associations.pattern import FREQUENT, Goal, Pattern, has_perfect_extensions, is_promising, visit
 from dbmine.kernels.associations.records import HEAD
 from dbmine.kernels.associations.rows import WHOLE_ROWS, Rows, count_prefixes, project_bitmaps, project_rows
-from dbmine.kernels.jit import BLOCK, LANES, inner, kernel, signed, step, unsigned
+from dbmine.kernels.instructions import BLOCK, LANES
+from dbmine.kernels.jit import inner, kernel, signed, step, unsigned
 from dbmine.kernels.job import Array
 
 _FEW_BLOCKS = 24

@@ -41,7 +41,7 @@ class Database:
     def __init__(
         self, baskets: Baskets, min_count: int, job: Job, allowed: Array | None = None, needed: Array | None = None
     ) -> None:
-        """If every wanted itemset has one of the `needed` items, they rank last and the search starts from them alone."""
+        """If every wanted itemset has a `needed` item, those rank last and the search starts from them alone."""
         is_frequent = baskets.counts >= min_count
         items = np.flatnonzero(is_frequent if allowed is None else is_frequent & allowed).astype(np.int32)
         items = items[np.argsort(-baskets.counts[items], kind="stable")]

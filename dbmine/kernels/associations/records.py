@@ -8,7 +8,8 @@ a result that is too large is refused, before any of it is written.
 import numpy as np
 
 from dbmine.kernels.associations.sorting import pad, place_of
-from dbmine.kernels.jit import LANES, copy_lanes, insert_lanes, kernel, signed, step, unsigned
+from dbmine.kernels.instructions import LANES, copy_lanes, insert_lanes
+from dbmine.kernels.jit import kernel, signed, step, unsigned
 from dbmine.kernels.job import Array
 
 HEAD = 4

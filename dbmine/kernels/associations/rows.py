@@ -7,7 +7,8 @@ import numpy as np
 from dbmine.kernels.associations.baskets import Baskets
 from dbmine.kernels.associations.bitmaps import Bitmaps, set_bit, set_weight
 from dbmine.kernels.associations.sorting import pad, place_of
-from dbmine.kernels.jit import LANES, inner, kernel, prefetch, signed, step, unsigned
+from dbmine.kernels.instructions import LANES, prefetch
+from dbmine.kernels.jit import inner, kernel, signed, step, unsigned
 from dbmine.kernels.job import Array, Job
 
 WHOLE_ROWS = 2**31  # as the end of a prefix: a rank above every other

@@ -11,7 +11,8 @@ import numpy as np
 from dbmine.kernels.associations.constraints import LEFT, RIGHT, Constraints
 from dbmine.kernels.associations.itemsets import Itemsets
 from dbmine.kernels.associations.subsets import Subsets, item_key, subset_count
-from dbmine.kernels.jit import highest_bit, kernel, lowest_bit, product_at_least, signed, step
+from dbmine.kernels.instructions import highest_bit, lowest_bit, product_at_least
+from dbmine.kernels.jit import kernel, signed, step
 from dbmine.kernels.job import Array, Job, Lists, spans
 
 LONGEST = 62  # items in a rule

@@ -1,6 +1,7 @@
 """Sorting a few distinct int32 values by counting the smaller ones, which needs no branch that depends on them."""
 
-from dbmine.kernels.jit import LANES, count_below, step, unsigned
+from dbmine.kernels.instructions import LANES, count_below
+from dbmine.kernels.jit import step, unsigned
 from dbmine.kernels.job import Array
 
 _ABOVE_ALL = 2**31 - 1

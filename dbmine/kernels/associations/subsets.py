@@ -10,7 +10,8 @@ import numpy as np
 from dbmine.kernels.associations.baskets import Baskets
 from dbmine.kernels.associations.bitmaps import Bitmaps, item_bitmaps, weight_of_both
 from dbmine.kernels.associations.itemsets import Itemsets
-from dbmine.kernels.jit import kernel, lowest_bit, signed, step, store_both, unsigned
+from dbmine.kernels.instructions import lowest_bit, store_both
+from dbmine.kernels.jit import kernel, signed, step, unsigned
 from dbmine.kernels.job import Array, Job
 
 _NO_BITMAPS = Bitmaps(np.empty(0, np.int64), 0, 0, 0)
