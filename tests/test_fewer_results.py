@@ -91,11 +91,26 @@ def test_top_needs_no_threshold(runner):
         settings = (
             rng.choice(["confidence 0.9", "mirrors false", "redundant false"]) if is_rules else "max_results 9999999"
         )
-        condition = rng.choice(["true", "count % 2 = 0", f"len({'consequent' if is_rules else 'itemset'}) > 1"])
+        condition = rng.choice(
+            [
+                "true",
+                "count % 2 = 0",
+                "lift > 1" if is_rules else "true",
+                f"len({'consequent' if is_rules else 'itemset'}) > 1",
+            ]
+        )
         statement = f"FIND {knowledge} {BASKETS} WITH min_length {rng.randint(1, 3)}, {settings} SUCH THAT {condition}"
         top = rng.choice([1, 5, 40])
-        everything = runner.rows(f"{statement} WITH count 1 ORDER BY support DESC LIMIT {top}")
+        length = "len(antecedent || consequent)" if is_rules else "len(itemset)"
+        everything = runner.rows(f"{statement} WITH count 1 ORDER BY support DESC, {length} LIMIT {top}")
         assert runner.rows(f"{statement.replace(' SUCH THAT true', '')} TOP {top} BY support") == everything, statement
+
+
+def test_top_rules_among_more_ties_than_can_be_listed(runner):
+    source = "(SELECT range(40) UNION ALL SELECT [50, 51, 52] FROM range(2))"
+    rows = runner.rows(f"FIND ASSOCIATION RULES FROM {source} TOP 14 BY support")
+    assert [row[-1] for row in rows] == [2] * 12 + [1] * 2
+    assert sides(rows[12:]) == [((0,), (1,)), ((0,), (2,))]
 
 
 @pytest.mark.parametrize("algorithm", ["fpgrowth", "apriori"])

@@ -51,6 +51,10 @@ def test_the_same_rules_stay_as_in_arules(runner, setting, column, kept):
     }
 
 
+def test_fishers_p_of_nothing_is_null(db):
+    assert db.sql("SELECT rule_fisher_p(0, 0, 0, 0), rule_fisher_p(NULL::INT, 1, 1, 2)").fetchall() == [(None, None)]
+
+
 def test_fishers_p_in_every_part_of_its_range(db):
     rng = random.Random(0)
     for _ in range(40):

@@ -49,6 +49,22 @@ def test_fimi_closed_and_maximal(db, data, name, count, closed, maximal):
     assert found == [closed, maximal]
 
 
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        "SUCH THAT lift > 2",
+        "SUCH THAT cosine > 0.2",
+        "SUCH THAT 'butter' IN antecedent || consequent",
+        "WITH mirrors false SUCH THAT consequent = ['whole milk']",
+    ],
+)
+def test_top_rules_under_conditions(runner, data, clauses):
+    statement = (
+        f"FIND ASSOCIATION RULES FROM read_baskets('{data}/baskets/groceries_ragged.csv') {clauses} TOP 3 BY support"
+    )
+    assert runner.rows(statement) == runner.rows(f"{statement} WITH count 10") != []
+
+
 def test_a_target_keeps_the_main_finding_of_telco(runner, data):
     rules = runner.relation(f"FIND ASSOCIATION RULES ACCORDING TO Churn FROM '{data}/tables/telco_churn.csv.gz'")
     finding = rules.filter("antecedent = ['Contract=Month-to-month']").select("consequent, round(confidence, 2)")

@@ -34,6 +34,10 @@ def random_part(rng, items, sides):
             f"{measure} {compare} {rng.randint(-4, 8) / 10}",
             f"{measure} BETWEEN -0.1 AND 0.4",
             f"CASE WHEN count > 5 AND len({side}) = 1 THEN false ELSE true END",
+            f"{rng.choice(['lift', 'confidence']) if len(sides) > 1 else 'support'} {compare} {rng.choice([0.75, 1])}",
+            f"len({side}) {compare} '2.5'",
+            f"{side} = {list(map(str, some))}",
+            f"{some} NOT IN ({side})",
             f"count % 2 = 0 OR len({side}) = 1",
         ]
     )
@@ -93,10 +97,10 @@ def test_conditions_prune_a_search_that_would_explode(db, knowledge, condition, 
 
 def test_explain_says_what_is_pushed(runner):
     source = "FROM (SELECT 1 AS basket, 'milk' AS item, 2 AS price) WITH count 1"
-    condition = "consequent = ['milk'] AND (lift > 2 AND total(median(price)) <= 20)"
+    condition = "consequent = ['milk'] AND (lift < 2 AND total(median(price)) <= 20)"
     [(plan,)] = runner.rows(f"EXPLAIN FIND ASSOCIATION RULES RELATED TO item PER basket {source} SUCH THAT {condition}")
     assert plan.splitlines()[:3] == [
         "-- Pushed into the search: consequent = ['milk']",
-        "-- Filtered afterwards: lift > 2",
+        "-- Filtered afterwards: lift < 2",
         "-- Pushed into the search: total(median(price)) <= 20",
     ]

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
 from dbmine.errors import counted
-from dbmine.kernels.job import Array, Job, spans
+from dbmine.kernels.job import Array, Job, Lists, spans
 
 _GRAIN = 100_000  # rows that are worth a thread
 
@@ -59,6 +59,16 @@ def table(columns: Mapping[str, pa.Array]) -> pa.Table:
 
 def joined(pieces: Sequence[Array], dtype: DTypeLike) -> Array:
     return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, dtype), *pieces])
+
+
+def joined_lists(pieces: Sequence[Lists]) -> Lists:
+    if len(pieces) == 1:
+        return pieces[0]
+    offsets, before = [np.zeros(1, np.int32)], 0
+    for piece in pieces:
+        offsets.append(piece.offsets[1:] + before)
+        before += len(piece.values)
+    return Lists(np.concatenate(offsets), joined([piece.values for piece in pieces], np.int32))
 
 
 def group_rows(groups: Array) -> list[Array]:

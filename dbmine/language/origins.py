@@ -15,6 +15,7 @@ _END = "/*dbmine@*/"
 _EXCERPT = re.compile(r"\n+(LINE (\d+): (?:\.\.\.)?)(.*?)(?:\.\.\.)?\n( *)\^+\s*\Z")
 _UNKNOWN_COLUMN = re.compile(r'Referenced column "(.*?)" (?:was )?not found')
 _UNKNOWN_NAME = re.compile(r'with name "?(.*?)"? does not exist')
+_NOT_A_LIST = re.compile(r"can't be cast to the destination type \w+\[\]")
 _CANDIDATES = re.compile(r"\s*Candidate bindings:(.*)")
 _COMPARISON = re.compile(r"(?:[=<>]|\b(?:I?LIKE|IN\s*\((?:[^()]*,)?)|\[(?:[^\]]*,)?)\s*\Z", re.IGNORECASE)
 
@@ -34,6 +35,8 @@ def from_duckdb(message: str, sql: str, start: int | None = None) -> SqlError:
     message = message[: excerpt.start()] if excerpt else message.rstrip()
     if unknown := _UNKNOWN_COLUMN.search(message):
         message = _explain_unknown_column(message, unknown[1], unmarked(sql[:offset]) if offset else "")
+    if _NOT_A_LIST.search(message):
+        message += "\nA set is a list, as in consequent = ['milk']."
     if offset is None:
         return SqlError(message)
     return SqlError(message, _origin(sql, offset) if start is None else start + offset)

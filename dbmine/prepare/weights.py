@@ -36,7 +36,8 @@ class Weight:
                     WHEN bool_or(least <> most) THEN format(
                         'the weight differs within a basket, from {{}} to {{}}. A basket has one weight.',
                         min((least, most)) FILTER (least <> most)[1], min((least, most)) FILTER (least <> most)[2])
-                    WHEN NOT sum(most::DOUBLE) <= {most} THEN 'weights must be finite and total at most {most:g}.'
+                    WHEN NOT sum(most::DOUBLE) <= {most} THEN 'weights must be finite and total at most {most:g}. '
+                        'Whole ones, cast to BIGINT, may total 4e+18.'
                 END AS fault
                 FROM (
                     SELECT min({value}) AS least, max({value}) AS most, count({value}) < count(*) AS has_null

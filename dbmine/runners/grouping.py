@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dbmine.errors import LimitError
 from dbmine.kernels import arrow
-from dbmine.kernels.job import MAX_CELLS, Array, Columns, Group, Job, Lists
+from dbmine.kernels.job import MAX_CELLS, Columns, Group, Job, Lists
 from dbmine.plan import LABELS, Role
 
 _ROW_BYTES = 32  # a kernel's working memory for each row of its input
@@ -60,21 +60,11 @@ class Grouping:
         """Text stays a dictionary, so that each label is in memory once."""
         if sum(len(piece.values) for piece in pieces) > MAX_CELLS:
             raise LimitError(f"A result can hold at most {MAX_CELLS:,} items in all. Ask for less.")
-        values = arrow.wrap(arrow.joined([piece.values for piece in pieces], np.int32))
+        offsets, values = map(arrow.wrap, arrow.joined_lists(pieces))
         if self._labels is None:
             values = values.cast(self._label_type)
         elif pa.types.is_integer(self._label_type):
             values = self._labels.take(values)
         else:
             values = pa.DictionaryArray.from_arrays(values, self._labels, safe=False)
-        return pa.ListArray.from_arrays(arrow.wrap(_offsets(pieces)), values)
-
-
-def _offsets(pieces: Sequence[Lists]) -> Array:
-    if len(pieces) == 1:
-        return pieces[0].offsets
-    offsets, before = [np.zeros(1, np.int32)], 0
-    for piece in pieces:
-        offsets.append(piece.offsets[1:] + before)
-        before += len(piece.values)
-    return np.concatenate(offsets)
+        return pa.ListArray.from_arrays(offsets, values)

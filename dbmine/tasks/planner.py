@@ -52,12 +52,12 @@ def _result(request: Request, findings: Findings) -> Iterator[Step]:
         yield Sql("_kept", f"FROM {found} WHERE {condition}")
         yield _none_kept(found)
         found = "_kept"
-    if findings.depth:
-        yield _deep_enough(found, *findings.depth, request.top or 0)
+    if findings.cut_groups:
+        yield _deep_enough(found, findings.cut_groups, request.top or 0)
 
-    ranking = list(task.ranking)
+    ranking = [*findings.ties, *task.ranking]
     if measure := find.sql(Clause.TOP):
-        is_rising = find.listed(Clause.TOP)[0].text.lower() in task.lowest_first
+        is_rising = request.top_measure in task.lowest_first
         ranking.insert(0, f"({measure}) {find.top_order or ('ASC' if is_rising else 'DESC')} NULLS LAST")
     if request.top and each:
         best = f"row_number() OVER (PARTITION BY _group ORDER BY {listed(ranking)}) <= {request.top}"
@@ -93,21 +93,20 @@ def _analyzed(request: Request) -> dict[str, str | None]:
     return analyzed
 
 
-def _deep_enough(kept: str, found: str, depth: int, top: int) -> Check:
+def _deep_enough(kept: str, cut_groups: str, top: int) -> Check:
     message = (
-        f"Fewer than {top:,} of the {depth:,} most frequent results pass the conditions, so the top ones lie deeper. "
-        "Give support or count, or set max_results to look at that many."
+        f"Fewer than {top:,} of the most frequent results pass SUCH THAT, so the top ones lie deeper. "
+        "Give support or count."
     )
     query = sql(
         """
         SELECT DISTINCT true, {message}
-        FROM (SELECT _group FROM {found} GROUP BY _group HAVING count(*) >= {depth})
+        FROM ({cut_groups})
         ANTI JOIN (SELECT _group FROM {kept} GROUP BY _group HAVING count(*) >= {top}) USING (_group)
         """,
         message=literal(message),
-        found=found,
+        cut_groups=cut_groups,
         kept=kept,
-        depth=depth,
         top=top,
     )
     return Check("_deep_enough", query)

@@ -43,6 +43,13 @@ class Request:
     def single(self, clause: Clause) -> Column | None:
         return next(iter(self.listed(clause)), None)
 
+    @property
+    def top_measure(self) -> str | None:
+        """What TOP ranks by, in lower case, and by its own name if ANALYZE gives it another."""
+        aliases = {each.alias.lower(): each.text for each in self.find.listed(Clause.ANALYZE) if each.alias}
+        given = [each.text.strip('"').lower() for each in self.find.listed(Clause.TOP)]
+        return aliases.get(given[0], given[0]).lower() if given else None
+
     def is_given(self, setting: str) -> bool:
         return any(word.text.lower() == setting for word, _ in self.find.settings)
 
@@ -67,7 +74,8 @@ class Findings:
     steps: tuple[Step, ...]
     notices: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()  # for EXPLAIN
-    depth: tuple[str, int] | None = None  # if this step has so many rows of a group, they are only that group's best
+    ties: tuple[str, ...] = ()  # ORDER BY terms that go between TOP's measure and the task's ranking
+    cut_groups: str | None = None  # a query for each `_group` of which only the best results were found
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ def on_itemsets(searches: Sequence[Search], unit: int) -> str:
     """`unit` is the weight of one basket."""
     searches = [search for search in searches if search.baskets.total]
     if not searches:
-        return "The input has no baskets."
+        return "The input has no baskets" + (" that weigh anything, to nine decimals." if unit > 1 else ".")
     if len(searches[0].constraints.limits):
-        return "Nothing at this support meets the conditions on the items. Check their spelling, or lower support."
+        return "Nothing within the thresholds and lengths meets the conditions on the items."
     length = searches[0].goal.min_length
     if length > _LONGEST:
         return "Lower support or min_length."
@@ -36,9 +36,9 @@ def on_itemsets(searches: Sequence[Search], unit: int) -> str:
     if any(count >= search.goal.min_count for count, search in zip(counts, searches, strict=True)):
         return "Those of this kind are all longer than max_length."
     support = _rounded_down(max(count / search.baskets.total for count, search in zip(counts, searches, strict=True)))
-    best = f"the best support is {support} and the best count is {max(counts) // unit:,}"
-    least = -(-min(search.goal.min_count for search in searches) // unit)
-    return f"For {counted(length, 'item')} or more, {best}, where {least:,} is needed."
+    best = f"the best support is {support} and the best count is {max(counts) / unit:,.10g}"
+    least = min(search.goal.min_count for search in searches) / unit
+    return f"For {counted(length, 'item')} or more, {best}, where {least:,.10g} is needed."
 
 
 def _rounded_down(value: float) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dbmine.errors import LimitError
+from dbmine.kernels.arrow import joined, joined_lists
 from dbmine.kernels.associations import advice
-from dbmine.kernels.associations.itemsets import NO_LIMIT, WAYS_OUT, Allowance, Itemsets, check_cells
+from dbmine.kernels.associations.itemsets import NO_LIMIT, WAYS_OUT, Allowance, check_cells
 from dbmine.kernels.associations.rules import (
     LONGEST,
     NO_CENSUS,
@@ -21,6 +22,7 @@ from dbmine.kernels.associations.rules import (
 )
 from dbmine.kernels.associations.search import Options, Search, searches
 from dbmine.kernels.associations.subsets import index_subsets
+from dbmine.kernels.associations.top import Band, top_itemsets, top_rules
 from dbmine.kernels.job import Columns, Group, Job, Lists
 
 _ITEMSETS_FOR_RULES = 10_000_000  # rules may come from this many itemsets, however low max_results is
@@ -38,7 +40,7 @@ def mine_itemsets(groups: Sequence[Group], job: Job, unit: int, **given: Any) ->
         nonlocal allowance
         search = each[index]
         found = (
-            _top_itemsets(search, options.top, allowance)
+            top_itemsets(search, options.top, allowance)
             if options.top
             else search.itemsets(allowance, search.goal.min_count)
         )
@@ -54,79 +56,83 @@ def mine_itemsets(groups: Sequence[Group], job: Job, unit: int, **given: Any) ->
     return results
 
 
-def _top_itemsets(search: Search, top: int, allowance: Allowance) -> Itemsets:
-    """At least the best `top`. Ties go to the shorter itemset, so of very many ties the long ones are never listed."""
-    count = search.count_of_top(min(top, allowance.itemsets + 1))
-    try:
-        return search.itemsets(allowance._replace(itemsets=min(allowance.itemsets, 4 * top + 10_000)), count)
-    except LimitError:
-        above = search.itemsets(allowance, count + 1)
-    pieces = [above]
-    for length in range(search.goal.min_length, search.goal.max_length + 1):
-        found = search.itemsets(allowance, count, min_length=length, max_length=length)
-        is_tied = found.counts == count
-        items = found.items.reshape(-1, length)[is_tied].ravel()
-        ends = sum(len(piece.items) for piece in pieces) + np.arange(length, len(items) + 1, length, dtype=np.int32)
-        pieces.append(Itemsets(ends, items, found.counts[is_tied]))
-        if sum(len(piece.counts) for piece in pieces) >= top or length >= len(search.baskets.codes):
-            break
-    return Itemsets(*map(np.concatenate, zip(*pieces, strict=True)))
-
-
 def mine_rules(
-    groups: Sequence[Group], job: Job, unit: int, confidence: str, lift: str, redundant: bool, **given: Any
+    groups: Sequence[Group],
+    job: Job,
+    unit: int,
+    confidence: tuple[str, bool],
+    lift: tuple[str, bool],
+    redundant: bool,
+    is_top_a_guess: bool,
+    **given: Any,
 ) -> list[Columns]:
+    """`confidence` and `lift` are each a fraction, and whether a rule must be above it."""
     options = Options(**given)
     each = searches(groups, options, job)
     most = max(options.max_results, _ITEMSETS_FOR_RULES)
     allowance = Allowance(most, f"The rules would come from over {most:,} itemsets, which is past max_results", 110, 8)
-    ratios = Fraction(confidence).as_integer_ratio(), Fraction(lift).as_integer_ratio()
-    so_far = NO_CENSUS
+    bounds = [(*Fraction(value).as_integer_ratio(), int(is_strict)) for value, is_strict in (confidence, lift)]
+    rules_so_far, best = 0, NO_CENSUS
 
-    def size(census: Census) -> float:
-        return (48 * census.rules + (4 + job.label_bytes) * (census.left_items + census.right_items)) * _COPIES
+    def size(rules: int, items: int) -> float:
+        return (52 * rules + (4 + job.label_bytes) * items) * _COPIES
 
-    def admit(census: Census) -> None:
-        if so_far.rules + census.rules > options.max_results:
-            too_many = f"There are more rules than max_results ({options.max_results:,})"
-            raise job.past_limit(too_many, f"{_RULE_WAYS_OUT}, or raise max_results")
-        job.need(size(census), _RULE_WAYS_OUT)
-        check_cells(census.left_items + census.right_items, job)
+    def find(search: Search, band: Band) -> Rules:
+        nonlocal best
+        room = min(options.max_results - rules_so_far, band.limit or most)
 
-    def rules_from(search: Search, min_count: int) -> tuple[Rules, Census]:
+        def admit(census: Census) -> None:
+            if census.rules > room:
+                too_many = f"There are more rules than max_results ({options.max_results:,})"
+                raise job.past_limit(too_many, f"{_RULE_WAYS_OUT}, or raise max_results")
+            job.need(size(census.rules, census.left_items + census.right_items), _RULE_WAYS_OUT)
+            check_cells(census.left_items + census.right_items, job)
+
         goal = search.goal
         has_subsets = not len(goal.limits) or bool((goal.values >= 0).all())
-        itemsets = search.itemsets(allowance, min_count, min_length=1 if has_subsets else goal.min_length)
+        lengths = {
+            "min_length": 1 if has_subsets else goal.min_length,
+            "max_length": band.tied_length or goal.max_length,
+        }
+        itemsets = search.itemsets(
+            allowance._replace(itemsets=min(most, band.limit or most)), band.min_count, **lengths
+        )
         longest = int(np.diff(itemsets.offsets).max(initial=0))
         if longest > LONGEST:
             raise job.past_limit(f"A rule can have at most {LONGEST} items", "Set max_length")
         if longest < goal.min_length:
-            return NO_RULES, NO_CENSUS
+            return NO_RULES
         subsets = index_subsets(itemsets, has_subsets, search.baskets, job)
-        sizes = goal.min_length, options.max_consequent or NO_LIMIT
-        thresholds = Thresholds(*ratios, *sizes, redundant, search.baskets.total, options.max_results)
-        return derive_rules(itemsets, subsets, thresholds, search.constraints, admit, job)
+        total, max_consequent = search.baskets.total, options.max_consequent or NO_LIMIT
+        max_count = band.min_count if band.tied_length else total
+        if options.top and bounds[1][0]:  # lift is at most total / count
+            max_count = min(max_count, total * bounds[1][1] // bounds[1][0])
+        thresholds = Thresholds(
+            bounds[0], bounds[1], goal.min_length, max_consequent, redundant, total, max_count, room
+        )
+        rules, census = derive_rules(itemsets, subsets, thresholds, search.constraints, admit, job)
+        best = combined([best, census])
+        return rules
 
     def mine(index: int) -> Columns:
-        nonlocal so_far
-        search, top = each[index], options.top or 0
-        wanted = 3 * top  # the most frequent rules come from the most frequent itemsets, but not each has a rule
-        while True:
-            min_count = search.count_of_top(min(wanted, most + 1)) if top else search.goal.min_count
-            rules, census = rules_from(search, min_count)
-            if census.rules >= top or min_count == search.goal.min_count:
-                break
-            wanted = int(wanted * min(8, 1.5 * top / max(census.rules, 1))) + 1
+        nonlocal rules_so_far
+        search = each[index]
+        if options.top:
+            pieces, is_cut = top_rules(search, options.top, is_top_a_guess, partial(find, search))
+        else:
+            pieces, is_cut = [find(search, Band(search.goal.min_count))], False
         search.release()
-        job.keep(size(census), _RULE_WAYS_OUT)
-        so_far = combined([so_far, census])
-        sides = {
-            name: side._replace(values=search.codes(side.values))
-            for name, side in zip(Rules._fields, rules[:2], strict=False)
-        }
-        return rules._asdict() | sides | {"n": np.full(census.rules, search.baskets.total)}
+        left, right, *counts = zip(*pieces, strict=True)
+        sides = [side._replace(values=search.codes(side.values)) for side in map(joined_lists, (left, right))]
+        columns: dict[str, Any] = dict(
+            zip(Rules._fields, [*sides, *(joined(own, np.int64) for own in counts)], strict=True)
+        )
+        rules = len(sides[0].offsets) - 1
+        job.keep(size(rules, len(sides[0].values) + len(sides[1].values)), _RULE_WAYS_OUT)
+        rules_so_far += rules
+        return columns | {"n": np.full(rules, search.baskets.total), "is_cut": np.full(rules, is_cut, np.int32)}
 
     results = job.each_group(groups, mine)
-    if not so_far.rules:
-        job.notices.append(f"No rules. {advice.on_rules(so_far, each, unit)}")
+    if not rules_so_far:
+        job.notices.append(f"No rules. {advice.on_rules(best, each, unit)}")
     return results

@@ -20,12 +20,13 @@ _GRAIN = 3_000  # itemsets that are worth a part
 
 
 class Thresholds(NamedTuple):
-    confidence: tuple[int, int]  # numerator and denominator
-    lift: tuple[int, int]
+    confidence: tuple[int, int, int]  # numerator, denominator, and 1 if a rule must be above it
+    lift: tuple[int, int, int]
     min_length: int
     max_consequent: int
     keeps_redundant: bool
     total: int  # baskets
+    max_count: int
     max_rules: int  # counting ends beyond this
 
 
@@ -111,7 +112,7 @@ def _walk(
     for row in range(*rows):
         first, n_both = signed(itemsets.offsets[row]), itemsets.counts[row]
         length = itemsets.offsets[row + 1] - first
-        if length < thresholds.min_length or not fruitful[row]:
+        if length < thresholds.min_length or n_both > thresholds.max_count or not fruitful[row]:
             continue
         for at in range(length):
             keys[at] = item_key(subsets, itemsets.items[first + at])
@@ -130,14 +131,14 @@ def _walk(
             n_left = subset_count(subsets, keys, left, spare)
             is_allowed = _may_pass(constraints, itemsets.items, first, left, right, signed(0))
             best_confidence = max(best_confidence, is_allowed * n_both / n_left)
-            if not product_at_least(n_both, confidence[1], 1, n_left, confidence[0], 1):
+            if not _reaches(confidence, n_both, signed(1), n_left, signed(1)):
                 continue
             chosen, size = right, size + 1
             if not is_allowed:
                 continue
             n_right = subset_count(subsets, keys, right, spare)
             best_lift = max(best_lift, n_both / n_left * total / n_right)
-            if not product_at_least(n_both, total, lift[1], n_left, n_right, lift[0]):
+            if not _reaches(lift, n_both, total, n_left, n_right):
                 continue
             if not thresholds.keeps_redundant and _is_redundant(
                 subsets, keys, left, right, n_both, n_left, spare, stop
@@ -150,6 +151,14 @@ def _walk(
             rule, left_end, right_end = rule + 1, left_end + length - size, right_end + size
         fruitful[row] = rule > rules_before
     return rule, left_end, right_end, best_confidence, best_lift
+
+
+@step
+def _reaches(bound: tuple[int, int, int], a: int, b: int, x: int, y: int) -> bool:
+    """Whether (a * b) / (x * y) passes the bound."""
+    if bound[2]:
+        return not product_at_least(x, y, bound[0], a, b, bound[1])
+    return bool(product_at_least(a, b, bound[1], x, y, bound[0]))
 
 
 @step

@@ -57,7 +57,7 @@ _CONFIDENT = """
 _RULES = """
     FROM _confident r
     WHERE len(antecedent) + len(consequent) >= {min_length}
-      AND n_both::HUGEINT * n * {lift.denominator} >= n_left::HUGEINT * n_right * {lift.numerator}
+      AND n_both::HUGEINT * n * {lift.denominator} {reaches} n_left::HUGEINT * n_right * {lift.numerator}
 """
 _NOT_REDUNDANT = """
     AND NOT EXISTS (
@@ -77,7 +77,7 @@ _FINDINGS = """
 
 
 def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds, max_results: int) -> list[Step]:
-    """Steps up to `_mined_sets`, with the columns that the kernel gives."""
+    """Steps up to `_mined_sets`, with the sets and counts that the kernel gives."""
 
     def too_many(what: str, limit: int) -> str:
         return literal(
@@ -87,7 +87,7 @@ def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds, max_res
 
     small, boundary, large = limits.floors
     share, whole = limits.support.as_integer_ratio()
-    most = max(max_results, _ITEMSETS_FOR_RULES)
+    most = max(max_results, _ITEMSETS_FOR_RULES) if limits.min_length > 1 else max_results
     weight = "weight" if is_weighted else "1 AS weight"
     steps: list[Step] = [
         Sql("_distinct", f"SELECT DISTINCT _group, basket, item, {weight} FROM {BASKETS} WHERE basket IS NOT NULL"),
@@ -99,10 +99,13 @@ def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds, max_res
         ),
     ]
     if is_rules:
-        rules = sql(_RULES, min_length=limits.min_length, lift=limits.lift)
+        rules = sql(
+            _RULES, min_length=limits.min_length, lift=limits.lift.value, reaches=">" if limits.lift.is_strict else ">="
+        )
         steps += [
             Sql(
-                "_confident", sql(_CONFIDENT, max_consequent=limits.max_consequent or 64, confidence=limits.confidence)
+                "_confident",
+                sql(_CONFIDENT, max_consequent=limits.max_consequent or 64, confidence=limits.confidence.value),
             ),
             Sql("_mined_sets", rules if limits.redundant else f"{rules}\n{sql(_NOT_REDUNDANT)}"),
         ]

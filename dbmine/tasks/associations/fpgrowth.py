@@ -11,7 +11,7 @@ from dbmine.tasks.associations.thresholds import Thresholds
 
 _ROLES = {"basket": Role.KEY, "item": Role.LABEL, "weight": Role.WHOLE}
 _ITEMSETS = {"itemset": LABELS, "n_both": "BIGINT", "n": "BIGINT"}
-_RULES = {"antecedent": LABELS, "consequent": LABELS} | dict.fromkeys(COUNTS, "BIGINT")
+_RULES = {"antecedent": LABELS, "consequent": LABELS} | dict.fromkeys(COUNTS, "BIGINT") | {"is_cut": "INTEGER"}
 
 MINE_ITEMSETS = Routine("itemsets", "dbmine.kernels.associations.mine:mine_itemsets", _ROLES, {"sets": _ITEMSETS})
 MINE_RULES = Routine("rules", "dbmine.kernels.associations.mine:mine_rules", _ROLES, {"sets": _RULES})
@@ -24,6 +24,7 @@ def fpgrowth_steps(
     limits: Thresholds,
     constraints: Sequence[Constraint],
     top: int | None,
+    is_top_a_guess: bool,
     max_results: int,
 ) -> list[Step]:
     """Steps up to `_mined_sets`. `kind` is 'rules', or the kind of itemset."""
@@ -41,8 +42,9 @@ def fpgrowth_steps(
     }
     if kind == "rules":
         options |= {
-            "confidence": str(limits.confidence),
-            "lift": str(limits.lift),
+            "confidence": (str(limits.confidence.value), limits.confidence.is_strict),
+            "lift": (str(limits.lift.value), limits.lift.is_strict),
+            "is_top_a_guess": is_top_a_guess,
             "redundant": limits.redundant,
             "max_consequent": limits.max_consequent,
         }

@@ -12,7 +12,7 @@ from dbmine.tasks.associations.shapes import shares
 from dbmine.tasks.associations.thresholds import Thresholds, ranks_by_support, thresholds
 from dbmine.tasks.task import Findings, Request
 
-_DEPTH = 100_000  # results that TOP looks through, with no threshold, for those that pass what cannot be pushed
+_DEPTH = 50_000  # results that TOP looks through, with no threshold, for those that pass what cannot be pushed
 
 
 def plan_associations(kind: str, request: Request) -> Findings:
@@ -26,25 +26,30 @@ def plan_associations(kind: str, request: Request) -> Findings:
     constraints = [each for share in shape for each in share.constraints()]
     constraints += [each for part in parts for each in part.constraints]
     baskets = baskets_of(request, needs_items=bool(constraints))
-    top, is_deep = _top(request, kind, limits, parts)
+    for part in parts:
+        if part.threshold:
+            name, bound = part.threshold
+            limits = replace(limits, **{name: max(getattr(limits, name), bound)})
+    top, is_guess = _top(request, kind, limits, parts)
     max_results = request.settings["max_results"]
     if is_apriori:
         search = apriori_steps(kind == "rules", weight is not None, limits, max_results)
     else:
-        search = fpgrowth_steps(
-            kind, baskets, weight, limits, constraints, top, 2 * max_results if is_deep else max_results
-        )
-    result = result_steps(request, baskets, weight, shape, limits.is_lift_strict, set_measures(request))
+        search = fpgrowth_steps(kind, baskets, weight, limits, constraints, top, is_guess, max_results)
+    result = result_steps(request, baskets, weight, shape, set_measures(request))
 
     remarks = [
-        f"{'Pushed into the search' if part.constraints else 'Filtered afterwards'}: {part.text}" for part in parts
+        f"{'Pushed into the search' if part.constraints or part.threshold else 'Filtered afterwards'}: {part.text}"
+        for part in parts
     ]
     if not is_apriori:
         clauses = (Clause.ACCORDING_TO, Clause.MATCHING)
         remarks += [f"Pushed into the search: {clause.value}" for clause in clauses if clause in request.find.clauses]
         remarks += [f"The threshold rises to the count of the {top:,} most frequent."] if top else []
-    depth = ("_mined_sets", top) if top and is_deep else None
-    return Findings((*baskets.steps, *search, *result), limits.notices, tuple(remarks), depth)
+    ties = ("len(antecedent) + len(consequent) ASC",) if kind == "rules" and ranks_by_support(request) else ()
+    cut = "WHERE is_cut = 1" if kind == "rules" else f"GROUP BY _group HAVING count(*) >= {top}"
+    cut_groups = f"SELECT _group FROM _mined_sets {cut}" if top and parts else None
+    return Findings((*baskets.steps, *search, *result), limits.notices, tuple(remarks), ties, cut_groups)
 
 
 def _parts(request: Request) -> list[Part]:
@@ -62,18 +67,20 @@ def _parts(request: Request) -> list[Part]:
         [name for name in ("itemset", "antecedent", "consequent") if name in request.task.columns],
         set_measures(request),
     )
-    return [part if may_prune(part) else replace(part, constraints=(), is_exact=False) for part in parts]
+    return [
+        part if may_prune(part) else replace(part, constraints=(), threshold=None, is_exact=False) for part in parts
+    ]
 
 
 def _top(request: Request, kind: str, limits: Thresholds, parts: list[Part]) -> tuple[int | None, bool]:
-    """How many of the most frequent results the search must find, and whether SQL may yet drop too many of them."""
+    """How many of the most frequent results the search must find, and whether that is only a guess."""
     # Which itemsets are maximal depends on the threshold, and which rules are significant on how many there are.
     if not request.top or not ranks_by_support(request) or kind == "maximal" or request.settings.get("significance"):
         return None, False
     if request.algorithm == "apriori":
         return None, False
-    if all(part.is_exact for part in parts) and not limits.is_lift_strict:
+    if all(part.is_exact for part in parts):
         return request.top * (1 if request.settings.get("mirrors", True) else 2), False
     if not limits.is_open_ended:
         return None, False
-    return max(request.settings["max_results"] if request.is_given("max_results") else _DEPTH, request.top), True
+    return max(min(_DEPTH, request.settings["max_results"] // 2), request.top), True

@@ -7,10 +7,12 @@ not recognised here costs time, and never changes an answer.
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 
 from dbmine.language.origins import unmarked
 from dbmine.language.tokens import Kind, Tokens, tokenize
 from dbmine.tasks.associations.constraints import Constraint, at_least, at_most
+from dbmine.tasks.associations.thresholds import Bound
 
 Range = tuple[int, int]
 
@@ -21,6 +23,9 @@ _SET_FUNCTIONS = {
     **dict.fromkeys(("LIST_HAS_ALL", "ARRAY_HAS_ALL"), "@>"),
 }
 _LENGTH = re.compile(r"(?:LEN|LENGTH|ARRAY_LENGTH) \( (\w+) \)")
+_THRESHOLD = re.compile(
+    r"(CONFIDENCE|LIFT) (>=?) ([0-9]{1,6}(?:\.[0-9]{1,4})?|\.[0-9]{1,4})"
+)  # short enough for doubles to agree
 _CONSTANT_WORDS = frozenset({"TRUE", "FALSE", "NULL", "DATE", "TIME", "TIMESTAMP", "INTERVAL", "ARRAY"})
 
 
@@ -41,6 +46,7 @@ class Part:
     text: str
     constraints: tuple[Constraint, ...]  # none if it is not pushed
     is_exact: bool  # the constraints pass nothing that it does not
+    threshold: tuple[str, Bound] | None = None  # on confidence or lift, which the search takes in place of constraints
 
 
 def parts_of(condition: str, sides: Collection[str], measures: Mapping[str, SetMeasure]) -> list[Part]:
@@ -58,7 +64,14 @@ class _Reader:
     def part(self, span: Range) -> Part:
         self.is_exact = True
         constraints = tuple(self.constraints(span))
-        text = re.sub(r"_item_measure_\d+", lambda match: self.measures[match[0]].text, self.tokens.source(*span))
+        text = re.sub(
+            r"_item_measure_\d+",
+            lambda match: getattr(self.measures.get(match[0]), "text", match[0]),
+            self.tokens.source(*span),
+        )
+        bound = _THRESHOLD.fullmatch(" ".join(token.word for token in self.tokens.all[slice(*span)]))
+        if bound and "antecedent" in self.sides:
+            return Part(text, (), True, (bound[1].lower(), Bound(Fraction(bound[3]), bound[2] == ">")))
         return Part(text, constraints, self.is_exact and bool(constraints))
 
     def bare(self, span: Range) -> Range:
@@ -126,6 +139,8 @@ class _Reader:
             if len(commas) == 1:
                 return _SET_FUNCTIONS[tokens[begin].word], (begin + 2, commas[0]), (commas[0] + 1, end - 1)
         for at, word in self.operators((begin, end)):
+            if word == "IN" and self.tokens[at + 1].word == "(":
+                break
             if word in _MIRRORED or word in ("&&", "@>", "<@", "IN", "BETWEEN"):
                 is_negated = tokens[at - 1].word == "NOT"
                 return "NOT " * is_negated + word.replace("==", "="), (begin, at - is_negated), (at + 1, end)
@@ -150,8 +165,13 @@ class _Reader:
             or not (items := self.constant_list(right))
         ):
             return []
+        counted = items
+        if operator == "=":  # which, unlike the functions, reads text as the items' type
+            self.is_exact = self.bare(left)[1] - self.bare(left)[0] == 1
+            if any(token.kind in (Kind.STRING, Kind.PARAMETER) for token in self.tokens.all[slice(*right)]):
+                items, counted = f"cast_to_type({items}, [label])", f"cast_to_type({items}, list(label))"
         test = f"list_has_any([label], {items})"
-        has_all = [at_least(side, f"len(list_distinct({items}))", test)] * (operator != "<@")
+        has_all = [at_least(side, f"len(list_distinct({counted}))", test)] * (operator != "<@")
         return has_all + [at_most(side, 0, f"NOT {test}")] * (operator != "@>")
 
     def bounds(self, operator: str, left: Range, right: Range) -> list[Constraint]:
@@ -175,7 +195,7 @@ class _Reader:
         sides = sorted(length[1].lower() if length else "" for length in lengths)
         if not set(sides) <= set(self.sides) or (len(sides) > 1 and sides != ["antecedent", "consequent"]):
             return []
-        side, bound = sides[0] if len(sides) == 1 else "itemset", f"{bound}::DOUBLE"
+        side, bound = sides[0] if len(sides) == 1 else "itemset", _number(bound)
         whole = {"<": f"ceil({bound}) - 1", "<=": f"floor({bound})", ">": f"floor({bound}) + 1", ">=": f"ceil({bound})"}
         return [(at_most if "<" in operator else at_least)(side, whole[operator])]
 
@@ -186,7 +206,6 @@ class _Reader:
             if token.kind is not Kind.STRING
         ]
         if sorted(words) == ["antecedent", "consequent", "||"] and "antecedent" in self.sides:
-            self.is_exact = False
             return "itemset"
         begin, end = self.bare(span)
         return words[0] if end - begin == 1 and words and words[0] in self.sides else None
@@ -217,6 +236,11 @@ class _Reader:
         return self.constant(span) if first.word in ("[", "ARRAY") or first.kind is Kind.PARAMETER else None
 
 
+def _number(bound: str) -> str:
+    """SQL rounds a bound in quotes to the other side's type. Such a one becomes NULL here, which bounds nothing."""
+    return f"(CASE WHEN typeof({bound}) <> 'VARCHAR' THEN {bound}::DOUBLE END)"
+
+
 def _on_measure(measure: SetMeasure, operator: str, bound: str) -> Constraint:
     """Items with no value are skipped, as SQL's aggregates skip NULL."""
     value, is_upper = measure.column, "<" in operator
@@ -224,7 +248,7 @@ def _on_measure(measure: SetMeasure, operator: str, bound: str) -> Constraint:
         if (measure.function == "highest") == is_upper:
             return at_most(measure.side, 0, f"NOT {value} {operator} {bound}")
         return at_least(measure.side, 1, f"{value} {operator} {bound}")
-    sign, bound = "" if is_upper else "-", f"{bound}::DOUBLE"
+    sign, bound = "" if is_upper else "-", _number(bound)
     if measure.function == "total":
         return Constraint(measure.side, f"{sign}coalesce({value}::DOUBLE, 0)", f"{sign}{bound}")
     return Constraint(measure.side, f"{sign}coalesce({value}::DOUBLE - {bound}, 0)", f"1e-9 * abs({bound})")

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from dbmine.plan import Sql
+from dbmine.plan import Check, Sql, Step
 from dbmine.prepare.baskets import Baskets
 from dbmine.prepare.types import is_whole
 from dbmine.prepare.weights import Weight
-from dbmine.quoting import listed
+from dbmine.quoting import listed, literal
 from dbmine.tasks.associations.measures import COUNTS, measure_sql
 from dbmine.tasks.associations.pushdown import SetMeasure
 from dbmine.tasks.associations.shapes import Share
 from dbmine.tasks.task import Request
 
 _OVER_A_LIST = {"total": "list_sum", "average": "list_avg", "lowest": "list_min", "highest": "list_max"}
+_NOT_WHOLE = "significance needs whole numbers of baskets, and these weights give fractions. Round them."
 # Both directions have the same support and lift, so the better is the one with the rarer antecedent.
 _BETTER_MIRROR = """row_number() OVER (
     PARTITION BY _group, least(_antecedent, _consequent), greatest(_antecedent, _consequent)
@@ -25,17 +26,15 @@ def result_steps(
     baskets: Baskets,
     weight: Weight | None,
     shares: Sequence[Share],
-    is_lift_strict: bool,
     set_measures: Mapping[str, SetMeasure],
-) -> list[Sql]:
+) -> list[Step]:
     """Steps from `_mined_sets`."""
     is_rules = "antecedent" in request.task.columns
     sides, counts = (("antecedent", "consequent"), COUNTS) if is_rules else (("itemset",), ("n_both", "n"))
     conditions = [share.condition(baskets.look_up(share.side, "attribute")) for share in shares]
-    conditions += ["n_both::HUGEINT * n > n_left::HUGEINT * n_right"] * is_lift_strict
     renamed = listed(f"{name} AS _{name}" for name in (*sides, *counts))
     source = f"_mined_sets{baskets.lookups(['attribute']) if shares else ''}"
-    steps = [
+    steps: list[Step] = [
         Sql(
             "_counted",
             f"SELECT _group, {renamed}\nFROM {source}" + f"\nWHERE {' AND '.join(conditions)}" * bool(conditions),
@@ -46,7 +45,10 @@ def result_steps(
     if level := request.settings.get("significance"):
         # Bonferroni's correction, for all the rules of the group that have come this far.
         test = f"{_in_baskets('fisher_p', unit)} * count(*) OVER (PARTITION BY _group) <= {float(level)!r}::DOUBLE"
-        steps.append(Sql("_significant", f"FROM {steps[-1].name} QUALIFY {test}"))
+        if unit > 1:
+            fault = f"SELECT DISTINCT true, {literal(_NOT_WHOLE)} FROM _counted WHERE NOT ({_are_whole(unit)})"
+            steps.append(Check("_whole_counts", fault))
+        steps.append(Sql("_significant", f"FROM _counted QUALIFY {test}"))
     if not request.settings.get("mirrors", True):
         steps.append(Sql("_unmirrored", f"FROM {steps[-1].name} QUALIFY {_BETTER_MIRROR}"))
 
@@ -67,4 +69,8 @@ def _in_baskets(measure: str, unit: int) -> str:
         return measure_sql(measure)
     if measure != "fisher_p":
         return f"({measure_sql(measure)})::DOUBLE / {unit}"
-    return f"CASE WHEN {' AND '.join(f'_{name} % {unit} = 0' for name in COUNTS)} THEN {measure_sql(measure, unit)} END"
+    return f"CASE WHEN {_are_whole(unit)} THEN {measure_sql(measure, unit)} END"
+
+
+def _are_whole(unit: int) -> str:
+    return " AND ".join(f"_{name} % {unit} = 0" for name in COUNTS)

@@ -2,11 +2,19 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from dbmine.language.syntax import Clause
 from dbmine.tasks.task import Request
 
 _FIRST_LOOK_LENGTH = 3
+
+
+class Bound(NamedTuple):
+    """The greater of two is the stricter."""
+
+    value: Fraction
+    is_strict: bool = False
 
 
 @dataclass(frozen=True)
@@ -16,9 +24,8 @@ class Thresholds:
     min_length: int
     max_length: int | None
     max_consequent: int | None
-    confidence: Fraction
-    lift: Fraction
-    is_lift_strict: bool
+    confidence: Bound
+    lift: Bound
     redundant: bool
     is_open_ended: bool  # nothing bounds the search but TOP
     notices: tuple[str, ...]
@@ -27,8 +34,8 @@ class Thresholds:
 def ranks_by_support(request: Request) -> bool:
     if not request.top or request.find.top_order == "ASC":
         return False
-    measures = [each.text.strip('"').lower() for each in request.find.listed(Clause.TOP)]
-    return measures[0] in ("support", "count", "n_both") if measures else "itemset" in request.task.columns
+    measure = request.top_measure
+    return measure in ("support", "count", "n_both") if measure else "itemset" in request.task.columns
 
 
 def thresholds(request: Request, kind: str, unit: int) -> Thresholds:
@@ -74,9 +81,8 @@ def thresholds(request: Request, kind: str, unit: int) -> Thresholds:
         min_length,
         settings["max_length"],
         settings.get("max_consequent"),
-        Fraction(settings.get("confidence") or 0),
-        Fraction(settings.get("lift") or 0),
-        is_lift_strict,
+        Bound(Fraction(settings.get("confidence") or 0)),
+        Bound(Fraction(settings.get("lift") or 0), is_lift_strict),
         settings.get("redundant", True),
         not has_threshold and ranks_by_support(request),
         tuple(notices),
