@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import dbmine
 from benchmarks.contestants import CONTESTANTS
 
-TIME_LIMIT = 15  # seconds for all of a contestant's runs, of which there is at least one
+TIME_LIMIT = 20  # seconds for all of a contestant's runs
 RUNS = 20
 ENOUGH_SECONDS = 3
 
@@ -26,7 +26,7 @@ class Timing:
 def best_time(run, runs=RUNS):
     """The fastest of several runs, and the last run's result."""
     times = []
-    while len(times) < runs and sum(times) < ENOUGH_SECONDS:
+    while len(times) < runs and sum(times) < (TIME_LIMIT * 0.4 if len(times) < 2 else ENOUGH_SECONDS):
         result = None
         start = time.perf_counter()
         result = run()

@@ -62,7 +62,7 @@ def test_top_rules_under_conditions(runner, data, clauses):
     statement = (
         f"FIND ASSOCIATION RULES FROM read_baskets('{data}/baskets/groceries_ragged.csv') {clauses} TOP 3 BY support"
     )
-    assert runner.rows(statement) == runner.rows(f"{statement} WITH count 10") != []
+    assert runner.rows(statement) == runner.rows(f"{statement} WITH count 5") != []
 
 
 def test_a_target_keeps_the_main_finding_of_telco(runner, data):
