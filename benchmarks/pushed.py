@@ -36,8 +36,8 @@ def _pairs(db, name):
     if name == "Groceries":
         rules = f"FIND ASSOCIATION RULES {BASKETS} WITH support 0.001"
         yield "rules by apriori", f"{rules} USING apriori", "fpgrowth", rules
-    for knowledge in ("ITEMSETS", "ASSOCIATION RULES"):
+    for knowledge, items in (("ITEMSETS", "itemset"), ("ASSOCIATION RULES", "antecedent || consequent")):
         top = f"FIND {knowledge} {BASKETS} TOP {TOP} BY support"
         [(count,)] = db.sql(top).aggregate("min(count)").fetchall()
-        told = f"FIND {knowledge} {BASKETS} WITH count {count} ORDER BY support DESC LIMIT {TOP}"
+        told = f"FIND {knowledge} {BASKETS} WITH count {count} ORDER BY support DESC, len({items}) LIMIT {TOP}"
         yield f"TOP {TOP} {knowledge.split()[-1].lower()}", top, "the right count", told

@@ -52,6 +52,15 @@ def test_text_stays_text():
     assert "\x1b" not in run("-c", statement)[1]
 
 
+def test_csv_quotes_what_needs_it():
+    values = ['a"b', "two\nlines", "x,y", "", " é "]
+    statement = (
+        "SELECT " + ", ".join(f"'{value}' AS \"c,{number}\"" for number, value in enumerate(values)) + ", NULL AS z"
+    )
+    rows = list(csv.reader(io.StringIO(run("--format", "csv", "-c", statement)[1])))
+    assert rows == [[*(f"c,{number}" for number in range(5)), "z"], [*values, ""]]
+
+
 def test_scripts_from_a_file_and_from_standard_input(tmp_path):
     script = "CREATE TABLE t AS SELECT 'é' AS a;\r\nFROM t;\r\nSELECT 2 AS b -- done"
     (tmp_path / "s.dmql").write_bytes(script.encode("utf-8-sig"))

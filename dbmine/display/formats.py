@@ -1,6 +1,5 @@
 """The output formats. Each writes every row, but for a table on a terminal."""
 
-import csv
 import json
 import re
 import warnings
@@ -11,10 +10,11 @@ from duckdb import DuckDBPyRelation as Relation
 
 from dbmine.display import cells
 from dbmine.errors import Notice, counted, width
-from dbmine.prepare.types import is_float, is_number
+from dbmine.prepare.types import element_type, is_float, is_number
+from dbmine.quoting import listed, literal
 
 TERMINAL_ROWS = 50
-_FORMULA = re.compile(r"(?![-+]?[\d.]*\Z)\s*[-=+@]")
+_IS_FORMULA = r"(regexp_matches({0}, '^\s*[-=+@]') AND NOT regexp_full_match({0}, '[-+]?[\d.]*'))"
 _MARKUP = re.compile(r"[\\|<>*`&~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
 
 
@@ -41,41 +41,45 @@ def write_markdown(relation: Relation, out: TextIO) -> None:
 
 
 def write_csv(relation: Relation, out: TextIO) -> None:
-    guarded = 0
+    """DuckDB makes the lines, which is many times faster than Python's csv module."""
 
-    def as_text(value: str | None) -> str | None:
-        nonlocal guarded
-        if value is None or not _FORMULA.match(value):
-            return value
-        guarded += 1
-        return f"'{value}"
+    def field(text: str, is_formula: str) -> str:
+        guarded = f"CASE WHEN {is_formula} THEN '''' || {text} ELSE {text} END"
+        quoted = f"""'"' || replace({guarded}, '"', '""') || '"'"""
+        return f"CASE WHEN regexp_matches({text}, '^$|[\",\\r\\n]') THEN {quoted} ELSE coalesce({guarded}, '') END"
 
-    types = cells.column_types(relation)
-    is_safe = [is_number(each) or each == "INTERVAL" for each in types]
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(as_text, relation.columns))
-    for row in cells.rows(relation, [f"#{number}::VARCHAR" for number in range(1, len(types) + 1)]):
-        writer.writerow(value if safe else as_text(value) for value, safe in zip(row, is_safe, strict=True))
-    if guarded:
+    def write(source: Relation) -> int:
+        types = cells.column_types(source)
+        texts = source.select(listed(f"#{number}::VARCHAR AS c{number}" for number in range(1, len(types) + 1)))
+        fields, tests = [], ["0"]
+        for column, type_name in zip(texts.columns, types, strict=True):
+            is_formula = "false" if element_type(type_name) or type_name == "INTERVAL" else _IS_FORMULA.format(column)
+            fields.append(f"coalesce({column}, '')" if is_number(type_name) else field(column, is_formula))
+            tests += [] if is_number(type_name) else [f"coalesce({is_formula}, false)::INTEGER"]
+        guarded = 0
+        for line, formulas in cells.rows(texts, [f"concat_ws(',', {listed(fields)}) || chr(10)", " + ".join(tests)]):
+            out.write(line)
+            guarded += formulas
+        return guarded
+
+    heading = relation.limit(0).aggregate("count(*)").select(listed(map(literal, relation.columns)))
+    if guarded := write(heading) + write(relation):
         message = f"Put ' before {counted(guarded, 'value')} that a spreadsheet would run as a formula."
         warnings.warn(f"{message} COPY writes them as they are.", Notice, stacklevel=1)
 
 
 def write_json(relation: Relation, out: TextIO) -> None:
-    def value(column: str, type_name: str) -> str:
-        text = f"coalesce(to_json({column})::VARCHAR, 'null')"
-        # JSON has no word for these. 1e999 is a number that reads back as infinity.
-        return f"replace(replace({text}, 'NaN', 'null'), 'Infinity', '1e999')" if is_float(type_name) else text
+    def member(number: int, column: str, type_name: str) -> str:
+        text = f"coalesce(to_json(#{number})::VARCHAR, 'null')"
+        if is_float(type_name):  # JSON has no word for these. 1e999 is a number that reads back as infinity
+            text = f"replace(replace({text}, 'NaN', 'null'), 'Infinity', '1e999')"
+        return f"{literal(json.dumps(column, ensure_ascii=False) + ': ')} || {text}"
 
-    keys = [json.dumps(column, ensure_ascii=False) for column in relation.columns]
-    values = [value(f"#{number}", each) for number, each in enumerate(cells.column_types(relation), 1)]
+    columns = zip(relation.columns, cells.column_types(relation), strict=True)
+    members = listed(member(number, *column) for number, column in enumerate(columns, 1))
     out.write("[")
-    for number, row in enumerate(cells.rows(relation, values)):
-        out.write(
-            (",\n{" if number else "\n{")
-            + ", ".join(f"{key}: {text}" for key, text in zip(keys, row, strict=True))
-            + "}"
-        )
+    for number, (line,) in enumerate(cells.rows(relation, [f"'{{' || concat_ws(', ', {members}) || '}}'"])):
+        out.write(f",\n{line}" if number else f"\n{line}")
     out.write("\n]\n")
 
 

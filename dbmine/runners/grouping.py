@@ -33,7 +33,7 @@ class Grouping:
             else:
                 columns[name], self._labels = arrow.labels(rows[name], job)
                 self._label_type = rows[name].type
-                job.label_bytes = rows[name].nbytes / max(len(rows), 1)
+                job.label_bytes = self._labels.nbytes / len(self._labels) if self._labels else 8
         self._groups = {0: Group("", columns)}
         if names is not None:
             self._groups = {

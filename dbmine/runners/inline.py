@@ -2,7 +2,7 @@
 
 import json
 
-from dbmine.plan import LABELS, Check, Kernel, Plan, Routine, Sql
+from dbmine.plan import LABELS, Check, Kernel, Plan, Role, Routine, Sql
 from dbmine.quoting import listed, literal, sql, values
 from dbmine.runners import rendering
 
@@ -54,7 +54,12 @@ def _reports(checks: list[str], with_udfs: bool) -> str:
 
 def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
     """One row, with a list for each output. DuckDB can be interrupted only between calls of a function, so it polls."""
-    columns = rendering.kernel_inputs(plan, step)
+    columns, source = rendering.kernel_inputs(plan, step), step.source
+    roles = step.routine.roles or {}
+    text = next((name for name in columns if roles.get(name) is Role.LABEL and step.label_type == "VARCHAR"), None)
+    if text:  # `list` is slow on text, so hand over each label once, with its rows
+        others = listed(f"list({name}) AS {name}" for name in columns if name != text)
+        source = f"(SELECT {text}, {others} FROM {source} GROUP BY {text})"
     return sql(
         """
         WITH RECURSIVE polls(ticket, is_done) AS (
@@ -67,11 +72,11 @@ def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
         )
         SELECT {fetch}(ticket) AS outcome FROM polls WHERE is_done
         """,
-        call=literal(json.dumps([step.routine.name, columns, step.options])),
+        call=literal(json.dumps([step.routine.name, columns, text, step.options])),
         reports=reports,
         context=rendering.kernel_context(plan, step),
         lists=listed(f"list({column})" for column in columns),
-        source=step.source,
+        source=source,
         fetch=fetch_function(step.routine, step.label_type),
     )
 

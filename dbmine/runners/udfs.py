@@ -68,8 +68,15 @@ class Kernels:
         from dbmine.runners.call import KernelCall, Order
 
         call, _, *context = (argument[0].as_py() for argument in arguments[:6])
-        routine, names, options = json.loads(call)
-        rows = pa.Table.from_arrays([argument.chunk(0).flatten() for argument in arguments[6:]], names)
+        routine, names, text, options = json.loads(call)
+        columns = dict(zip(names, (argument.chunk(0).flatten() for argument in arguments[6:]), strict=True))
+        if text:
+            labels = columns.pop(text)
+            sizes = np.diff(arrow.view(next(iter(columns.values())).offsets)) if len(labels) else 0
+            codes = arrow.wrap(np.arange(len(labels), dtype=np.int32).repeat(sizes))
+            columns = {name: column.flatten() for name, column in columns.items()}
+            columns[text] = pa.DictionaryArray.from_arrays(codes, labels, safe=False)
+        rows = arrow.table(columns)
         rows = pa.Table.from_batches(rows.to_batches(_BATCH_ROWS), rows.schema)
         ticket = next(self._tickets)
         order = Order(self._routines[routine], options, *context)

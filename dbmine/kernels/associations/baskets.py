@@ -36,11 +36,12 @@ def gather(keys: Array, items: Array, job: Job, weights: Array | None = None) ->
         codes, items = codes[missing:], (items - missing).astype(np.int32)
     else:
         codes = np.arange(top_item + 1, dtype=np.int32)
-    starts, order = _starts(keys)
-    if order is not None:
-        items, weights = items.take(order), None if weights is None else weights.take(order)
+    if weights is None:
+        (starts, items), weights = _together(keys, items), _UNWEIGHTED
+    else:
+        starts, order = _together(keys, np.arange(len(keys), dtype=np.int32))
+        items, weights = items[order], weights[order[starts[:-1]]]
     size = len(starts) - 1
-    weights = _UNWEIGHTED if weights is None else weights[starts[:-1]]
     parts = np.array([*(begin // 64 * 64 for begin, _ in spans(size, job.parts_for(len(items), _GRAIN))), size])
     occurrences, counts = np.zeros((2, len(parts) - 1, len(codes)), np.int64)
     job.map(
@@ -51,18 +52,19 @@ def gather(keys: Array, items: Array, job: Job, weights: Array | None = None) ->
     return Baskets(starts, items, weights, codes, counts.sum(axis=0), parts, occurrences, total)
 
 
-def _starts(keys: Array) -> tuple[Array, Array | None]:
-    """Where each basket begins once the rows are in the given order; with no order, they are together already."""
+def _together(keys: Array, values: Array) -> tuple[Array, Array]:
+    """The rows' values in the order of their keys, and where each key's begin."""
     starts = np.empty(len(keys) + 2, np.int32)
     total = _ascending_runs(keys, starts)
     if total >= 0:
-        return starts[: total + 1], None
+        return starts[: total + 1], values
     low, high = int(keys.min()), int(keys.max())
     if high - low > 2 * len(keys):
         distinct, keys = np.unique(keys, return_inverse=True)
         low, high = 0, len(distinct) - 1
-    order = np.empty(len(keys), np.int32)
-    return starts[: _counting_sort(keys, low, np.zeros(high - low + 1, np.int32), starts, order) + 1], order
+    ordered = np.empty_like(values)
+    total = _counting_sort(keys, values, low, np.zeros(high - low + 1, np.int32), starts, ordered)
+    return starts[: total + 1], ordered
 
 
 @kernel
@@ -83,7 +85,7 @@ def _ascending_runs(keys: Array, starts: Array) -> int:
 
 
 @kernel
-def _counting_sort(keys: Array, low: int, cursors: Array, starts: Array, order: Array) -> int:
+def _counting_sort(keys: Array, values: Array, low: int, cursors: Array, starts: Array, ordered: Array) -> int:
     for key in keys:
         cursors[unsigned(key - low)] += 1
     total = at = 0
@@ -93,7 +95,7 @@ def _counting_sort(keys: Array, low: int, cursors: Array, starts: Array, order: 
         total += size > 0
     starts[total] = at
     for row, key in enumerate(keys):
-        order[unsigned(cursors[unsigned(key - low)])] = row
+        ordered[unsigned(cursors[unsigned(key - low)])] = values[row]
         cursors[unsigned(key - low)] += 1
     return total
 
