@@ -54,9 +54,8 @@ def test_text_stays_text():
 
 def test_csv_quotes_what_needs_it():
     values = ['a"b', "two\nlines", "x,y", "", " é "]
-    statement = (
-        "SELECT " + ", ".join(f"'{value}' AS \"c,{number}\"" for number, value in enumerate(values)) + ", NULL AS z"
-    )
+    columns = ", ".join(f"'{value}' AS \"c,{number}\"" for number, value in enumerate(values))
+    statement = f"SELECT {columns}, NULL AS z"
     rows = list(csv.reader(io.StringIO(run("--format", "csv", "-c", statement)[1])))
     assert rows == [[*(f"c,{number}" for number in range(5)), "z"], [*values, ""]]
 
