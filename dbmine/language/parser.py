@@ -7,6 +7,7 @@ from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.clauses import Span, split_clauses
 from dbmine.language.origins import marked
 from dbmine.language.syntax import (
+    ON_THE_RESULT,
     Clause,
     Explain,
     Expression,
@@ -34,7 +35,6 @@ _QUERYING = frozenset(
     {"(", "SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "CALL", "PRAGMA", "EXECUTE"}
     | {"SHOW", "DESC", "DESCRIBE", "SUMMARIZE", "EXPLAIN"}
 )
-_ON_THE_RESULT = (Clause.SUCH_THAT, Clause.ANALYZE, Clause.TOP, Clause.ORDER_BY)
 _ITEM_FUNCTIONS = frozenset({"TOTAL", "AVERAGE", "LOWEST", "HIGHEST"})
 _AGGREGATES = frozenset({"AVG", "MEAN", "MEDIAN", "MODE", "MIN", "MAX", "SUM"})
 _PATTERN_FORM = " The form is MATCHING age AND income => product."
@@ -194,7 +194,7 @@ class _Parser:
             tokens.spell(at, "COLUMNS", "(") or (tokens[at].word == "*" and (at == begin or tokens[at - 1].word == "."))
             for at in tokens.outside_brackets(begin, end)
         )
-        found = self.item_measures(find, begin, end, scopes) if clause in _ON_THE_RESULT else {}
+        found = self.item_measures(find, begin, end, scopes) if clause in ON_THE_RESULT else {}
         sql = self.sql(begin, end, scopes, find.nested, found)
         return Expression(sql, tokens.source(begin, end), tokens[begin].start, None, names, has_star)
 

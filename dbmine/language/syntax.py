@@ -31,6 +31,9 @@ class Clause(Enum):
     LIMIT = "LIMIT"
 
 
+ON_THE_RESULT = (Clause.SUCH_THAT, Clause.ANALYZE, Clause.TOP, Clause.ORDER_BY)  # their SQL reads the result's columns
+
+
 @dataclass(frozen=True)
 class Word:
     text: str

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from dbmine.errors import StatementError
-from dbmine.language.syntax import Clause, Find
+from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
 from dbmine.plan import Column, Routine, Step
 from dbmine.tasks.settings import Setting
 
@@ -55,8 +55,7 @@ class Request:
 
     def mentions(self) -> list[str]:
         """The measures that the statement names, or nearly names, so that DuckDB can offer them."""
-        clauses = (Clause.SUCH_THAT, Clause.ANALYZE, Clause.TOP, Clause.ORDER_BY)
-        names = {name.lower() for clause in clauses for each in self.find.listed(clause) for name in each.names}
+        names = {name.lower() for clause in ON_THE_RESULT for each in self.find.listed(clause) for name in each.names}
         near = {match for name in names for match in get_close_matches(name, self.task.measures, 1, 0.7)}
         return sorted(near - {column.name.lower() for column in self.listed(Clause.FOR_EACH)})
 

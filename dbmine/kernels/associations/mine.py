@@ -25,7 +25,6 @@ from dbmine.kernels.associations.subsets import index_subsets
 from dbmine.kernels.associations.top import Band, top_itemsets, top_rules
 from dbmine.kernels.job import Columns, Group, Job, Lists
 
-_ITEMSETS_FOR_RULES = 10_000_000  # rules may come from this many itemsets, however low max_results is
 _COPIES = 3  # of a result that are alive while DuckDB sorts it and hands it over
 _RULE_WAYS_OUT = "Raise support or confidence, set a lower max_length or max_consequent"
 
@@ -62,6 +61,7 @@ def mine_rules(
     unit: int,
     confidence: tuple[str, bool],
     lift: tuple[str, bool],
+    max_itemsets: int,
     redundant: bool,
     is_top_a_guess: bool,
     **given: Any,
@@ -69,8 +69,8 @@ def mine_rules(
     """`confidence` and `lift` are each a fraction, and whether a rule must be above it."""
     options = Options(**given)
     each = searches(groups, options, job)
-    most = max(options.max_results, _ITEMSETS_FOR_RULES)
-    allowance = Allowance(most, f"The rules would come from over {most:,} itemsets, which is past max_results", 110, 8)
+    too_many_itemsets = f"The rules would come from over {max_itemsets:,} itemsets, which is past max_results"
+    allowance = Allowance(max_itemsets, too_many_itemsets, 110, 8)
     bounds = [(*Fraction(value).as_integer_ratio(), int(is_strict)) for value, is_strict in (confidence, lift)]
     rules_so_far, best = 0, NO_CENSUS
 
@@ -79,7 +79,7 @@ def mine_rules(
 
     def find(search: Search, band: Band) -> Rules:
         nonlocal best
-        room = min(options.max_results - rules_so_far, band.limit or most)
+        room = min(options.max_results - rules_so_far, band.limit or max_itemsets)
 
         def admit(census: Census) -> None:
             if census.rules > room:
@@ -95,7 +95,7 @@ def mine_rules(
             "max_length": band.tied_length or goal.max_length,
         }
         itemsets = search.itemsets(
-            allowance._replace(itemsets=min(most, band.limit or most)), band.min_count, **lengths
+            allowance._replace(itemsets=min(max_itemsets, band.limit or max_itemsets)), band.min_count, **lengths
         )
         longest = int(np.diff(itemsets.offsets).max(initial=0))
         if longest > LONGEST:

@@ -23,7 +23,7 @@ from dbmine.kernels.attributes.scales import Position
 from dbmine.kernels.job import Array, Job
 
 _CELL_BYTES = 48
-_GRAIN = 50_000  # rows from which columns are worth threads
+GRAIN = 50_000  # rows from which columns are worth threads
 
 
 class Cuts(NamedTuple):
@@ -82,7 +82,7 @@ def fit(
         cuts = [] if is_bare or isinstance(attribute, Categories) else [_cuts(attribute, own, bins) for own in members]
         return Fitted(column, attribute, is_bare, cuts)
 
-    fitted = job.map(fit_column, [column for column in read if column not in ids], is_small=len(rows) < _GRAIN)
+    fitted = job.map(fit_column, [column for column in read if column not in ids], is_small=len(rows) < GRAIN)
     _give_notices(fitted, [read[column].name for column in ids], job)
     return Table(rows, groups, members, fitted)
 

@@ -7,18 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.kernels import arrow
-from dbmine.kernels.attributes.fitting import Fitted, fit
+from dbmine.kernels.attributes.fitting import GRAIN, Fitted, fit
 from dbmine.kernels.attributes.reading import Attribute, Categories
 from dbmine.kernels.job import Array, Job
-
-_GRAIN = 50_000  # rows from which columns are worth threads
 
 
 def itemize(rows: pa.Table, job: Job, **options: Any) -> dict[str, pa.Table]:
     """Without a `basket` column, each row is a basket. The options are those of `fit`."""
     table = fit(rows, job, **options)
     rows, read = table.rows, [each.attribute for each in table.fitted]
-    found = job.map(lambda each: _items_of(each, table.members), table.fitted, is_small=len(rows) < _GRAIN)
+    found = job.map(lambda each: _items_of(each, table.members), table.fitted, is_small=len(rows) < GRAIN)
     items = sorted({(label, each.name) for each, (_, labels) in zip(read, found, strict=True) for label in labels})
     code_of = {item: code for code, item in enumerate(items, 1)}
     columns = [

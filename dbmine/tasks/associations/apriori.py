@@ -5,8 +5,6 @@ from dbmine.prepare.baskets import BASKETS
 from dbmine.quoting import literal, sql
 from dbmine.tasks.associations.thresholds import Thresholds
 
-_ITEMSETS_FOR_RULES = 10_000_000
-
 _TOTALS = """
     SELECT _group, sum(weight) AS n, greatest(
         (sum(weight) * {share} + {whole} - 1) // {whole},
@@ -76,7 +74,7 @@ _FINDINGS = """
 """
 
 
-def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds, max_results: int) -> list[Step]:
+def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds) -> list[Step]:
     """Steps up to `_mined_sets`, with the sets and counts that the kernel gives."""
 
     def too_many(what: str, limit: int) -> str:
@@ -87,7 +85,8 @@ def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds, max_res
 
     small, boundary, large = limits.floors
     share, whole = limits.support.as_integer_ratio()
-    most = max(max_results, _ITEMSETS_FOR_RULES) if limits.min_length > 1 else max_results
+    max_results = limits.max_results
+    most = limits.max_itemsets if limits.min_length > 1 else max_results
     weight = "weight" if is_weighted else "1 AS weight"
     steps: list[Step] = [
         Sql("_distinct", f"SELECT DISTINCT _group, basket, item, {weight} FROM {BASKETS} WHERE basket IS NOT NULL"),

@@ -25,7 +25,6 @@ def fpgrowth_steps(
     constraints: Sequence[Constraint],
     top: int | None,
     is_top_a_guess: bool,
-    max_results: int,
 ) -> list[Step]:
     """Steps up to `_mined_sets`. `kind` is 'rules', or the kind of itemset."""
     unit = weight.unit if weight else 1
@@ -36,7 +35,7 @@ def fpgrowth_steps(
         "floors": limits.floors,
         "min_length": limits.min_length,
         "max_length": limits.max_length,
-        "max_results": max_results,
+        "max_results": limits.max_results,
         "top": top,
         "sides": [SIDES.index(constraint.side) for constraint in constraints],
     }
@@ -45,6 +44,7 @@ def fpgrowth_steps(
             "confidence": (str(limits.confidence.value), limits.confidence.is_strict),
             "lift": (str(limits.lift.value), limits.lift.is_strict),
             "is_top_a_guess": is_top_a_guess,
+            "max_itemsets": limits.max_itemsets,
             "redundant": limits.redundant,
             "max_consequent": limits.max_consequent,
         }

@@ -7,10 +7,16 @@ from dbmine.prepare.baskets import Baskets, holds_items, item_baskets
 from dbmine.prepare.items import ItemValue
 from dbmine.prepare.types import element_type, is_number
 from dbmine.prepare.weights import Weight
+from dbmine.tasks.associations.constraints import SIDES
 from dbmine.tasks.associations.pushdown import SetMeasure
 from dbmine.tasks.task import Request
 
 _ONE_COLUMN = "needs one column of items, as in RELATED TO item PER basket, and no ACCORDING TO"
+
+
+def sides_of(request: Request) -> list[str]:
+    """The result's columns of sets."""
+    return [side for side in SIDES if side in request.task.columns]
 
 
 def weight_of(request: Request) -> Weight | None:
@@ -22,7 +28,7 @@ def weight_of(request: Request) -> Weight | None:
 
 def set_measures(request: Request) -> dict[str, SetMeasure]:
     """Such as total(price), by the names that stand for them."""
-    sides = [side for side in ("itemset", "antecedent", "consequent") if side in request.task.columns]
+    sides = sides_of(request)
     measures = {}
     for measure, column in zip(request.find.item_measures, request.listed(Clause.SUCH_THAT), strict=True):
         if not is_number(element_type(column.type) or column.type):
@@ -40,8 +46,8 @@ def set_measures(request: Request) -> dict[str, SetMeasure]:
     return measures
 
 
-def baskets_of(request: Request, needs_items: bool) -> Baskets:
-    related, per, weight = request.listed(Clause.RELATED_TO), request.listed(Clause.PER), weight_of(request)
+def baskets_of(request: Request, weight: Weight | None, needs_items: bool) -> Baskets:
+    related, per = request.listed(Clause.RELATED_TO), request.listed(Clause.PER)
     label, target = request.single(Clause.LABELED_BY), request.single(Clause.ACCORDING_TO)
     measures = request.find.item_measures
     if target:

@@ -1,12 +1,13 @@
 """Baskets, then a search that knows all that it may of the conditions, then the result."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from dbmine.language.syntax import Clause
 from dbmine.tasks.associations.apriori import apriori_steps
 from dbmine.tasks.associations.fpgrowth import fpgrowth_steps
-from dbmine.tasks.associations.inputs import baskets_of, set_measures, weight_of
-from dbmine.tasks.associations.pushdown import Part, parts_of
+from dbmine.tasks.associations.inputs import baskets_of, set_measures, sides_of, weight_of
+from dbmine.tasks.associations.pushdown import Part, SetMeasure, parts_of
 from dbmine.tasks.associations.results import result_steps
 from dbmine.tasks.associations.shapes import shares
 from dbmine.tasks.associations.thresholds import Thresholds, ranks_by_support, thresholds
@@ -17,7 +18,8 @@ _DEPTH = 50_000  # results that TOP looks through, with no threshold, for those 
 
 def plan_associations(kind: str, request: Request) -> Findings:
     """`kind` is 'rules', or the kind of itemset: 'frequent', 'closed' or 'maximal'."""
-    weight, shape, parts = weight_of(request), shares(request), _parts(request)
+    weight, shape, measures = weight_of(request), shares(request), set_measures(request)
+    parts = _parts(request, measures)
     limits = thresholds(request, kind, weight.unit if weight else 1)
     is_apriori = request.algorithm == "apriori"
     if limits.is_open_ended and (is_apriori or request.settings.get("significance")):
@@ -25,18 +27,17 @@ def plan_associations(kind: str, request: Request) -> Findings:
         raise request.refuse(f"With {what}, TOP needs a threshold too. Give support or count.", Clause.TOP)
     constraints = [each for share in shape for each in share.constraints()]
     constraints += [each for part in parts for each in part.constraints]
-    baskets = baskets_of(request, needs_items=bool(constraints))
+    baskets = baskets_of(request, weight, needs_items=bool(constraints))
     for part in parts:
         if part.threshold:
             name, bound = part.threshold
             limits = replace(limits, **{name: max(getattr(limits, name), bound)})
     top, is_guess = _top(request, kind, limits, parts)
-    max_results = request.settings["max_results"]
     if is_apriori:
-        search = apriori_steps(kind == "rules", weight is not None, limits, max_results)
+        search = apriori_steps(kind == "rules", weight is not None, limits)
     else:
-        search = fpgrowth_steps(kind, baskets, weight, limits, constraints, top, is_guess, max_results)
-    result = result_steps(request, baskets, weight, shape, set_measures(request))
+        search = fpgrowth_steps(kind, baskets, weight, limits, constraints, top, is_guess)
+    result = result_steps(request, baskets, weight, shape, measures)
 
     remarks = [
         f"{'Pushed into the search' if part.constraints or part.threshold else 'Filtered afterwards'}: {part.text}"
@@ -52,7 +53,7 @@ def plan_associations(kind: str, request: Request) -> Findings:
     return Findings((*baskets.steps, *search, *result), limits.notices, tuple(remarks), ties, cut_groups)
 
 
-def _parts(request: Request) -> list[Part]:
+def _parts(request: Request, measures: Mapping[str, SetMeasure]) -> list[Part]:
     """The parts of SUCH THAT. It filters the full result, so it must not prune a rule that decides another's fate."""
     if not (condition := request.find.sql(Clause.SUCH_THAT)):
         return []
@@ -62,11 +63,7 @@ def _parts(request: Request) -> list[Part]:
             return False
         return request.settings.get("mirrors", True) or all(each.side == "itemset" for each in part.constraints)
 
-    parts = parts_of(
-        condition,
-        [name for name in ("itemset", "antecedent", "consequent") if name in request.task.columns],
-        set_measures(request),
-    )
+    parts = parts_of(condition, sides_of(request), measures)
     return [
         part if may_prune(part) else replace(part, constraints=(), threshold=None, is_exact=False) for part in parts
     ]
@@ -83,4 +80,4 @@ def _top(request: Request, kind: str, limits: Thresholds, parts: list[Part]) -> 
         return request.top * (1 if request.settings.get("mirrors", True) else 2), False
     if not limits.is_open_ended:
         return None, False
-    return max(min(_DEPTH, request.settings["max_results"] // 2), request.top), True
+    return max(min(_DEPTH, limits.max_results // 2), request.top), True

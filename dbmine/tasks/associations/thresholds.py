@@ -8,6 +8,7 @@ from dbmine.language.syntax import Clause
 from dbmine.tasks.task import Request
 
 _FIRST_LOOK_LENGTH = 3
+_ITEMSETS_BEHIND = 10_000_000
 
 
 class Bound(NamedTuple):
@@ -29,6 +30,12 @@ class Thresholds:
     redundant: bool
     is_open_ended: bool  # nothing bounds the search but TOP
     notices: tuple[str, ...]
+    max_results: int
+
+    @property
+    def max_itemsets(self) -> int:
+        """A result may be made from this many itemsets, however low max_results is."""
+        return max(self.max_results, _ITEMSETS_BEHIND)
 
 
 def ranks_by_support(request: Request) -> bool:
@@ -86,4 +93,5 @@ def thresholds(request: Request, kind: str, unit: int) -> Thresholds:
         settings.get("redundant", True),
         not has_threshold and ranks_by_support(request),
         tuple(notices),
+        settings["max_results"],
     )
