@@ -6,6 +6,7 @@ over two rounds of that: the first is a probe that tells us the input's types, a
 
 import functools
 import itertools
+import weakref
 from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,22 +15,24 @@ from typing import Any
 
 import duckdb
 
-from dbmine.errors import StatementError, located
+from dbmine.catalog.reading import Catalog
+from dbmine.errors import Error, StatementError, located
 from dbmine.language.origins import unmarked
 from dbmine.language.parser import parse
-from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Query
+from dbmine.language.syntax import Clause, Explain, Find, Help, Keeping, Nested, Query
 from dbmine.plan import Column, Plan
 from dbmine.quoting import literal
 from dbmine.runners import inline, rendering
 from dbmine.runners.udfs import Function, Kernels
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
-from dbmine.tasks.registry import TASKS
+from dbmine.tasks.registry import MODEL_TASKS, TASKS
 from dbmine.tasks.request import checked, input_query
 
 _REMEMBERED = 1000  # probes; each is needed only until its own query is bound
 _schemas: OrderedDict[int, list[Column]] = OrderedDict()
 _probes = itertools.count()
+_connections: weakref.WeakValueDictionary[int, duckdb.DuckDBPyConnection] = weakref.WeakValueDictionary()
 
 
 def install(connection: duckdb.DuckDBPyConnection) -> None:
@@ -44,6 +47,8 @@ def install(connection: duckdb.DuckDBPyConnection) -> None:
                 connection.create_function(
                     udf.name, udf.function, udf.parameters, udf.returns, side_effects=udf.has_side_effects, **options
                 )
+    _connections[key := next(_probes)] = connection
+    connection.execute(f"SET VARIABLE dbmine_connection = {key}").complete()
     for script in sorted(
         resources.files("dbmine_sql").iterdir(), key=lambda each: each.name
     ):  # a macro may call earlier ones
@@ -67,7 +72,7 @@ def explanation(plan: Plan, find: Find) -> str:
 
 def _has_functions(connection: duckdb.DuckDBPyConnection) -> bool:
     try:
-        connection.sql(f"SELECT {_functions()[-1].name}(NULL, NULL)")
+        connection.sql(f"SELECT {_functions()[-1].name}(NULL, NULL, NULL, NULL)")
     except duckdb.CatalogException:
         return False
     return True
@@ -77,10 +82,12 @@ def _has_functions(connection: duckdb.DuckDBPyConnection) -> bool:
 def _functions() -> list[Function]:
     schema = ["BIGINT", "VARCHAR", "BOOLEAN[]"]
     return [
-        *Kernels(routine for task in TASKS for routine in task.routines).functions(),
+        *Kernels(routine for task in (*TASKS, *MODEL_TASKS.values()) for routine in task.routines).functions(),
         Function("dbmine_compile", _compile, ["VARCHAR"], "VARCHAR", has_side_effects=False),
         Function("dbmine_note", _note, schema, "VARCHAR", has_side_effects=False),
-        Function("dbmine_render", _render, ["BIGINT", "VARCHAR"], "VARCHAR", has_side_effects=False),
+        Function(
+            "dbmine_render", _render, ["BIGINT", "VARCHAR", "BIGINT", "VARCHAR"], "VARCHAR", has_side_effects=False
+        ),
     ]
 
 
@@ -88,6 +95,8 @@ def _statement(text: str) -> Find | Explain | Help | Query:
     statements = parse(text, {})
     if len(statements) != 1:
         raise StatementError(f"dmql() takes one statement, not {len(statements)}.")
+    if isinstance(statements[0], Keeping):
+        raise StatementError("dmql() cannot change a model. Run this with db.sql or the dbmine command.")
     return statements[0]
 
 
@@ -105,9 +114,10 @@ def _compile(text: str) -> str:
             )
         checked(find)
         probe, query = next(_probes), unmarked(deferred(input_query(find), find.nested))
+        caller = "coalesce(getvariable('dbmine_connection'), -1), current_database()"
         return (
             f"SELECT result.* FROM (SELECT count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA})))"
-            f" FROM (FROM (\n{query}\n) LIMIT 0) _probe), query(dbmine_render({probe}, {literal(text)})) result"
+            f" FROM (FROM (\n{query}\n) LIMIT 0) _probe), query(dbmine_render({probe}, {literal(text)}, {caller})) result"
         )
 
 
@@ -118,12 +128,24 @@ def _note(probe: int, row_type: str, collated: list[bool]) -> str:
     return "a"
 
 
-def _render(probe: int, text: str) -> str:
+def _catalog(connection: int, database: str) -> Catalog:
+    """The caller's connection is busy binding, so a cursor reads the models. It sees those that are committed."""
+
+    def read(query: str) -> Any:
+        if (own := _connections.get(connection)) is None:
+            raise Error("To use models from SQL, call dbmine.install on this connection.")
+        with own.cursor() as cursor:
+            return cursor.sql(query).to_arrow_table()
+
+    return Catalog(read, lambda: database)
+
+
+def _render(probe: int, text: str, connection: int, database: str) -> str:
     with located(text):
         statement = _statement(text)
         find = statement.find if isinstance(statement, Explain) else statement
         assert isinstance(find, Find)
-        plan = plan_statement(checked(find), _schemas[probe])
+        plan = plan_statement(checked(find), _schemas[probe], _catalog(connection, database))
         if isinstance(statement, Explain):
             return explanation(plan, find)
         return unmarked(deferred(inline.render(plan), find.nested))

@@ -103,6 +103,7 @@ class Plan:
     groups: str | None = None  # under FOR EACH, the step that has each `_group` and its `_name`
     remarks: tuple[str, ...] = ()  # for EXPLAIN
     ends_in_projection: bool = False  # the steps after the kernel are so cheap that they may run at each reading
+    knowledge: str | None = None  # what it learns, if that can be a model
 
     @cached_property
     def reads(self) -> Mapping[str, list[str]]:

@@ -5,15 +5,30 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from types import FrameType
 from typing import Any, Self
 
 import duckdb
 
 from dbmine import dmql
+from dbmine.catalog.reading import Catalog
 from dbmine.errors import Error, Notice, SqlError, StatementError, located
+from dbmine.keeping import keep
 from dbmine.language.parser import parameter_names, parse
-from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Parameters, Query, Statement, Word
+from dbmine.language.syntax import (
+    Clause,
+    CreateModel,
+    Explain,
+    Find,
+    Help,
+    Keeping,
+    Nested,
+    Parameters,
+    Query,
+    Statement,
+    Word,
+)
 from dbmine.language.tokens import tokenize
 from dbmine.plan import Plan
 from dbmine.quoting import literal, name, sql
@@ -106,6 +121,11 @@ class _Statement:
     def __init__(self, client: Client, listener: stepwise.Listener) -> None:
         self.client = client
         self.listener = listener
+        plain = replace(client, results={})
+        self.catalog = Catalog(
+            lambda query: plain.read_as_typed(query, None, None, Relation.to_arrow_table),
+            lambda: plain.look_up("SELECT current_database()")[0],
+        )
 
     def as_typed(self, query: Query, params: Params, is_lazy: bool) -> Relation | None:
         self.listener.progress("running", None)
@@ -114,6 +134,9 @@ class _Statement:
     def result(self, statement: Statement) -> Relation | None:
         if isinstance(statement, Find):
             return self.mine(statement, self.client)
+        if isinstance(statement, Keeping):
+            keep(statement, self.client, self.catalog, self.train)
+            return None
         if isinstance(statement, Help):
             return self.client.connection.sql(help_query(statement))
         if isinstance(statement, Explain):
@@ -142,7 +165,19 @@ class _Statement:
                 self.client.results[inner.name] = self.mine(inner.find, self.client.inside(inner.scopes))
 
     def plan(self, find: Find, client: Client) -> Plan:
-        return plan_statement(checked(find), stepwise.input_schema(input_query(find), client))
+        return plan_statement(checked(find), stepwise.input_schema(input_query(find), client), self.catalog)
+
+    def train(self, find: Find) -> tuple[str, str, Mapping[str, Relation]]:
+        if Clause.AS in find.clauses:
+            raise StatementError(
+                "A model keeps its result by itself: DESCRIBE MODEL gives it.", find.clauses[Clause.AS]
+            )
+        self.mine_nested(find.nested)
+        request = replace(checked(find), is_stored=True)
+        plan = plan_statement(request, stepwise.input_schema(input_query(find), self.client), self.catalog)
+        kept = [step.name for step in plan.steps if step.name.startswith("_model_")]
+        tables = stepwise.run_keeping(plan, self.client, self.listener, kept)
+        return str(plan.knowledge), request.algorithm, {name[1:]: rows for name, rows in tables.items()}
 
     def mine(self, find: Find, client: Client) -> Relation:
         table = find.words.get(Clause.AS)
@@ -178,11 +213,11 @@ def _has_rows(result: Relation | None) -> bool:
 
 
 def _finds(statement: Statement) -> Iterator[Find]:
-    if isinstance(statement, Explain):
+    if isinstance(statement, Explain | CreateModel):
         statement = statement.find
     if isinstance(statement, Find):
         yield statement
-    if not isinstance(statement, Help):
+    if isinstance(statement, Find | Query):
         for inner in statement.nested:
             yield from _finds(inner.find)
 

@@ -30,6 +30,19 @@ def numbers(column: pa.ChunkedArray, dtype: DTypeLike) -> Array:
     return np.concatenate([np.empty(0, dtype), *map(view, column.chunks)], dtype=dtype, casting="unsafe")
 
 
+def floats(column: pa.ChunkedArray) -> Array:
+    """A column of DOUBLE, with NaN for NULL. It is no copy if it need not be."""
+    if not column.null_count:
+        return joined(list(map(view, column.chunks)), np.float64)
+    return np.where(validity(column), numbers(column, np.float64), np.nan)
+
+
+def matrix(column: pa.ChunkedArray) -> Array:
+    """A row for each DOUBLE, or for each list of as many."""
+    values = floats(column if pa.types.is_floating(column.type) else pc.list_flatten(column))
+    return values.reshape(len(column), -1 if len(column) else 1)
+
+
 def truths(flags: pa.Array) -> Array:
     return view(flags.cast(pa.int8())).view(bool)
 
@@ -45,12 +58,20 @@ def wrap(values: Array, known: Array | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [bitmap, pa.py_buffer(values)])
 
 
-def texts(values: Sequence[str]) -> pa.Array:
-    encoded = [value.encode() for value in values]
+def texts(values: Sequence[str | None]) -> pa.Array:
+    encoded = [(value or "").encode() for value in values]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.Array.from_buffers(
-        pa.string(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    )
+    known = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
+    return pa.Array.from_buffers(pa.string(), len(values), list(map(pa.py_buffer, (known, offsets, b"".join(encoded)))))
+
+
+def cut(values: pa.Array, sizes: Sequence[int] | Array) -> pa.Array:
+    """Lists of these sizes."""
+    return pa.ListArray.from_arrays(wrap(np.append(0, np.cumsum(sizes)).astype(np.int32)), values)
+
+
+def lists(rows: Array) -> pa.Array:
+    return cut(wrap(rows.ravel()), np.full(len(rows), rows.shape[1]))
 
 
 def table(columns: Mapping[str, pa.Array]) -> pa.Table:

@@ -156,3 +156,19 @@ def product_at_least(_context: Any, _a: Any, _b: Any, _c: Any, _x: Any, _y: Any,
         return builder.icmp_unsigned(">=", builder.mul(builder.mul(a, b), c), builder.mul(builder.mul(x, y), z))
 
     return types.boolean(*[types.int64] * 6), emit
+
+
+@_instruction
+def add_pair(_context: Any, out: Any, _k: Any, _first: Any, _second: Any) -> Any:
+    """out[k] += first; out[k + 1] += second, as one addition."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(64), 2)
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address, pair = builder.bitcast(builder.gep(data, [values[1]]), kind.as_pointer()), ir.Constant(kind, None)
+        for lane in (0, 1):
+            pair = builder.insert_element(pair, values[2 + lane], cgutils.int32_t(lane))
+        builder.store(builder.add(builder.load(address, align=8), pair), address, align=8)
+        return context.get_dummy_value()
+
+    return types.void(out, types.int64, types.int64, types.int64), emit

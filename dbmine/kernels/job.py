@@ -1,6 +1,6 @@
 """What a running kernel is given: its rows by group, threads, limits, and a way to speak to the user."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -42,7 +42,8 @@ class CancelledError(Exception):
 class Job:
     """One call of a kernel."""
 
-    def __init__(self, threads: int, memory_limit: int) -> None:
+    def __init__(self, threads: int, memory_limit: int, group_names: Sequence[str] | None = None) -> None:
+        self.group_names = group_names  # by `_group`; None without FOR EACH
         self.threads = threads
         self.memory_limit = memory_limit
         self.label_bytes = 0.0  # what one label in the result weighs once it is decoded
@@ -91,6 +92,13 @@ class Job:
         if failures:
             raise failures[0]
         return [answers[index] for index in range(len(parts))]
+
+    def rounds(self, count: int) -> Iterator[int]:
+        """Counts rounds that make up the group's work."""
+        for number in range(count):
+            self.check()
+            yield number
+            self.done += self._share / count
 
     def parts_for(self, size: int, grain: int, per_thread: int = 1) -> int:
         """How many parts to cut work into, so that none is much smaller than `grain`."""

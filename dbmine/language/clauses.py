@@ -60,6 +60,8 @@ def split_clauses(tokens: Tokens, begin: int, end: int) -> list[Span]:
 def _begins_clause(tokens: Tokens, at: int, words: tuple[str, ...], current: Span | None, end: int) -> bool:
     word, inside = words[0], current.clause if current else None
     before, after = tokens[at - 1], tokens[at + len(words)]
+    if current is None and word == "FROM":
+        return True
     if before.word == "." or (word == "FROM" and before.word == "DISTINCT"):
         return False
     if inside is _SPELLINGS[words] and inside in (Clause.FROM, Clause.LIMIT):

@@ -9,22 +9,27 @@ from dbmine.language.origins import marked
 from dbmine.language.syntax import (
     ON_THE_RESULT,
     Clause,
+    CreateModel,
+    DropModel,
     Explain,
     Expression,
     Find,
     Help,
     ItemMeasure,
+    Keeping,
     Nested,
     Parameters,
     Query,
+    RefreshModel,
     Statement,
+    Verb,
     Word,
 )
 from dbmine.language.tokens import Kind, Token, Tokens, tokenize
 from dbmine.language.values import parameter, read_value
+from dbmine.language.verbs import FIND, FIRST_WORDS, read_head, read_model_name, verb_at, with_values
 
 MAX_NESTING = 100  # brackets, FINDs among them
-_FIND = ("FIND", "MINE")
 _INSIDE_A_QUERY = frozenset({"SELECT", "FROM", "UPDATE", "MERGE", "PIVOT", "UNPIVOT"})
 _BETWEEN_QUERIES = frozenset({"UNION", "EXCEPT", "INTERSECT"})
 _CREATE_OPTIONS = frozenset({"OR", "REPLACE", "TEMP", "TEMPORARY", "RECURSIVE"})
@@ -71,16 +76,25 @@ class _Parser:
     def statement(self) -> Statement:
         tokens, end = self.tokens, len(self.tokens)
         first = tokens[0]
-        if first.word in _FIND:
+        if verb_at(tokens, 0):
             return self.find(0, end, ())
-        if first.word == "EXPLAIN" and tokens[1].word in _FIND:
+        if first.word == "EXPLAIN" and verb_at(tokens, 1):
             return Explain(self.find(1, end, ()))
+        if keeping := self.keeping():
+            return keeping
+        if first.word in ("APPLY", "EVALUATE", "REFRESH"):
+            form = {"APPLY": "name TO rows", "EVALUATE": "name ON rows, or EVALUATE FIND …", "REFRESH": "name"}[
+                first.word
+            ]
+            raise StatementError(f"The form is {first.word} MODEL {form}.", tokens[1].start)
         if first.word == "HELP":
             return Help(self.words(1, end))
         if tokens.spell(0, "USE", "DATABASE") and end > 2:
             use = "USE".ljust(tokens[2].start - first.start) + tokens.source(2, end)
             return Query(use, use, first.start, (), gives_rows=False, is_deferred=False)
-        if first.kind is Kind.NAME and (guess := did_you_mean(first.text, ["FIND", "HELP"], closeness=0.74)):
+        if first.kind is Kind.NAME and (
+            guess := did_you_mean(first.text, ["FIND", "HELP", "APPLY", "EVALUATE", "REFRESH"], closeness=0.74)
+        ):
             raise StatementError(f"No statement begins with {first}.{guess}", first.start)
         nested: list[Nested] = []
         sql = self.sql(0, end, (), nested, {})
@@ -91,9 +105,28 @@ class _Parser:
         gives_rows = (first.word in _QUERYING and not changes) or "RETURNING" in outermost
         return Query(sql, tokens.source(0, end), first.start, tuple(nested), gives_rows, is_deferred)
 
+    def keeping(self) -> Keeping | None:
+        tokens, end = self.tokens, len(self.tokens)
+        replaces = tokens.spell(0, "CREATE", "OR", "REPLACE")
+        verb, at = tokens[0].word, 2 + 2 * replaces
+        if verb not in ("CREATE", "DROP", "REFRESH") or tokens[at - 1].word != "MODEL":
+            return None
+        words = ("IF", "NOT", "EXISTS") if verb == "CREATE" else ("IF", "EXISTS")
+        is_conditional = verb != "REFRESH" and not replaces and tokens.spell(at, *words)
+        model, at = read_model_name(tokens, at + len(words) * is_conditional)
+        if verb != "CREATE":
+            self.expect_end(at, end, "")
+            return DropModel(model, is_conditional) if verb == "DROP" else RefreshModel(model)
+        if tokens[at].word != "AS" or tokens[at + 1].word not in FIND:
+            raise StatementError(
+                "The form is CREATE MODEL name AS FIND ….", tokens[at + (tokens[at].word == "AS")].start
+            )
+        find = self.find(at + 1, end, ())
+        return CreateModel(model, find, with_values(tokens, at + 1, end, self.parameters), replaces, is_conditional)
+
     def sql(self, begin: int, end: int, scopes: Scopes, nested: list[Nested], found: Replacements) -> str:
         """A range of SQL for DuckDB. Each FIND in it is parsed, added to `nested` and replaced by its name."""
-        if any(token.word in _FIND for token in self.tokens.all[begin:end]):
+        if any(token.word in FIRST_WORDS for token in self.tokens.all[begin:end]):
             self.search(begin, end, scopes, nested, found, is_query=begin == 0)
         return self.spliced(begin, end, found)
 
@@ -116,7 +149,8 @@ class _Parser:
         visible, with_at = scopes, None
         for at in level:
             word = tokens[at].word
-            if is_query and word in _FIND and at < last_from and tokens[at + 1].kind is Kind.NAME:
+            is_find = at < last_from and tokens[at + 1].kind is Kind.NAME
+            if is_query and (is_find if word in FIND else word in FIRST_WORDS and verb_at(tokens, at)):
                 name = f"_dbmine_find_{tokens[at].start}_"
                 nested.append(Nested(name, self.find(at, end, visible), visible))
                 found[at] = (end, f"FROM {name}")
@@ -159,10 +193,13 @@ class _Parser:
 
     def find(self, begin: int, end: int, scopes: Scopes) -> Find:
         tokens = self.tokens
-        spans = split_clauses(tokens, begin + 1, end)
-        find = Find(
-            tokens.source(begin, end), tokens[begin].start, self.words(begin + 1, spans[0].at if spans else end)
-        )
+        verb = verb_at(tokens, begin) or Verb.FIND
+        model, rest = read_head(tokens, begin, verb)
+        spans = split_clauses(tokens, rest, end)
+        if verb not in (Verb.FIND, Verb.EVALUATE):
+            self.expect_end(rest, spans[0].at if spans else end, "")
+        knowledge = self.words(rest, spans[0].at if spans else end)
+        find = Find(tokens.source(begin, end), tokens[begin].start, knowledge, verb, model)
         for previous, span in zip([None, *spans], spans, strict=False):
             self.check_place(find, span, previous)
             find.clauses.setdefault(span.clause, tokens[span.at].start)
@@ -202,7 +239,7 @@ class _Parser:
         """Take calls such as total(price) out of a range. Their argument is about the input, not the result."""
         tokens, found, at = self.tokens, {}, begin
         while at < end:
-            if tokens[at].word in _FIND and tokens[at - 1].word == "(":
+            if tokens[at].word in FIND and tokens[at - 1].word == "(":
                 at = tokens.closer[at - 1]  # a nested FIND's are its own
             elif tokens[at].word in _ITEM_FUNCTIONS and tokens[at + 1].word == "(" and tokens[at - 1].word != ".":
                 close = tokens.closer[at + 1]
@@ -236,11 +273,13 @@ class _Parser:
 
     def read_sql(self, find: Find, span: Span, scopes: Scopes) -> None:
         """A clause that is one piece of SQL. Those that are SQL's own keep their words."""
-        begin = span.at if span.clause in (Clause.FROM, Clause.LIMIT) else span.begin
-        find.expressions[span.clause] = (
-            *find.listed(span.clause),
-            self.expression(find, begin, span.end, scopes, span.clause),
-        )
+        first = self.tokens[span.at]
+        stands_for_from = first.word != first.text.upper()
+        begin = span.at if span.clause in (Clause.FROM, Clause.LIMIT) and not stands_for_from else span.begin
+        piece = self.expression(find, begin, span.end, scopes, span.clause)
+        is_grouped = any(self.tokens.spell(at, "GROUP", "BY") for at in self.tokens.outside_brackets(begin, span.end))
+        piece = replace(piece, sql="FROM " * stands_for_from + piece.sql, is_grouped=is_grouped)
+        find.expressions[span.clause] = (*find.listed(span.clause), piece)
 
     def read_list(self, find: Find, span: Span, scopes: Scopes) -> None:
         members = []
@@ -296,6 +335,7 @@ _READERS: dict[Clause, Callable[[_Parser, Find, Span, Scopes], None]] = {
     Clause.RELATED_TO: _Parser.read_list,
     Clause.LABELED_BY: _Parser.read_list,
     Clause.PER: _Parser.read_list,
+    Clause.OVER: _Parser.read_list,
     Clause.FOR_EACH: _Parser.read_list,
     Clause.ACCORDING_TO: _Parser.read_list,
     Clause.WEIGHTED_BY: _Parser.read_list,
@@ -303,6 +343,7 @@ _READERS: dict[Clause, Callable[[_Parser, Find, Span, Scopes], None]] = {
     Clause.MATCHING: _Parser.read_pattern,
     Clause.AS: _Parser.read_word,
     Clause.USING: _Parser.read_word,
+    Clause.DISPLAY_AS: _Parser.read_word,
     Clause.WITH: _Parser.read_settings,
     Clause.TOP: _Parser.read_top,
 }

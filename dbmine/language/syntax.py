@@ -31,12 +31,30 @@ class Clause(Enum):
     LIMIT = "LIMIT"
 
 
+class Verb(Enum):
+    """The first words of a statement that gives a relation, and can stand wherever a SELECT can."""
+
+    FIND = "FIND"
+    EVALUATE = "EVALUATE FIND"
+    APPLY = "APPLY MODEL"
+    EVALUATE_MODEL = "EVALUATE MODEL"
+    DESCRIBE = "DESCRIBE MODEL"
+    SHOW = "SHOW MODELS"
+
+
 ON_THE_RESULT = (Clause.SUCH_THAT, Clause.ANALYZE, Clause.TOP, Clause.ORDER_BY)  # their SQL reads the result's columns
 
 
 @dataclass(frozen=True)
 class Word:
     text: str
+    position: int
+
+
+@dataclass(frozen=True)
+class ModelName:
+    name: str
+    database: str | None
     position: int
 
 
@@ -51,6 +69,7 @@ class Expression:
     names: tuple[str, ...] = ()  # its bare and quoted words, any of which may be a column
     has_star: bool = False  # it is *, t.* or COLUMNS(…), and so may be several columns
     unaliased: str = ""  # for a member of a list, `sql` without its alias
+    is_grouped: bool = False  # it has a GROUP BY outside brackets
 
 
 @dataclass(frozen=True)
@@ -85,9 +104,13 @@ class ItemMeasure:
 
 @dataclass
 class Find:
+    """A FIND, or a statement of another verb. The rows of APPLY and EVALUATE MODEL are their FROM clause."""
+
     text: str
     position: int
     knowledge: tuple[Word, ...]
+    verb: Verb = Verb.FIND
+    model: ModelName | None = None
     clauses: dict[Clause, int] = field(default_factory=dict)  # where each was given
     expressions: dict[Clause, tuple[Expression, ...]] = field(default_factory=dict)
     words: dict[Clause, Word] = field(default_factory=dict)
@@ -127,5 +150,26 @@ class Query:
     is_deferred: bool  # it stores or describes its query, such as CREATE VIEW does, and so must not mine now
 
 
-Statement = Find | Explain | Help | Query
+@dataclass(frozen=True)
+class CreateModel:
+    model: ModelName
+    find: Find
+    text: str  # the FIND, with the values of its parameters in their places
+    replaces: bool
+    if_absent: bool
+
+
+@dataclass(frozen=True)
+class RefreshModel:
+    model: ModelName
+
+
+@dataclass(frozen=True)
+class DropModel:
+    model: ModelName
+    if_exists: bool
+
+
+Keeping = CreateModel | RefreshModel | DropModel
+Statement = Find | Explain | Help | Query | Keeping
 Parameters = Mapping[str, object]  # by lower-case name or by number, without the $

@@ -6,9 +6,8 @@ from typing import Any
 
 from dbmine.plan import Sql
 from dbmine.prepare.groups import GROUPS
+from dbmine.prepare.values import TRIMMED
 from dbmine.quoting import listed, literal
-
-_TRIMMED = r"regexp_replace({}, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')"
 
 
 def fitted_steps(
@@ -44,7 +43,7 @@ def fitted_steps(
 
 def _label(column: str, name: str, kind: str, fit: list[Any], groups: list[str] | None) -> str:
     is_bare, cuts = fit
-    text = _TRIMMED.format(column) if kind == "text" else f"unnest({column})" if kind == "list" else column
+    text = TRIMMED.format(column) if kind == "text" else f"unnest({column})" if kind == "list" else column
     position = f"try_cast({text} AS DOUBLE)" if kind in ("text", "digits") else column
     if is_bare:
         return f"CASE WHEN {position} = 1 THEN {literal(name)} END"

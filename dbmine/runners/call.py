@@ -31,7 +31,7 @@ class Order:
 class KernelCall:
     def __init__(self, order: Order, rows: pa.Table) -> None:
         amount, unit = order.memory_limit.split()
-        self.job = Job(order.threads, int(float(amount) * _UNITS.get(unit, 1)))
+        self.job = Job(order.threads, int(float(amount) * _UNITS.get(unit, 1)), order.group_names)
         self._order = order
         self._rows = [rows]  # taken out by their reader, which frees them as early as can be
         self._answer: Mapping[str, pa.Table] | BaseException = {}

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -60,6 +60,17 @@ class Client:
     def look_up(self, sql: str) -> tuple[Any, ...]:
         """The one row of a query that takes no time."""
         return replace(self, is_brief=True).rows(sql)[0]
+
+    def atomically(self, statements: Sequence[str]) -> None:
+        """Run statements as one transaction, or as part of the one that is open."""
+        is_own = not self._is_in_transaction()
+        script = ";\n".join(["BEGIN", *statements, "COMMIT"] if is_own else statements)
+        try:
+            self.read_as_typed(script, None, None, held)
+        except BaseException:
+            if is_own and self._is_in_transaction():
+                self.connection.rollback()
+            raise
 
     def read_as_typed(
         self, sql: str, position: int | None, values: object, reader: Callable[[Relation], Answer]

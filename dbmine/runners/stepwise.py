@@ -4,7 +4,7 @@ A step that is read once becomes a CTE of its reader. One that is read more ofte
 reader has run.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from dbmine.errors import DataError
@@ -30,6 +30,12 @@ def run(plan: Plan, client: Client, listener: Listener) -> Relation:
     return _Run(plan, client, listener).result()
 
 
+def run_keeping(plan: Plan, client: Client, listener: Listener, kept: Collection[str]) -> dict[str, Relation]:
+    """The rows of some steps, and as `_result` those of the last."""
+    running = _Run(plan, client, listener, frozenset(kept))
+    return {"_result": held(running.result())} | {name: running.held[name] for name in kept}
+
+
 def without_kernels(plan: Plan, client: Client, listener: Listener) -> Plan:
     """The plan as plain SQL, if running the fitting part of each kernel now is all that this takes."""
     if not all(step.fitting for step in plan.steps if isinstance(step, Kernel)):
@@ -50,11 +56,11 @@ def without_kernels(plan: Plan, client: Client, listener: Listener) -> Plan:
 
 
 class _Run:
-    def __init__(self, plan: Plan, client: Client, listener: Listener) -> None:
-        self.plan, self.client, self.listener = plan, client, listener
+    def __init__(self, plan: Plan, client: Client, listener: Listener, kept: frozenset[str] = frozenset()) -> None:
+        self.plan, self.client, self.listener, self.kept = plan, client, listener, kept
         self.queries: dict[str, str] = {}  # of the steps that later ones may still read
         self.held: dict[str, Relation] = {}
-        self.to_hold = plan.shared.union(*(step.outputs for step in plan.steps if isinstance(step, Kernel)))
+        self.to_hold = plan.shared.union(kept, *(step.outputs for step in plan.steps if isinstance(step, Kernel)))
 
     def result(self) -> Relation:
         *steps, last = self.plan.steps
@@ -67,7 +73,7 @@ class _Run:
                 self.hold(step, self.call(step))
             elif isinstance(step, Check):
                 self.check(step)
-            elif step.name in self.plan.shared:
+            elif step.name in self.to_hold:
                 self.hold(step, {step.name: self.client.read(self.sql(step.name, step.query), held)})
             else:
                 self.queries[step.name] = step.query
@@ -87,7 +93,7 @@ class _Run:
         self.queries |= {name: relation.sql_query() for name, relation in relations.items()}
         self.held |= relations
         later = self.plan.steps[self.plan.steps.index(step) + 1 :]
-        needed = set().union(*(self.sources(other.name) for other in later))
+        needed = self.kept.union(*(self.sources(other.name) for other in later))
         self.held = {name: relation for name, relation in self.held.items() if name in needed}
 
     def check(self, step: Check) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dbmine.language.syntax import Clause, Help
 from dbmine.quoting import values
-from dbmine.tasks.registry import TASKS, task_named
+from dbmine.tasks.registry import MODEL_TASKS, TASKS, task_named
 from dbmine.tasks.settings import Setting
 from dbmine.tasks.task import Task
 
@@ -24,7 +24,9 @@ _CLAUSES = {
 
 
 def help_query(statement: Help) -> str:
-    rows = about(task_named(statement.topic, 0)) if statement.topic else _overview()
+    first = statement.topic[0].text.upper() if statement.topic else None
+    on_models = next((task for task in MODEL_TASKS.values() if task.name.split()[0] == first), None)
+    rows = about(on_models or task_named(statement.topic, 0)) if statement.topic else _overview()
     return f"FROM ({values(rows)}) help(kind, name, description)"
 
 
@@ -33,6 +35,12 @@ def _overview() -> Iterator[Row]:
         yield "knowledge", f"FIND {task.name}", task.help
     for clause, meaning in _CLAUSES.items():
         yield "clause", clause.value, meaning
+    yield "statement", "EVALUATE FIND …", "tests a classification or a regression on rows that it has not seen"
+    yield "statement", "CREATE [OR REPLACE] MODEL name AS FIND …", "stores a model, with a macro apply_name('table')"
+    for task in MODEL_TASKS.values():
+        yield "statement", task.name, task.help
+    yield "statement", "REFRESH MODEL name", "learns a model again, from the rows as they are now"
+    yield "statement", "DROP MODEL [IF EXISTS] name", "removes a model and its macro"
     yield "statement", "EXPLAIN FIND …", "shows the plan, and mines nothing"
     yield "statement", "HELP knowledge", f"its clauses, settings and result, such as HELP {TASKS[0].phrases[0]}"
 
@@ -41,6 +49,7 @@ def about(task: Task) -> Iterator[Row]:
     yield "knowledge", " | ".join(task.phrases).upper(), task.help
     yield from (("clause", clause.value, meaning) for clause, meaning in task.clauses.items())
     yield from (("algorithm", name, meaning) for name, meaning in task.algorithms.items())
+    yield from (("display", name, meaning) for name, meaning in task.displays.items())
     yield from (("setting", setting.name, _describe(setting)) for setting in task.settings)
     yield from (("column", name, meaning) for name, meaning in task.columns.items())
     yield from (("measure", name, meaning) for name, meaning in task.measures.items())

@@ -1,7 +1,9 @@
 """A whole statement's plan: the input and its groups, the task's own steps, and then filter, rank and order."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from dbmine.catalog.reading import Catalog
 from dbmine.errors import StatementError
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Plan, Sql, Step
@@ -13,21 +15,28 @@ from dbmine.tasks.task import Findings, Request
 _SHAPING = frozenset({Clause.FOR_EACH, Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY, Clause.LIMIT, Clause.ANALYZE})
 
 
-def plan_statement(request: Request, schema: Sequence[Column]) -> Plan:
+def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog) -> Plan:
     """`schema` is that of the statement's input query."""
-    request = with_input(request, schema)
+    request = with_input(replace(request, given_catalog=catalog), schema)
     each = request.listed(Clause.FOR_EACH)
-    _refuse_clashes(request)
     used = [column for columns in request.columns.values() for column in columns]
     rows = grouped_rows(input_query(request.find), len(schema), used, each)
     findings = request.task.plan(request)
-    steps = (*rows, *findings.steps, *_result(request, findings))
+    if request.is_stored and not findings.knowledge:
+        raise StatementError(f"{request.task.name} cannot be a model, as it scores no rows.", request.find.position)
+    columns = findings.columns or tuple(request.task.columns)
+    _refuse_clashes(request, columns)
+    steps = (
+        *rows,
+        *findings.steps,
+        *_result(replace(request, top=None) if findings.has_top else request, findings, columns),
+    )
     is_shaped = request.task.is_ranked or not _SHAPING.isdisjoint(request.find.clauses)
-    return Plan(steps, findings.notices, GROUPS if each else None, findings.remarks, ends_in_projection=not is_shaped)
+    return Plan(steps, findings.notices, GROUPS if each else None, findings.remarks, not is_shaped, findings.knowledge)
 
 
-def _refuse_clashes(request: Request) -> None:
-    taken = {"_group", *request.task.columns}
+def _refuse_clashes(request: Request, columns: Sequence[str]) -> None:
+    taken = {"_group", "_place", *columns}
     for expression, column in zip(request.find.listed(Clause.FOR_EACH), request.listed(Clause.FOR_EACH), strict=True):
         if column.name.lower() in taken:
             raise StatementError(
@@ -37,7 +46,7 @@ def _refuse_clashes(request: Request) -> None:
         taken.add(column.name.lower())
 
 
-def _result(request: Request, findings: Findings) -> Iterator[Step]:
+def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterator[Step]:
     find, task, each = request.find, request.task, request.listed(Clause.FOR_EACH)
     found = findings.steps[-1].name
     if each:
@@ -55,7 +64,7 @@ def _result(request: Request, findings: Findings) -> Iterator[Step]:
     if findings.cut_groups:
         yield _deep_enough(found, findings.cut_groups, request.top or 0)
 
-    ranking = [*findings.ties, *task.ranking]
+    ranking = [*findings.ties, *(task.ranking if findings.ranking is None else findings.ranking)]
     if measure := find.sql(Clause.TOP):
         is_rising = request.top_measure in task.lowest_first
         ranking.insert(0, f"({measure}) {find.top_order or ('ASC' if is_rising else 'DESC')} NULLS LAST")
@@ -65,14 +74,14 @@ def _result(request: Request, findings: Findings) -> Iterator[Step]:
     elif request.top:
         yield Sql("_top", f"FROM {found} ORDER BY {listed(ranking)} LIMIT {request.top}")
 
-    columns = listed(map(name, [*(column.name for column in each), *task.columns, *analyzed]))
+    columns = listed(map(name, [*(column.name for column in each), *own, *analyzed]))
     query = f"SELECT {columns}\nFROM {'_top' if request.top else found}"
     # The ranking also settles ties in the user's order, and which rows a LIMIT keeps.
     order = ["_group ASC", *ranking] if each else ranking
     given, limit = find.sql(Clause.ORDER_BY), find.sql(Clause.LIMIT)
     if given and find.listed(Clause.ORDER_BY)[0].text.upper().split()[0] == "ALL":
         query += f"\nORDER BY {given}"
-    elif given or limit or request.top or task.is_ranked:
+    elif given or (order and (limit or request.top or task.is_ranked)):
         query += f"\nORDER BY {listed([given, *order] if given else order)}"
     yield Sql("_result", f"{query}\n{limit}".rstrip())
 

@@ -2,11 +2,15 @@
 
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.parser import misspelt_clause
-from dbmine.language.syntax import Word
+from dbmine.language.syntax import Verb, Word
 from dbmine.tasks.associations.declarations import CLOSED_ITEMSETS, ITEMSETS, MAXIMAL_ITEMSETS, RULES
+from dbmine.tasks.models.listing import DESCRIBE, SHOW
+from dbmine.tasks.models.scoring import APPLY, EVALUATE
+from dbmine.tasks.prediction.declarations import CLASSIFICATION, PREDICTION, REGRESSION
 from dbmine.tasks.task import Task
 
-TASKS = (RULES, ITEMSETS, CLOSED_ITEMSETS, MAXIMAL_ITEMSETS)
+TASKS = (RULES, ITEMSETS, CLOSED_ITEMSETS, MAXIMAL_ITEMSETS, CLASSIFICATION, REGRESSION, PREDICTION)
+MODEL_TASKS = {Verb.APPLY: APPLY, Verb.EVALUATE_MODEL: EVALUATE, Verb.DESCRIBE: DESCRIBE, Verb.SHOW: SHOW}
 
 _BY_PHRASE = {phrase: task for task in TASKS for phrase in task.phrases}
 

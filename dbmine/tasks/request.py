@@ -1,38 +1,44 @@
 """Checks a statement against its task's declaration, and works out its input."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dbmine.errors import StatementError, did_you_mean
-from dbmine.language.syntax import Clause, Expression, Find
+from dbmine.language.syntax import Clause, Expression, Find, Verb
 from dbmine.plan import Column
 from dbmine.quoting import listed
-from dbmine.tasks.registry import task_named
+from dbmine.tasks.registry import MODEL_TASKS, task_named
 from dbmine.tasks.settings import Setting, SettingValue, whole
 from dbmine.tasks.task import UNIVERSAL_CLAUSES, Request, Task
 
 # Clauses whose expressions are one column each of the input, after those of RELATED TO.
-_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY, Clause.PER, Clause.FOR_EACH)
-_ONE_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY)
+_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY, Clause.OVER, Clause.PER, Clause.FOR_EACH)
+_ONE_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY, Clause.OVER)
 _TOP = Setting("TOP", whole(1), "")
 
 
 def checked(find: Find) -> Request:
-    task = task_named(find.knowledge, find.position)
+    task = MODEL_TASKS.get(find.verb) or task_named(find.knowledge, find.position)
+    if find.verb is Verb.EVALUATE and not task.is_evaluable:
+        raise StatementError(f"{task.name} predicts nothing that EVALUATE FIND could test.", find.position)
     for clause, position in find.clauses.items():
-        if clause not in UNIVERSAL_CLAUSES and clause not in task.clauses:
+        if clause not in UNIVERSAL_CLAUSES - task.lacks and clause not in task.clauses:
             raise StatementError(
                 f"{task.name} takes no {clause.value}. HELP {task.name} lists what it takes.", position
             )
-    if Clause.FROM not in find.clauses:
+    if Clause.FROM not in find.clauses and Clause.FROM not in task.lacks:
         raise StatementError("FIND needs a FROM clause, to say which rows to mine.", find.position + len(find.text))
     for clause, expression in _single_columns(find):
         if expression.has_star:
             raise StatementError(f"{clause.value} needs its columns named one by one.", expression.position)
         if clause in _ONE_COLUMN_CLAUSES and expression is not find.listed(clause)[0]:
             raise StatementError(f"{clause.value} takes one expression.", expression.position)
+    if find.item_measures and Clause.ANALYZE not in task.clauses:
+        first = find.item_measures[0]
+        raise StatementError(f"{first.function}() is about items, and {task.name} has none.", first.value.position)
+    _choice(find, Clause.DISPLAY_AS, task.displays, f"{task.name} has no display")
     known = [*task.columns, *task.measures]
-    for clause in (Clause.ANALYZE, Clause.TOP):
+    for clause in (Clause.ANALYZE, Clause.TOP) if not task.takes_whole_rows and not task.displays else ():
         for measure in find.listed(clause):
             is_bare = (measure.names == (measure.text,) or measure.text.isdigit()) and measure.text.lower() not in known
             if is_bare and not any(
@@ -41,14 +47,15 @@ def checked(find: Find) -> Request:
                 advice = did_you_mean(measure.text, known) or f" HELP {task.name} lists them."
                 raise StatementError(f"{task.name} has no measure {measure.text}.{advice}", measure.position)
     top = None if find.top is None else int(_TOP.read(find.top))
-    return Request(find, task, _algorithm(find, task), _settings(find, task), top)
+    algorithm = _choice(find, Clause.USING, task.algorithms, f"{task.name} has no algorithm")
+    return Request(find, task, algorithm, _settings(find, task), top)
 
 
 def input_query(find: Find) -> str:
     """The only SQL that reads the user's tables."""
     related = [expression.sql for expression in find.listed(Clause.RELATED_TO)] or ["*"]
     others = [expression.sql for _, expression in _single_columns(find)]
-    return f"SELECT {listed(related + others)}\n{find.sql(Clause.FROM)}"
+    return f"SELECT {listed(related + others)}\n{find.sql(Clause.FROM) or 'FROM (SELECT 1)'}"
 
 
 def with_input(request: Request, schema: Sequence[Column]) -> Request:
@@ -60,7 +67,7 @@ def with_input(request: Request, schema: Sequence[Column]) -> Request:
     for (clause, expression), column in zip(singles, schema[len(related) :], strict=True):
         columns[clause] = (*columns.get(clause, ()), replace(column, name=_name(expression, column, schema)))
     given = find.listed(Clause.RELATED_TO)
-    if not given or any(expression.has_star for expression in given):
+    if not request.task.takes_whole_rows and (not given or any(expression.has_star for expression in given)):
         taken = {name.lower() for _, expression in singles for name in expression.names}
         taken -= {(expression.alias or expression.text).lower() for expression in given}
         related = [column for column in related if column.name.lower() not in taken]
@@ -83,13 +90,14 @@ def _name(expression: Expression, column: Column, schema: Sequence[Column]) -> s
     return stem if was_renamed and any(other.name.lower() == stem.lower() for other in schema) else column.name
 
 
-def _algorithm(find: Find, task: Task) -> str:
-    given = find.words.get(Clause.USING)
+def _choice(find: Find, clause: Clause, choices: Collection[str], refusal: str) -> str:
+    """The word of a clause, or else the first choice."""
+    given = find.words.get(clause)
     if given is None:
-        return next(iter(task.algorithms))
-    if given.text.lower() not in task.algorithms:
-        advice = did_you_mean(given.text, task.algorithms) or f" It has {listed(task.algorithms)}."
-        raise StatementError(f"{task.name} has no algorithm {given.text}.{advice}", given.position)
+        return next(iter(choices), "")
+    if given.text.lower() not in choices:
+        advice = did_you_mean(given.text, choices) or f" It has {listed(choices)}."
+        raise StatementError(f"{refusal} {given.text}.{advice}", given.position)
     return given.text.lower()
 
 

@@ -57,7 +57,17 @@ def whole(lowest: int, highest: int | None = None) -> Range:
     return Range(f"a whole number from {lowest:,}" + (f" to {highest:,}" if highest else ""), convert)
 
 
+def one_of(*words: str) -> Range:
+    return Range(
+        " or ".join(words), lambda given: next((word for word in words if word == str(given.value).lower()), None)
+    )
+
+
 SHARE = _number("from 0 to 1 (100%)", lambda value: 0 <= value <= 1)
 POSITIVE_SHARE = _number("above 0 and at most 1 (100%)", lambda value: 0 < value <= 1)
+INNER_SHARE = _number("between 0 and 1 (100%)", lambda value: 0 < value < 1)
+POSITIVE = _number("a number above 0", lambda value: value > 0)
+TEXT = Range("text", lambda given: given.value if isinstance(given.value, str) else None)
+ANY = Range("a value", lambda given: given.value)
 NOT_NEGATIVE = _number("a number from 0", lambda value: value >= 0)
 FLAG = Range("true or false", lambda given: given.value if isinstance(given.value, bool) else None)

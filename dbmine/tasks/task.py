@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
+from dbmine.catalog.reading import Catalog, Model
 from dbmine.errors import StatementError
 from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
 from dbmine.plan import Column, Routine, Step
+from dbmine.prepare.types import is_number
 from dbmine.tasks.settings import Setting
 
 # The clauses that every task has, because they are planned around it.
@@ -36,12 +38,35 @@ class Request:
     settings: Mapping[str, Any]  # every declared one; None if it is not given and has no default
     top: int | None
     columns: Mapping[Clause, tuple[Column, ...]] = field(default_factory=dict)  # of the step `_rows`
+    is_stored: bool = False  # under CREATE MODEL: the plan has a step `_model_…` for each table that the model needs
+    given_catalog: Catalog | None = None
+
+    @property
+    def catalog(self) -> Catalog:
+        assert self.given_catalog
+        return self.given_catalog
+
+    @property
+    def model(self) -> Model:
+        assert self.find.model
+        return self.catalog.open(self.find.model)
+
+    @property
+    def display(self) -> str | None:
+        given = self.find.words.get(Clause.DISPLAY_AS)
+        return given.text.lower() if given else None
 
     def listed(self, clause: Clause) -> tuple[Column, ...]:
         return self.columns.get(clause, ())
 
     def single(self, clause: Clause) -> Column | None:
         return next(iter(self.listed(clause)), None)
+
+    def number(self, clause: Clause) -> Column | None:
+        column = self.single(clause)
+        if column and not is_number(column.type):
+            raise self.refuse(f"{clause.value} needs a number, and {column.name} is {column.type}.", clause)
+        return column
 
     @property
     def top_measure(self) -> str | None:
@@ -75,6 +100,10 @@ class Findings:
     remarks: tuple[str, ...] = ()  # for EXPLAIN
     ties: tuple[str, ...] = ()  # ORDER BY terms that go between TOP's measure and the task's ranking
     cut_groups: str | None = None  # a query for each `_group` of which only the best results were found
+    columns: tuple[str, ...] | None = None  # of this statement's result, if not all that the task declares
+    ranking: tuple[str, ...] | None = None  # in place of the task's
+    has_top: bool = False  # the steps have applied TOP in their own way
+    knowledge: str | None = None  # under CREATE MODEL, what the model is; None if there can be none
 
 
 @dataclass(frozen=True)
@@ -94,6 +123,10 @@ class Task:
     plan: Callable[[Request], Findings]
     measures: Mapping[str, str] = field(default_factory=dict)  # columns that the plan adds if `request.mentions` them
     lowest_first: frozenset[str] = frozenset()  # the measures of which less is better
+    displays: Mapping[str, str] = field(default_factory=dict)  # of DISPLAY AS
+    lacks: frozenset[Clause] = frozenset()  # universal clauses that it refuses
+    takes_whole_rows: bool = False  # other clauses take no column from RELATED TO, and any column can be a measure
+    is_evaluable: bool = False  # it plans EVALUATE FIND too
 
     @property
     def name(self) -> str:

@@ -65,7 +65,7 @@ def fit(
     read = {column: read_attribute(name, kind, rows[column], job) for column, name, kind in attributes}
     if drop_ids and not is_keyed and all(kind == "text" for _, _, kind in attributes):
         refuse_basket_file(list(read.values()))
-    if drop_ids and are_unnamed(list(read.values())):
+    if drop_ids and are_unnamed([each.name for each in read.values()]):
         job.notices.append(
             "The columns have no names. If the file has a title above its heading, write read_csv(…, skip = 1); "
             "if it has a basket on each line, write read_baskets(…)."

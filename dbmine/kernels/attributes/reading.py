@@ -36,6 +36,7 @@ class Categories:
     rows: Array | None = None  # for the elements of lists, the row of each
     is_id: bool = False
     stray: str | None = None  # one of a few words that keep a column of numbers from being numbers
+    padding: str = ""  # the kinds of white space that were trimmed off
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,13 @@ class Ordered:
 Attribute = Categories | Ordered
 
 
-def read_attribute(name: str, kind: str, column: pa.ChunkedArray, job: Job) -> Attribute:
-    """`kind` is a scale's name, or else the column is text: 'text', 'uuid', 'digits', 'list' or 'other'."""
+def read_attribute(
+    name: str, kind: str, column: pa.ChunkedArray, job: Job, as_categories: str = "[column]"
+) -> Attribute:
+    """`kind` is a scale's name, or else the column is text: 'text', 'uuid', 'digits', 'list' or 'other'.
+
+    `as_categories` is how the statement can say that text is not numbers.
+    """
     if kind in SCALES:
         positions = arrow.numbers(column, np.float64 if pa.types.is_floating(column.type) else np.int64)
         return Ordered(name, positions, arrow.validity(column) & (positions == positions), SCALES[kind])
@@ -73,12 +79,14 @@ def read_attribute(name: str, kind: str, column: pa.ChunkedArray, job: Job) -> A
         rows = np.repeat(np.arange(len(column)), np.where(arrow.validity(column), _lengths(column), 0))
         return Categories(name, *arrow.encode(pc.list_flatten(column), job), rows)
     codes, values = arrow.encode(column, job)
-    if kind == "text" and len(_matching(values, r"^\s|\s$")):
+    padded = _matching(values, r"^[\s\pZ]|[\s\pZ]$").to_pylist() if kind == "text" else []
+    if padded:
         merged, values = arrow.encode(pa.chunked_array([pc.utf8_trim_whitespace(values)]), job)
         codes = np.append(merged, -1)[codes]
     all_differ = len(values) >= _ID_ROWS and len(values) == len(column) - column.null_count
     categories = Categories(name, codes, values, is_id=all_differ and kind != "other")
-    return _read_text(categories, kind == "text") if kind in ("text", "digits") else categories
+    categories = replace(categories, padding="".join(sorted(filter(str.isspace, set("".join(padded))))))
+    return _read_text(categories, kind == "text", as_categories) if kind in ("text", "digits") else categories
 
 
 def refuse_basket_file(attributes: Sequence[Attribute]) -> None:
@@ -114,7 +122,7 @@ def _share_values(texts: Sequence[Categories]) -> bool:
     )
 
 
-def _read_text(text: Categories, was_text: bool) -> Attribute:
+def _read_text(text: Categories, was_text: bool, as_categories: str) -> Attribute:
     values = text.values
     if not len(_matching(values, r"\d")):
         return text if len(values) else Ordered(text.name, text.codes, text.codes >= 0, SCALES["flag"])
@@ -137,14 +145,14 @@ def _read_text(text: Categories, was_text: bool) -> Attribute:
             f"{text.name} holds numbers but for values such as '{_example(words)}', "
             "which would make each number a category. "
             "Read the file with read_csv(…, nullstr = 'N/A') or read_csv(…, decimal_separator = ',') as it needs, "
-            "or convert the column with try_cast. To keep the values as categories, write [column] AS name."
+            f"or convert the column with try_cast. To keep the values as categories, write {as_categories} AS name."
         )
     return replace(text, stray=_example(words)) if is_spoilt or len(numbers) > MAX_CATEGORIES * len(words) else text
 
 
-def are_unnamed(attributes: Sequence[Attribute]) -> bool:
+def are_unnamed(names: Sequence[str]) -> bool:
     """Whether the columns have the names that DuckDB gives when a file's first line is no heading."""
-    return 2 * sum(bool(_UNNAMED.fullmatch(each.name)) for each in attributes) > len(attributes)
+    return 2 * sum(bool(_UNNAMED.fullmatch(name)) for name in names) > len(names)
 
 
 def _lengths(lists: pa.ChunkedArray) -> Array:

@@ -20,9 +20,7 @@ def sides_of(request: Request) -> list[str]:
 
 
 def weight_of(request: Request) -> Weight | None:
-    column = request.single(Clause.WEIGHTED_BY)
-    if column and not is_number(column.type):
-        raise request.refuse(f"WEIGHTED BY needs a number, and {column.name} is {column.type}.", Clause.WEIGHTED_BY)
+    column = request.number(Clause.WEIGHTED_BY)
     return Weight(column) if column else None
 
 

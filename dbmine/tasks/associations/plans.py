@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from dbmine.catalog.reading import RULES
 from dbmine.language.syntax import Clause
 from dbmine.tasks.associations.apriori import apriori_steps
 from dbmine.tasks.associations.fpgrowth import fpgrowth_steps
@@ -10,6 +11,7 @@ from dbmine.tasks.associations.inputs import baskets_of, set_measures, sides_of,
 from dbmine.tasks.associations.pushdown import Part, SetMeasure, parts_of
 from dbmine.tasks.associations.results import result_steps
 from dbmine.tasks.associations.shapes import shares
+from dbmine.tasks.associations.stored import columns_step
 from dbmine.tasks.associations.thresholds import Thresholds, ranks_by_support, thresholds
 from dbmine.tasks.task import Findings, Request
 
@@ -50,7 +52,9 @@ def plan_associations(kind: str, request: Request) -> Findings:
     ties = ("len(antecedent) + len(consequent) ASC",) if kind == "rules" and ranks_by_support(request) else ()
     cut = "WHERE is_cut = 1" if kind == "rules" else f"GROUP BY _group HAVING count(*) >= {top}"
     cut_groups = f"SELECT _group FROM _mined_sets {cut}" if top and parts else None
-    return Findings((*baskets.steps, *search, *result), limits.notices, tuple(remarks), ties, cut_groups)
+    steps, is_model = (*baskets.steps, *search, *result), request.is_stored and kind == "rules"
+    findings = Findings(steps, limits.notices, tuple(remarks), ties, cut_groups)
+    return replace(findings, steps=(columns_step(request), *steps), knowledge=RULES) if is_model else findings
 
 
 def _parts(request: Request, measures: Mapping[str, SetMeasure]) -> list[Part]:

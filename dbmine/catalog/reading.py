@@ -1,0 +1,88 @@
+"""Finding and opening stored models."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dbmine.catalog.tables import FORMAT, SCHEMA, Place
+from dbmine.errors import DataError, StatementError, did_you_mean
+from dbmine.language.syntax import ModelName
+from dbmine.quoting import literal
+
+if TYPE_CHECKING:
+    from dbmine.models.predictor import Predictor
+
+Reader = Callable[[str], Any]  # from a query to its rows in Arrow
+RULES = "association rules"
+
+
+@dataclass(frozen=True)
+class Model:
+    place: Place
+    knowledge: str
+    statement: str
+    sources: Mapping[str, str]  # a query for its rows of each table, and for its `result`
+    read: Reader
+
+    @property
+    def is_rules(self) -> bool:
+        return self.knowledge == RULES
+
+    @cached_property
+    def columns(self) -> list[dict[str, Any]]:
+        return self._rows("model_columns", "position")
+
+    @cached_property
+    def parts(self) -> list[dict[str, Any]]:
+        return self._rows("model_parts", "part")
+
+    @cached_property
+    def predictor(self) -> "Predictor":
+        from dbmine.models.rows import predictor_of  # numpy loads only for a statement that needs it
+
+        return predictor_of(self.columns, self.parts, self.read(self.sources["model_parameters"]))
+
+    def _rows(self, table: str, order: str) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = self.read(f"FROM ({self.sources[table]}) ORDER BY {order} ASC").to_pylist()
+        return rows
+
+
+@dataclass(frozen=True)
+class Catalog:
+    read: Reader
+    current_database: Callable[[], str]
+
+    def exists(self, place: Place) -> bool:
+        """Whether the database has ever had a model."""
+        where = f"lower(database_name) = lower({literal(place.database)}) AND schema_name = '{SCHEMA}'"
+        return bool(len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE {where} AND table_name = 'models'")))
+
+    def place(self, model: ModelName) -> Place:
+        return Place(model.database or self.current_database(), model.name)
+
+    def headers(self, place: Place) -> list[dict[str, Any]]:
+        return self.read(f"FROM {place.schema}.models").to_pylist() if self.exists(place) else []  # type: ignore[no-any-return]
+
+    def find(self, model: ModelName) -> Model | None:
+        place = self.place(model)
+        header = next((each for each in self.headers(place) if each["name"].lower() == model.name.lower()), None)
+        if header is None:
+            return None
+        if header["format"] > FORMAT:
+            raise DataError(
+                f"The model {model.name} is stored in format {header['format']}, and this dbmine knows formats up to "
+                f"{FORMAT}. Upgrade dbmine. The macro apply_{model.name} works meanwhile.",
+                model.position,
+            )
+        place = Place(place.database, header["name"])
+        tables = ("model_columns", "model_parts", "model_parameters", "model_figures")
+        sources = {table: place.rows(table) for table in tables} | {"result": f"FROM {place.result}"}
+        return Model(place, header["knowledge"], header["statement"], sources, self.read)
+
+    def open(self, model: ModelName) -> Model:
+        if found := self.find(model):
+            return found
+        place = self.place(model)
+        advice = did_you_mean(model.name, (each["name"] for each in self.headers(place))) or " SHOW MODELS lists them."
+        raise StatementError(f"The database {place.database} has no model {model.name}.{advice}", model.position)

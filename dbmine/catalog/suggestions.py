@@ -1,0 +1,71 @@
+"""Association rules as a model: the queries of sql/use_rules.sql, on the model's own columns."""
+
+from collections.abc import Mapping
+from importlib import resources
+from itertools import groupby
+
+from dbmine.catalog.reading import Model
+from dbmine.language.tokens import tokenize
+from dbmine.prepare.types import elements
+from dbmine.quoting import listed, literal, name
+
+TOP = 5
+_RULE = "antecedent, consequent, support, confidence, lift"
+
+
+def suggested(model: Model, rows: str, rules: str, top: str, with_reasons: bool = False, prefix: str = "") -> str:
+    columns = {f"basket.{name(key)}" if _keys(model) else "basket": key for key in _keys(model) or ["basket"]}
+    columns |= {"item": _item(model)["name"]} | {column: prefix + column for column in ("score", "rank", "is_fallback")}
+    columns |= {"antecedent": prefix + "reasons"} if with_reasons else {}
+    selected = listed(f"{value} AS {name(column)}" for value, column in columns.items())
+    return _query(model, rows, rules, selected, _body("suggest_items", {"top": top}))
+
+
+def recounted(model: Model, rows: str, rules: str) -> str:
+    return _query(model, rows, rules, f"{_RULE}, count", _body("recount_rules", {}))
+
+
+def columns_of_suggestions(model: Model, with_reasons: bool, prefix: str) -> list[str]:
+    added = ["score", "rank", "is_fallback", *["reasons"] * with_reasons]
+    return [*(_keys(model) or ["basket"]), _item(model)["name"], *(prefix + column for column in added)]
+
+
+def rules_as_text(model: Model) -> str:
+    """A query for the rules that reads no table."""
+    rules = f"SELECT coalesce(list(_rule), []) AS rules FROM (SELECT {_RULE} FROM ({model.sources['result']})) _rule"
+    [row] = model.read(f"SELECT rules::VARCHAR AS text, typeof(rules) AS type FROM ({rules})").to_pylist()
+    return f"SELECT unnest(_text::{row['type']}, max_depth := 2) FROM (SELECT {literal(row['text'])} AS _text)"
+
+
+def _keys(model: Model) -> dict[str, str]:
+    return {each["name"]: each["source"] for each in model.columns if each["role"] == "key"}
+
+
+def _item(model: Model) -> Mapping[str, str]:
+    return next(each for each in model.columns if each["role"] in ("item", "items"))
+
+
+def _query(model: Model, rows: str, rules: str, selected: str, body: str) -> str:
+    """Without PER, a row is a basket, and is numbered from 1."""
+    keys, item = _keys(model), _item(model)
+    basket = "row_number() OVER ()"
+    if keys:
+        known = " AND ".join(f"{source} IS NOT NULL" for source in keys.values())
+        basket = f"CASE WHEN {known} THEN struct_pack({listed(f'{name(key)} := {keys[key]}' for key in keys)}) END"
+    entries = f"SELECT {basket} AS basket, {item['source']} AS item FROM {rows}"
+    items = elements("item") if item["role"] == "items" else "item"
+    return (
+        f"WITH _model_rules AS ({rules}),\n"
+        f"_model_baskets AS (SELECT basket, try_cast({items} AS {item['kind']}) AS item FROM ({entries}))\n"
+        f"SELECT {selected} FROM ({body})"
+    )
+
+
+def _body(macro: str, given: Mapping[str, str]) -> str:
+    """A macro's query with its arguments in place, for a client that does not have the macro."""
+    arguments = {"rules": "'_model_rules'", "baskets": "'_model_baskets'", "per": "'basket'", "item": "'item'", **given}
+    script = (resources.files("dbmine_sql") / "use_rules.sql").read_text(encoding="utf-8")
+    statements = (list(tokens) for _, tokens in groupby(tokenize(script), lambda token: token.word == ";"))
+    tokens = next(each for each in statements if any(token.text == macro for token in each))
+    body = tokens[[token.word for token in tokens].index("TABLE") + 1 :]
+    return " ".join(arguments.get(token.text, token.text) for token in body)

@@ -1,0 +1,1 @@
+"""What learning from labelled rows needs, whatever the method: cases, folds and metrics."""

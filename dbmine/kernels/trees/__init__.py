@@ -1,0 +1,1 @@
+"""The tree grower that single trees and ensembles share."""

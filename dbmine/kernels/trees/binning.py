@@ -1,0 +1,120 @@
+"""Attributes as small whole numbers, so that a split is found from a histogram and nothing is sorted again."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbmine.kernels.jit import kernel, unsigned
+from dbmine.kernels.job import Array, Job, spans
+from dbmine.kernels.learning.cases import Cases
+
+_SAMPLE = 40_000  # rows that the edges of a large table's bins come from
+_GRAIN = 20_000  # rows that are worth a thread
+
+
+class Bins(NamedTuple):
+    """Bin 0 of each attribute is for missing values. Attribute a has the places offsets[a]:offsets[a + 1]."""
+
+    offsets: Array
+    is_category: Array
+    lows: Array  # [place]: the least value in a bin of numbers
+    highs: Array
+    codes: Array  # [attribute, row]
+
+
+def binned(cases: Cases, max_bins: int, job: Job) -> Bins:
+    """A number with no more than `max_bins` values has a bin for each."""
+    sample, is_small = cases.sample(max(_SAMPLE, 10 * max_bins)), len(cases) < _GRAIN
+    attributes = range(len(cases.columns))
+
+    def edges_of(attribute: int) -> Array:
+        values = cases.columns[attribute]
+        return np.empty(0) if cases.levels[attribute] else bin_edges(values[sample], max_bins, len(values))
+
+    edges = job.map(edges_of, attributes, is_small=is_small)
+    sizes = [1 + (levels or len(own) + 1) for levels, own in zip(cases.levels, edges, strict=True)]
+    offsets = np.cumsum([0, *sizes])
+    codes = np.empty((len(sizes), len(cases)), np.uint8 if max(sizes, default=0) <= 256 else np.uint16)
+    lows, highs = np.full(offsets[-1], np.inf), np.full(offsets[-1], -np.inf)
+
+    def assign(attribute: int) -> None:
+        values, own = cases.columns[attribute], slice(*offsets[attribute : attribute + 2])
+        if cases.levels[attribute]:
+            np.add(values, 1, out=codes[attribute], casting="unsafe")
+            return
+        padded = np.full(2 ** len(edges[attribute]).bit_length(), np.inf)
+        padded[: len(edges[attribute])] = edges[attribute]
+        values.flags.writeable = False  # as Arrow's buffers are, so that one compilation serves
+        _assign(values, padded, codes[attribute], lows[own], highs[own])
+
+    job.map(assign, attributes, is_small=is_small)
+    return Bins(offsets, np.array(cases.levels, bool), lows, highs, codes)
+
+
+def by_row(codes: Array, job: Job) -> Array:
+    rows = np.empty(codes.shape[::-1], codes.dtype)
+
+    def transpose(span: tuple[int, int]) -> None:
+        rows[slice(*span)] = codes[:, slice(*span)].T
+
+    job.map(transpose, spans(len(rows), len(rows) // _GRAIN + 1))
+    return rows
+
+
+def bin_edges(values: Array, max_bins: int, population: int) -> Array:
+    """Where each bin but the first begins. Bins are of equal depth, but a common value counts as only one bin's worth."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if not len(distinct):
+        return distinct
+    is_sample = len(values) < population
+    max_bins -= 2 * is_sample
+    if len(distinct) > max_bins:
+        depth = counts.sum() / max_bins
+        for _ in range(8):
+            depth = np.minimum(counts, depth).sum() / max_bins
+        capped = np.minimum(counts, depth)
+        places = ((capped.cumsum() - capped / 2) * (max_bins / capped.sum())).astype(int)
+        opens = np.diff(places, prepend=-1) > 0
+    else:
+        opens = np.ones(len(distinct), bool)
+    # What lies beyond a sample's range gets bins of its own, so that a rare flag is not lost.
+    return np.append(distinct[opens], np.nextafter(distinct[-1], np.inf)) if is_sample else distinct[opens][1:]
+
+
+@kernel
+def _assign(values: Array, edges: Array, codes: Array, lows: Array, highs: Array) -> None:
+    """`edges` is padded with infinity to a power of two. Rows are searched side by side, with no branch to mispredict."""
+    below = np.empty(256, np.uint32)
+    for begin in range(0, len(values), len(below)):
+        own = values[begin : begin + len(below)]
+        below[:] = 0
+        half = len(edges) >> 1
+        while half:
+            for row in range(len(own)):
+                below[row] += half * (edges[unsigned(below[row] + half - 1)] <= own[row])
+            half >>= 1
+        for row in range(len(own)):
+            value = own[row]
+            code = unsigned((below[row] + 1) * (value == value))
+            codes[unsigned(begin + row)] = code
+            if value < lows[code]:
+                lows[code] = value
+            if value > highs[code]:
+                highs[code] = value
+
+
+def class_counts(bins: Bins, cases: Cases, job: Job) -> Array:
+    """[place, class]: how many cases there are."""
+    counts, weights = np.zeros((bins.offsets[-1], cases.classes)), np.empty(0) if cases.counts is None else cases.counts
+
+    def count(attribute: int) -> None:
+        _count(bins.codes[attribute], cases.target, weights, counts[bins.offsets[attribute] :])
+
+    job.map(count, range(len(bins.codes)), is_small=len(cases) < _GRAIN)
+    return counts
+
+
+@kernel
+def _count(codes: Array, classes: Array, weights: Array, counts: Array) -> None:
+    for row in range(len(codes)):
+        counts[codes[row], unsigned(classes[row])] += weights[row] if len(weights) else 1.0

@@ -1,0 +1,160 @@
+"""Grows one tree: by levels while its nodes are large, and then a subtree for each of them."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dbmine.kernels.job import Array, Job, spans
+from dbmine.kernels.learning.cases import Cases
+from dbmine.kernels.trees.binning import binned, by_row
+from dbmine.kernels.trees.levels import complete, count_rows, note_leaves, pass_down, split_level
+from dbmine.kernels.trees.nodes import Rows, Tree, new_tree, open_node
+from dbmine.kernels.trees.splits import ATTRIBUTE, HIGH, LEFT, LOW, Limits, most_bins
+from dbmine.kernels.trees.subtrees import grow_subtree
+
+_GRAIN = 15_000  # rows that are worth a thread
+_WIDEST = 128  # nodes in a level
+_TOP = 1024  # nodes that are grown by levels
+_HISTOGRAM_BYTES = 2**26
+_NO_CHANNELS = np.empty(0, np.int32)
+
+
+def unit_for(total: float) -> float:
+    """The weight of one case, at which `total` cases still add up in 63 bits. A power of two loses no digit."""
+    return float(2.0 ** math.floor(61 - math.log2(max(total, 1))))
+
+
+def class_pairs(target: Array, classes: int, weights: Array | None) -> tuple[Array, Array, int, float]:
+    """The pairs and channels of rows of these classes, with their width and their unit."""
+    unit, whole = 1.0, np.ones(len(target), np.int64)
+    if weights is not None:
+        total = float(weights.sum())
+        unit = 1.0 if total < 2**61 and (weights == np.rint(weights)).all() else unit_for(total)
+        whole = np.maximum(np.rint(weights * unit), 1).astype(np.int64)
+    pairs = np.empty((len(target), 2), np.int64)
+    if classes == 2:
+        pairs[:, 0], pairs[:, 1] = whole * target, whole
+        return pairs, _NO_CHANNELS, 2, unit
+    pairs[:, 1] = whole * (target & 1)
+    pairs[:, 0] = whole - pairs[:, 1]
+    return pairs, (target & ~1).astype(np.int32), classes + classes % 2, unit
+
+
+def fill_pairs(pairs: Array, gradients: Array, weights: Array | float, unit: float) -> None:
+    """No gradient may be larger than the weight that `unit` was chosen for."""
+    np.multiply(gradients, unit, out=pairs[:, 0], casting="unsafe")
+    np.maximum(weights * unit, 1, out=pairs[:, 1], casting="unsafe")
+
+
+class Grower:
+    """Binned cases, from which any number of trees can be grown."""
+
+    def __init__(self, cases: Cases, max_bins: int, job: Job) -> None:
+        self.job = job
+        self.bins = binned(cases, max_bins, job)
+        self._codes = by_row(self.bins.codes, job)
+
+    def grow(
+        self,
+        pairs: Array,
+        limits: Limits,
+        channels: Array = _NO_CHANNELS,
+        among: Array | None = None,
+        key: int = 0,
+        is_threaded: bool = True,
+    ) -> tuple[Tree, Array]:
+        """A tree on the rows `among`, or on all, and the leaf of each of them. `key` seeds its draws of attributes."""
+        rows = Rows(self._codes, pairs, channels, self.bins.offsets, self.bins.is_category)
+        index = np.arange(len(pairs), dtype=np.uint32) if among is None else among.astype(np.uint32)
+        shards = self.job.parts_for(len(index), _GRAIN) if is_threaded else 1
+        return _Growth(rows, self.bins.codes, index, shards, limits, key, self.job).finished()
+
+
+class _Growth:
+    def __init__(
+        self, rows: Rows, by_attribute: Array, index: Array, shards: int, limits: Limits, key: int, job: Job
+    ) -> None:
+        self.rows, self.by_attribute, self.index, self.limits, self.job = rows, by_attribute, index, limits, job
+        self.shards, self.cells = range(shards), int(rows.offsets[-1]) * limits.width
+        self.tree = new_tree(_TOP, limits.width, _TOP // 2 * most_bins(rows.offsets))
+        open_node(self.tree, 0, 0, 0, key)
+        self.first, self.nodes, self.members = 0, 1, 0  # the nodes from `first` on are the last level
+        self.ranges = np.empty((shards, _TOP, 2), np.int64)  # where each shard's rows of a node lie in `index`
+        self.ranges[:, 0] = spans(len(index), shards)
+        self.leaves = np.empty(len(rows.pairs), np.int32)
+
+    def map(self, work: Callable[[Any], Any], parts: Iterable[Any]) -> list[Any]:
+        return self.job.map(work, parts) if len(self.shards) > 1 else list(map(work, parts))
+
+    def finished(self) -> tuple[Tree, Array]:
+        depth = self.grow_levels() if self.is_worth_a_level(0) else 0
+        self.job.check()
+        unfinished = range(self.first if depth < self.limits.max_depth or not depth else self.nodes, self.nodes)
+        done = np.flatnonzero(self.tree.nodes[: unfinished.start, ATTRIBUTE] < 0)
+        if len(done):
+            self.map(lambda shard: note_leaves(self.index, self.ranges[shard], done, self.leaves), self.shards)
+        below = self.map(self.grow_below, unfinished)
+        self.job.check()
+        if not depth:
+            return below[0][0], self.leaves
+        return self.grafted(_trimmed(self.tree, self.nodes, self.members), unfinished, below), self.leaves
+
+    def is_worth_a_level(self, depth: int) -> bool:
+        """A histogram costs its cells however few the rows are, and has all attributes however few are tried."""
+        count, attributes = self.nodes - self.first, self.rows.codes.shape[1]
+        rows = int(np.diff(self.ranges[:, self.first : self.nodes]).sum())
+        least = self.cells // (8 * max(attributes, 1)) + 64 if self.limits.tries >= attributes else 30_000
+        has_room = count <= _WIDEST and self.nodes + 2 * count <= _TOP and 16 * count * self.cells < _HISTOGRAM_BYTES
+        return attributes > 0 and depth < self.limits.max_depth and has_room and rows > max(count * least, 2000)
+
+    def grow_levels(self) -> int:
+        """Gives the depth that it reached."""
+        rows, index, limits, tree, ranges = self.rows, self.index, self.limits, self.tree, self.ranges
+        spare, squares = np.empty_like(index), np.empty(ranges.shape[:2])
+        counted = np.empty((len(ranges), self.cells), np.int64)
+        squares[:, 0] = self.map(lambda at: count_rows(rows, index, *ranges[at, 0], limits, counted[at]), self.shards)
+        histograms, depth = counted.sum(axis=0, keepdims=True), 0
+        tree.sums[0] = histograms[0, : rows.offsets[1] * limits.width].reshape(-1, limits.width).sum(axis=0)
+
+        def pass_shard(parents: Array, shard: int) -> None:
+            own = ranges[shard], tree, parents, limits, counted[shard], squares[shard]
+            pass_down(rows, self.by_attribute, index, spare, *own)
+
+        while True:
+            above, depth = self.first, depth + 1
+            self.first = self.nodes
+            self.nodes, self.members = split_level(rows, tree, above, histograms, ranges, squares, self.members, limits)
+            parents = above + np.flatnonzero(tree.nodes[above : self.first, ATTRIBUTE] >= 0)
+            ranges[:, self.first : self.nodes : 2], ranges[:, self.first + 1 : self.nodes : 2] = ranges[:, parents], 0
+            goes_on = self.is_worth_a_level(depth) and not self.job.stop[0]
+            counted = np.empty((len(ranges), len(parents) * goes_on, self.cells), np.int64)
+            self.map(partial(pass_shard, parents), self.shards)
+            if not goes_on:
+                return depth
+            before, histograms = histograms, np.empty((2 * len(parents), self.cells), np.int64)
+            complete(tree, parents, above, limits, before, counted, histograms)
+
+    def grow_below(self, node: int) -> tuple[Tree, Array]:
+        given = np.concatenate([self.index[begin:end] for begin, end in self.ranges[:, node]])
+        grown = grow_subtree(self.rows, given, self.tree.nodes[node], self.limits, self.leaves, self.job.stop)
+        return _trimmed(*grown), given
+
+    def grafted(self, top: Tree, places: range, below: list[tuple[Tree, Array]]) -> Tree:
+        """Each subtree's root takes the place of its node, and the rest of it goes at the end."""
+        pieces, nodes, members = [top], len(top.nodes), len(top.members)
+        for place, (subtree, given) in zip(places, below, strict=True):
+            attributes = subtree.nodes[:, ATTRIBUTE]
+            subtree.nodes[:, LEFT] += (nodes - 1) * (attributes >= 0)
+            subtree.nodes[(attributes >= 0) & self.rows.is_category[attributes], LOW : HIGH + 1] += members
+            self.leaves[given] = self.leaves[given] + (nodes - 1) if len(attributes) > 1 else place
+            top.nodes[place], top.merits[place] = subtree.nodes[0], subtree.merits[0]
+            pieces.append(Tree(subtree.nodes[1:], subtree.merits[1:], subtree.sums[1:], subtree.members))
+            nodes, members = nodes + len(attributes) - 1, members + len(subtree.members)
+        return Tree(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _trimmed(tree: Tree, nodes: int, members: int) -> Tree:
+    return Tree(tree.nodes[:nodes].copy(), tree.merits[:nodes].copy(), tree.sums[:nodes].copy(), tree.members[:members])

@@ -1,0 +1,67 @@
+"""The words that begin DMQL's statements, and the name of a model after them."""
+
+from dataclasses import replace
+
+import duckdb
+
+from dbmine.errors import StatementError
+from dbmine.language.syntax import ModelName, Parameters, Verb
+from dbmine.language.tokens import Kind, Tokens
+from dbmine.language.values import parameter
+from dbmine.quoting import literal
+
+FIND = ("FIND", "MINE")
+FIRST_WORDS = frozenset({*FIND, *(verb.value.split()[0] for verb in Verb)})
+_BEFORE_THE_ROWS = {Verb.APPLY: "TO", Verb.EVALUATE_MODEL: "ON"}
+
+
+def verb_at(tokens: Tokens, at: int) -> Verb | None:
+    """DESCRIBE model, with no name after it, is SQL about a table."""
+    if tokens[at].word in FIND:
+        return Verb.FIND
+    if tokens[at].word == "EVALUATE" and tokens[at + 1].word in FIND:
+        return Verb.EVALUATE
+    verb = next((verb for verb in Verb if tokens.spell(at, *verb.value.split())), None)
+    return None if verb is Verb.DESCRIBE and tokens[at + 2].kind not in (Kind.NAME, Kind.KEYWORD) else verb
+
+
+def read_model_name(tokens: Tokens, at: int) -> tuple[ModelName, int]:
+    """`name` or `database.name`, and the index after it."""
+    last = at + 2 * (tokens[at + 1].word == ".")
+    for token in (tokens[at], tokens[last]):
+        if token.kind not in (Kind.NAME, Kind.KEYWORD) or not token.identifier:
+            raise StatementError(f"Expected a model's name, found {token}.", token.start)
+    return ModelName(tokens[last].identifier, tokens[at].identifier if last > at else None, tokens[at].start), last + 1
+
+
+def read_head(tokens: Tokens, begin: int, verb: Verb) -> tuple[ModelName | None, int]:
+    """A statement's model, and where the rest begins. The word before its rows counts as FROM from here on."""
+    at = begin + len(verb.value.split())
+    if verb in (Verb.FIND, Verb.EVALUATE, Verb.SHOW):
+        return None, at
+    model, at = read_model_name(tokens, at)
+    if word := _BEFORE_THE_ROWS.get(verb):
+        if tokens[at].word != word:
+            raise StatementError(
+                f"Did not expect {tokens[at]} here. The form is {verb.value} name {word} rows.", tokens[at].start
+            )
+        tokens.all[at] = replace(tokens[at], word="FROM")
+    return model, at
+
+
+def with_values(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> str:
+    """The text of a range, with each parameter's value written out."""
+    text, start = tokens.source(begin, end), tokens[begin].start
+    for token in reversed(tokens.all[begin:end]):
+        if token.kind is Kind.PARAMETER:
+            value = parameter(token, parameters)
+            value = value.item() if hasattr(value, "item") else value  # one of numpy's numbers
+            plain = (
+                literal(value) if isinstance(value, str | int) else repr(value) if isinstance(value, float) else None
+            )
+            text = (
+                text[: token.start - start]
+                + (plain or str(duckdb.ConstantExpression(value)))
+                + text[token.end - start :]
+            )
+    return text

@@ -1,0 +1,136 @@
+"""Fitting an Encoding to the training rows, and rows as a matrix by it."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from dbmine.kernels.job import Array
+from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.learners.lesson import Lesson
+from dbmine.models.attributes import Attribute
+from dbmine.models.forms.vectors import Encoding
+
+MAX_TERMS = 5000
+_SPARSE_FROM = 64  # indicators
+
+
+def encoding_of(cases: Cases, lesson: Lesson, degree: int = 1, has_reference: bool = False) -> Encoding:
+    """With `has_reference`, each attribute's commonest category has no indicator. What never varies has nothing."""
+
+    def fit(attribute: int) -> tuple[tuple[float, float] | None, list[int]]:
+        column = cases.columns[attribute]
+        if not cases.levels[attribute]:
+            return _standard(column, cases.counts)
+        counts = np.bincount(column + 1, cases.counts)
+        if np.count_nonzero(counts) < 2:
+            return None, []
+        counts[1 + counts[1:].argmax()] *= not has_reference
+        codes: list[int] = (np.flatnonzero(counts) - 1).tolist()
+        return None, sorted(codes, key=lambda code: code < 0)
+
+    fitted = lesson.job.map(fit, range(len(cases.columns)), is_small=len(cases) < 50_000)
+    standards = {attribute: standard for attribute, (standard, _) in enumerate(fitted) if standard}
+    indicators = [(attribute, code) for attribute, (_, codes) in enumerate(fitted) for code in codes]
+    if (terms := math.comb(len(standards) + degree, degree) - 1 + len(indicators)) > MAX_TERMS:
+        ways_out = "Leave out attributes with many categories" + ", or set a lower degree" * (degree > 1)
+        raise lesson.job.past_limit(f"The model would have {terms:,} terms, and {MAX_TERMS:,} is the limit", ways_out)
+    factors = [
+        (*own, *[-1] * (degree - size))
+        for size in range(1, degree + 1)
+        for own in combinations_with_replacement(range(len(standards)), size)
+    ]
+    centres, scales = np.array(list(standards.values())).reshape(-1, 2).T
+    shaped = np.array(factors, int).reshape(-1, degree), np.array(indicators, int).reshape(-1, 2)
+    return Encoding(np.array(list(standards), int), centres, scales, *shaped)
+
+
+def _standard(column: Array, counts: Array | None) -> tuple[tuple[float, float] | None, list[int]]:
+    """A number's mean and deviation, if it varies; and its indicator, if it is sometimes missing."""
+    least, indicators = column.min(), []
+    if math.isnan(least):
+        is_known = ~np.isnan(column)
+        if not is_known.any():
+            return None, []
+        column, counts, indicators = column[is_known], None if counts is None else counts[is_known], [-1]
+        least = column.min()
+    if (reach := column.max() / 2 - least / 2) == 0:
+        return None, indicators
+    centre, squares = np.average(column, weights=counts), 0.0
+    for begin in range(0, len(column), 2**15):
+        part = (column[begin : begin + 2**15] - centre) * (1 / reach)
+        squares += np.einsum("i,i", part, part if counts is None else part * counts[begin : begin + 2**15])
+    return (centre, reach * math.sqrt(squares / (len(column) if counts is None else counts.sum()))), indicators
+
+
+def matrix(encoding: Encoding, columns: Sequence[Array], rows: slice = slice(None), may_be_sparse: bool = False) -> Any:
+    """[row, term]"""
+    columns = [column[rows] for column in columns]
+    size, products = len(columns[0]), len(encoding.factors)
+    is_sparse = may_be_sparse and len(encoding.indicators) >= _SPARSE_FROM
+    terms = np.empty((products if is_sparse else encoding.width, size))
+    for term, (attribute, centre, scale) in enumerate(
+        zip(encoding.numbers, encoding.centres, encoding.scales, strict=True)
+    ):
+        own = np.subtract(columns[attribute], centre, out=terms[term])
+        own *= 1 / scale
+        if math.isnan(own.sum()):
+            own[np.isnan(own)] = 0
+    for term in range(len(encoding.numbers), products):
+        terms[term] = terms[encoding.factors[term][encoding.factors[term] >= 0]].prod(axis=0)
+    ones = [_indicated(encoding, attribute, columns[attribute]) for attribute in np.unique(encoding.indicators[:, 0])]
+    indicators, cases = np.concatenate([np.empty((2, 0), int), *ones], axis=1)
+    if is_sparse:
+        from scipy import sparse
+
+        places = cases.astype(np.int32), indicators.astype(np.int32)
+        flags = sparse.csr_array((np.ones(len(cases)), places), (size, len(encoding.indicators)))
+        return sparse.hstack([sparse.csr_array(terms.T), flags], "csr")
+    terms[products:] = 0
+    terms[products + indicators, cases] = 1
+    return terms.T
+
+
+def _indicated(encoding: Encoding, attribute: int, column: Array) -> Array:
+    """The indicators and the rows where one of an attribute's is 1."""
+    codes = -is_missing(column).astype(int) if column.dtype.kind == "f" else column
+    own = np.flatnonzero(encoding.indicators[:, 0] == attribute)
+    of_code = np.full(max(codes.max(initial=0), encoding.indicators[own, 1].max()) + 2, -1)
+    of_code[encoding.indicators[own, 1]] = own
+    rows = np.flatnonzero(of_code[codes] >= 0)
+    return np.stack([of_code[codes[rows]], rows])
+
+
+def term_names(encoding: Encoding, attributes: Sequence[Attribute]) -> list[str]:
+    """As SQL, after the intercept."""
+    names = ["(intercept)"]
+    for factors in encoding.factors:
+        powers = Counter(attributes[encoding.numbers[factor]].subject for factor in factors if factor >= 0)
+        names.append(" * ".join(subject + f"^{power}" * (power > 1) for subject, power in powers.items()))
+    for attribute, code in encoding.indicators:
+        own = attributes[attribute]
+        names.append(f"{own.subject} IS NULL" if code < 0 else f"{own.subject} = {own.category(code)}")
+    return names
+
+
+def in_own_units(encoding: Encoding, attributes: Sequence[Attribute]) -> Array:
+    """The matrix that takes an intercept and weights of the standardized terms to those of the terms as they are named.
+
+    Time counts in days, and a time of day in hours.
+    """
+    units = {"moment": 86_400e6, "instant": 86_400e6, "time": 3600e6}
+    place = {(): 0} | {tuple(own[own >= 0].tolist()): term for term, own in enumerate(encoding.factors, 1)}
+    change = np.eye(encoding.width + 1)
+    for factors, term in place.items():
+        expansion: dict[tuple[int, ...], float] = {(): 1.0}
+        for factor in factors:
+            unit, longer = units.get(attributes[encoding.numbers[factor]].kind, 1), Counter[tuple[int, ...]]()
+            for kept, amount in expansion.items():
+                longer[(*kept, factor)] += amount * unit / encoding.scales[factor]
+                longer[kept] -= amount * encoding.centres[factor] / encoding.scales[factor]
+            expansion = dict(longer)
+        change[[place[kept] for kept in expansion], term] = list(expansion.values())
+    return change

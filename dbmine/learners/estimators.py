@@ -1,0 +1,153 @@
+"""Logistic regression, support vector machines and networks: scikit-learn fits them, and their weights are kept."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.linalg import LinAlgWarning
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, log_softmax, ndtr
+from sklearn.exceptions import ConvergenceWarning
+
+from dbmine.kernels.job import Array
+from dbmine.kernels.learning.cases import Cases
+from dbmine.learners.encoding import encoding_of, in_own_units, matrix, term_names
+from dbmine.learners.lesson import Learnt, Lesson, Table
+from dbmine.learners.linear import cross_products, independent_terms
+from dbmine.models.forms.form import IDENTITY, LOGISTIC
+from dbmine.models.forms.vectors import Encoding, Layers, SupportVectors
+
+MAX_KERNEL_ROWS = 50_000
+_NEWTON_WEIGHTS = 500  # beyond this many, a step of Newton's method costs more than it saves
+_EARLY_STOPPING_ROWS = 10_000
+
+
+def _fitted(estimator: Any, terms: Any, target: Array, cases: Cases) -> Any:
+    """scikit-learn's advice on its solvers is about settings that a statement does not have."""
+    with warnings.catch_warnings():
+        for category in (ConvergenceWarning, LinAlgWarning):
+            warnings.simplefilter("ignore", category)
+        return estimator.fit(terms, target, sample_weight=cases.weights)
+
+
+def _encoded(cases: Cases, lesson: Lesson, encoding: Encoding, may_be_sparse: bool = True) -> Any:
+    cells = len(encoding.factors) + min(len(encoding.indicators), 64 if may_be_sparse else encoding.width)
+    lesson.job.need(32 * len(cases) * cells, "Use fewer rows or attributes")
+    return matrix(encoding, cases.columns, may_be_sparse=may_be_sparse)
+
+
+def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
+    """Minimizes the log loss plus `penalty` times half the squares of the standardized coefficients."""
+    from sklearn.linear_model import LogisticRegression
+
+    encoding, penalty = encoding_of(cases, lesson, lesson.setting("degree", 1), True), lesson.setting("penalty", 1)
+    is_small = encoding.width * (cases.classes if cases.classes > 2 else 1) <= _NEWTON_WEIGHTS
+    solver = {"solver": "newton-cholesky", "tol": 1e-9} if is_small else {"solver": "newton-cg", "tol": 1e-6}
+    terms, estimator = _encoded(cases, lesson, encoding), LogisticRegression(C=1 / (penalty or 1e-9), **solver)
+    _fitted(estimator, terms, cases.target, cases)
+    weights = np.column_stack([estimator.intercept_, estimator.coef_])
+
+    def table() -> Table:
+        """With over two classes, there is no one contrast to test."""
+        change, coefficients = in_own_units(encoding, lesson.attributes), _coefficients(encoding, weights, lesson)
+        errors = np.full(len(coefficients["term"]), math.nan)
+        if cases.classes == 2:
+            shares = expit(estimator.decision_function(terms))
+            curvature = cross_products(encoding, cases, shares, shares * (1 - shares) * cases.all_weights, lesson)
+            curvature = curvature[:-1, :-1]
+            own = np.ix_(*[np.flatnonzero(independent_terms(curvature))] * 2)
+            if len(own[0]) < len(curvature):
+                lesson.notices.append("Some terms are collinear, so they share their effect and have no std_error.")
+            else:
+                inverse = np.linalg.inv(curvature + penalty * np.diag(np.arange(len(curvature)) > 0))
+                errors = np.sqrt(((change @ inverse) * change).sum(axis=1))
+        values = np.asarray(coefficients["coefficient"])
+        odds = np.exp(np.minimum(values, 700))
+        return {**coefficients, "std_error": errors, "p_value": 2 * ndtr(-np.abs(values / errors)), "odds_ratio": odds}
+
+    return Learnt(_one_layer(encoding, weights), table)
+
+
+def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
+    """One machine for each class against the rest. A probability is the link of its margin times one fitted factor."""
+    from sklearn.svm import SVC, LinearSVC
+
+    cases, kernel, cost = cases.in_fixed_order(), lesson.setting("kernel", "linear"), 1 / lesson.setting("penalty", 1)
+    if kernel == "linear":
+        encoding = encoding_of(cases, lesson, has_reference=True)
+        terms = _encoded(cases, lesson, encoding)
+        machine = _fitted(LinearSVC(C=cost, dual=False), terms, cases.target, cases)
+        weights = np.column_stack([machine.intercept_, machine.coef_])
+        weights *= _sharpness(terms @ weights[:, 1:].T + weights[:, 0], cases)
+        return Learnt(_one_layer(encoding, weights), lambda: _coefficients(encoding, weights, lesson))
+    if len(cases) > MAX_KERNEL_ROWS:
+        what = f"A kernel machine takes at most {MAX_KERNEL_ROWS:,} rows, as its time grows with their square"
+        raise lesson.job.past_limit(what, "Write kernel linear, USING boosting or USING SAMPLE")
+    encoding = encoding_of(cases, lesson)
+    terms = np.ascontiguousarray(_encoded(cases, lesson, encoding, may_be_sparse=False))
+    gamma = lesson.setting("gamma", 1 / (encoding.width * terms.var()))
+    degree = lesson.setting("degree", 3) if kernel == "polynomial" else 0
+
+    def fit(positive: int) -> tuple[Array, float, Array]:
+        machine = SVC(C=cost, kernel="poly" if degree else "rbf", degree=degree, gamma=gamma, coef0=1)
+        machine.fit(terms, cases.target == positive, cases.weights)
+        own = np.zeros(len(cases))
+        own[machine.support_] = machine.dual_coef_[0]
+        return own, machine.intercept_[0], machine.decision_function(terms[:2000])
+
+    machines = lesson.job.map(fit, range(cases.classes == 2, cases.classes), progress=1)
+    duals, biases, margins = map(np.array, zip(*machines, strict=True))
+    factor, used = _sharpness(margins.T, cases.take(np.arange(margins.shape[1]))), duals.any(axis=0)
+    form = SupportVectors(encoding, terms[used], duals[:, used] * factor, biases * factor, gamma, degree)
+    return Learnt(form, figures={"support_vectors": used.sum(), "gamma": gamma})
+
+
+def _sharpness(margins: Array, cases: Cases) -> float:
+    """Platt's scaling with no offset, so that the most probable class is still the machine's own."""
+    margins = np.column_stack([np.zeros(len(margins)), margins]) if cases.classes == 2 else margins
+    doubt = cases.classes / (len(cases) + cases.classes)
+    truths = np.eye(cases.classes)[cases.target] * (1 - doubt) + doubt / cases.classes
+
+    def loss(power: float) -> float:
+        return float(-(truths * log_softmax(margins * 2**power, axis=1)).sum(axis=1) @ cases.all_weights)
+
+    return float(2 ** minimize_scalar(loss, bounds=(-6, 6), method="bounded", options={"xatol": 1e-3}).x)
+
+
+def fit_network(cases: Cases, lesson: Lesson) -> Learnt:
+    """Back-propagation with Adam. On a large table it stops once a tenth that it holds out no longer improves."""
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+    cases, encoding = cases.in_fixed_order(), encoding_of(cases, lesson)
+    rarest = np.bincount(cases.target).min() if cases.classes else len(cases)
+    network = (MLPClassifier if cases.classes else MLPRegressor)(
+        (lesson.setting("units", 100),) * lesson.setting("layers", 1),
+        alpha=lesson.setting("penalty", 0.1 if cases.classes else 0.01),
+        learning_rate_init=lesson.setting("learning_rate", 0.001 if len(cases) > 500 else 0.01),
+        max_iter=lesson.setting("epochs", 200),
+        early_stopping=bool(len(cases) >= _EARLY_STOPPING_ROWS and rarest >= 20),
+        random_state=lesson.setting("seed", 0),
+    )
+    centre, scale = (0, 1) if cases.classes else (cases.prior[0], cases.target.std() or 1)
+    target = cases.target if cases.classes else (cases.target - centre) / scale
+    _fitted(network, _encoded(cases, lesson, encoding), target, cases)
+    weights, biases = [each.T for each in network.coefs_], network.intercepts_
+    weights[-1], biases[-1] = weights[-1] * scale, biases[-1] * scale + centre
+    sizes, flat = np.array([encoding.width, *map(len, biases)]), np.concatenate([each.ravel() for each in weights])
+    form = Layers(encoding, sizes, flat, np.concatenate(biases), LOGISTIC if cases.classes else IDENTITY)
+    return Learnt(form, figures={"epochs": network.n_iter_})
+
+
+def _one_layer(encoding: Encoding, weights: Array) -> Layers:
+    """`weights` has a row for each output, with the bias first."""
+    return Layers(encoding, np.array([encoding.width, len(weights)]), weights[:, 1:].ravel(), weights[:, 0], LOGISTIC)
+
+
+def _coefficients(encoding: Encoding, weights: Array, lesson: Lesson) -> Table:
+    classes = np.arange(len(weights)) + (len(weights) == 1)
+    return {
+        "term": term_names(encoding, lesson.attributes) * len(weights),
+        "coefficient": (weights @ in_own_units(encoding, lesson.attributes).T).ravel(),
+        "class": classes.repeat(encoding.width + 1),
+    }

@@ -1,0 +1,56 @@
+"""A routine's findings as the rows that a plan picks its columns from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.kernels import arrow
+from dbmine.kernels.learning.cases import Cases
+from dbmine.learners.lesson import Table, importance_table
+from dbmine.learners.reading import with_typicals
+from dbmine.learners.trainer import Trained, Trainer
+from dbmine.models.forms.trees import Tree
+from dbmine.models.shapes import CLASS, TEXT
+
+_SHIFTED_ROWS = 200
+
+
+def readable(trained: Trained, cases: Cases, trainer: Trainer, shape: Mapping[str, str]) -> Table:
+    model, part, learnt = trainer.model, trained.part, trained.learnt
+    if trained.ranking:
+        return trained.ranking
+    is_drawn = "tree" in shape and isinstance(part.form, Tree)
+    table = part.form.drawing(model.attributes) if is_drawn else learnt.table() if learnt.table else {}  # type: ignore[attr-defined]
+    if "importance" in shape and "importance" not in table:
+        sample = cases.take(np.argsort(cases.hashes)[:_SHIFTED_ROWS])
+        shifts = trainer.scorer.shifts(with_typicals(model, cases), part, sample.columns)
+        return importance_table(model.attributes, np.abs(shifts).mean(axis=0))
+    return model.named(table, part)
+
+
+def found_rows(tables: Mapping[int, Table], shape: Mapping[str, str], classes: Sequence[str]) -> pa.Table:
+    """The tables of the groups as one. A column that a table lacks is NULL, and so is NaN."""
+    sizes = [max((len(table[name]) for name in shape if name in table), default=0) for table in tables.values()]
+    texts: list[list[Any]] = []
+    numbers = []
+    for name, kind in shape.items():
+        pieces = [table.get(name, [None] * size) for table, size in zip(tables.values(), sizes, strict=True)]
+        if kind == TEXT:
+            texts.append([text for piece in pieces for text in piece])
+        elif kind == CLASS:
+            texts.append([None if at is None else classes[at] for piece in pieces for at in piece])
+        else:
+            numbers.append(np.concatenate([np.empty(0), *(np.asarray(piece, float) for piece in pieces)]))
+    count, flat = sum(sizes), np.array(numbers).T.ravel()
+    return arrow.table(
+        {
+            "_group": arrow.wrap(np.fromiter(tables, np.int32).repeat(sizes)),
+            "place": arrow.wrap(np.concatenate([np.empty(0, int), *map(np.arange, sizes)]) + 1),
+            "texts": arrow.cut(
+                arrow.texts([text for row in zip(*texts, strict=True) for text in row]), [len(texts)] * count
+            ),
+            "numbers": arrow.cut(arrow.wrap(flat, ~np.isnan(flat)), [len(numbers)] * count),
+        }
+    )

@@ -1,0 +1,138 @@
+"""What plans call: learn a model, cross-validate a method, measure predictions, and search a model's neighbours."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.errors import DataError, counted
+from dbmine.kernels import arrow
+from dbmine.kernels.job import Group, Job
+from dbmine.kernels.learning.metrics import TABLES, Outcomes, metrics
+from dbmine.learners.neighbours import found_scores
+from dbmine.learners.reading import Examples, Training, read_training, with_typicals
+from dbmine.learners.results import found_rows, readable
+from dbmine.learners.target import checked_weights, read_labels, read_numbers
+from dbmine.learners.trainer import Trained, Trainer
+from dbmine.models.forms.vectors import Neighbours
+from dbmine.models.rows import model_rows, shaped
+from dbmine.models.shapes import Shape
+
+Answer = TypeVar("Answer")
+Outputs = dict[str, pa.Table]
+
+MAX_PARTS = 1000
+_FIGURE_ROWS = 2000
+
+
+def learn(rows: pa.Table, job: Job, method: str, shape: Shape, is_stored: bool, **reading: Any) -> Outputs:
+    training = read_training(rows, job, **reading)
+    trainer = Trainer(training.model, reading["settings"], job)
+    if is_stored and not training.groups:
+        raise DataError(f"No row has a value of {training.model.target.name}, so there is nothing to learn from.")
+    if is_stored and len(training.groups) > MAX_PARTS:
+        raise job.past_limit(f"A model can have {MAX_PARTS:,} FOR EACH groups", "Make the column an attribute")
+    trained = _by_group(training, job, lambda examples: trainer.train(method, examples, job.notices))
+    tables = {group: readable(each, training.groups[group].cases, trainer, shape) for group, each in trained.items()}
+    outputs = {"found": found_rows(tables, shape, training.model.target.categories)}
+    if is_stored:
+        parts = {
+            group: (each.part, each.method, _figures(each, training.groups[group], trainer))
+            for group, each in trained.items()
+        }
+        outputs |= model_rows(with_typicals(training.model, training.cases), parts)
+    job.notices = list(dict.fromkeys(job.notices))
+    return outputs
+
+
+def cross_validate(rows: pa.Table, job: Job, method: str, table: str, shape: Shape, **reading: Any) -> Outputs:
+    training = read_training(rows, job, **reading)
+    trainer = Trainer(training.model, reading["settings"], job)
+    tables = _by_group(training, job, lambda examples: TABLES[table](trainer.tested(method, examples, job.notices)))
+    job.notices = list(dict.fromkeys(job.notices))
+    return {"found": found_rows(tables, shape, training.model.target.categories)}
+
+
+def measure(
+    rows: pa.Table, job: Job, table: str, shape: Shape, name: str, classes: Sequence[str], **guessing: Any
+) -> Outputs:
+    """The rows have `target`, `score`, `choice` and perhaps `weight`. `guessing` has the prior, cutoff and cost."""
+    for column, reason in (("target", f"{name} is missing"), ("score", "the model has no such FOR EACH group")):
+        if absent := rows[column].null_count:
+            job.notices.append(f"Left out, as {reason}: {counted(absent, 'row')}.")
+            rows = rows.filter(rows[column].is_valid())
+    labels = list(classes)
+    if classes:
+        codes, found = read_labels(rows["target"], job)
+        labels += (unknown := [label for label in found if label not in set(classes)])
+        if unknown and unknown == found:
+            raise DataError(f"{name} has values such as '{found[0]}', and none of the model's, such as '{labels[0]}'.")
+        if unknown:
+            job.notices.append(f"Classes that the model has not seen count as errors: {', '.join(unknown[:10])}.")
+        actual = np.array(list(map(labels.index, found)), int)[codes]
+    else:
+        actual = read_numbers(rows["target"], name)
+    weights = checked_weights(rows["weight"]) if "weight" in rows.column_names else np.ones(len(rows))
+    groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
+    columns = actual, arrow.matrix(rows["score"]), arrow.numbers(rows["choice"], np.int64), weights
+    guessing["prior"], tables = np.array(guessing["prior"]), {}
+    for group, own in enumerate(arrow.group_rows(groups)):
+        if len(own := own[weights[own] > 0]):
+            tables[group] = TABLES[table](Outcomes(*(each[own] for each in columns), len(classes), **guessing))  # type: ignore[call-arg, arg-type]
+    if not tables:
+        job.notices.append("There are no rows to evaluate on.")
+    return {"found": found_rows(tables, shape, labels)}
+
+
+def search_neighbours(
+    rows: pa.Table, job: Job, constants: Mapping[str, Any], typicals: Sequence[float] | None, parts: Sequence[int]
+) -> Outputs:
+    """The rows have `row`, `part` and then their values. `parts` has the stored number of each part."""
+    rows = rows.filter(rows["part"].is_valid()).drop_columns(["_group"] * ("_group" in rows.column_names))
+    columns = [
+        arrow.floats(each)
+        if pa.types.is_floating(each.type)
+        else np.where(arrow.validity(each), arrow.numbers(each, np.int32), -1)
+        for each in rows.columns[2:]
+    ]
+    numbers = arrow.numbers(rows["row"], np.int64)
+    places, scores, sizes = [np.empty(0, np.int64)], [np.empty(0)], []
+    for part, own in zip(parts, arrow.group_rows(arrow.numbers(rows["part"], np.int32)), strict=False):
+        arrays = {each["name"]: shaped(**each) for each in constants["parameters"] if each["part"] == part}
+        if len(own) and "points" in arrays:
+            found = found_scores(Neighbours.of(arrays), [each[own] for each in columns], typicals, job)
+            places, scores = [*places, numbers[own]], [*scores, found.ravel()]
+            sizes += [found.shape[1]] * len(own)
+    flat = arrow.wrap(np.concatenate(scores))
+    return {"found": arrow.table({"row": arrow.wrap(np.concatenate(places)), "scores": arrow.cut(flat, sizes)})}
+
+
+def _by_group(training: Training, job: Job, work: Callable[[Examples], Answer]) -> dict[int, Answer]:
+    """A FOR EACH group that has too few rows to part is left out, with a notice."""
+    numbers, answers = list(training.groups), {}
+    groups = [Group(job.group_names[number] if job.group_names else "", {}) for number in numbers]
+    left_out: dict[str, list[str]] = {}
+
+    def attempt(index: int) -> None:
+        try:
+            answers[numbers[index]] = work(training.groups[numbers[index]])
+        except DataError as fault:
+            if not job.group_names:
+                raise
+            left_out.setdefault(fault.message, []).append(groups[index].name)
+
+    job.each_group(groups, attempt)
+    for reason, names in left_out.items():
+        job.notices.append(f"Left out {counted(len(names), 'group')}, such as {names[0]}. {reason}")
+    if not numbers:
+        job.notices.append(f"No row has a value of {training.model.target.name}, so there is nothing to learn from.")
+    return answers
+
+
+def _figures(trained: Trained, examples: Examples, trainer: Trainer) -> dict[str, float]:
+    cases = examples.cases
+    sample = cases.take(np.arange(len(cases))[cases.sample(_FIGURE_ROWS)][: 50 * _FIGURE_ROWS])
+    measured = metrics(trainer.outcomes(trained.part, sample))
+    sizes = {"rows": len(cases), **trained.learnt.figures, "rows_measured": len(sample)}
+    return sizes | {f"training_{name}": value for name, value in measured.items()}

@@ -1,0 +1,148 @@
+"""What goes around any method: absent classes, balancing, self-training, cross-validation and the choice of a method."""
+
+import importlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from dbmine.errors import counted
+from dbmine.kernels.job import Array, Job
+from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.kernels.learning.folds import Scheme, splits
+from dbmine.kernels.learning.metrics import Outcomes, all_shares, metrics
+from dbmine.learners.lesson import Learnt, Lesson, Table
+from dbmine.learners.methods import AUTO, CANDIDATES, LOWER_IS_BETTER, METHODS
+from dbmine.learners.reading import Examples
+from dbmine.learners.scorer import Scorer
+from dbmine.models.forms.form import Constant
+from dbmine.models.predictor import Part, Predictor
+
+_SURE = 0.9  # the probability from which self-training believes its own label
+_SELF_ROUNDS = 10
+_FOLDS, _AUTO_FOLDS = 10, 5
+_AUTO_HOLDOUT_ROWS = 100_000  # from here, `auto` judges by one fifth of the rows
+
+
+@dataclass(frozen=True)
+class Trained:
+    method: str
+    learnt: Learnt
+    part: Part
+    ranking: Table | None = None  # under `auto`
+
+
+class Trainer:
+    def __init__(self, model: Predictor, settings: Mapping[str, Any], job: Job) -> None:
+        self.model, self.settings, self.job, self.scorer = model, settings, job, Scorer(job)
+
+    def train(self, method: str, examples: Examples, notices: list[str]) -> Trained:
+        if method == AUTO:
+            return self._best(examples, notices)
+        cases = examples.cases
+        if examples.unlabelled is not None:
+            cases = self._self_labelled(method, cases, examples.unlabelled, notices)
+        return self._fit(method, cases, notices)
+
+    def tested(self, method: str, examples: Examples, notices: list[str], scheme: Scheme | None = None) -> Outcomes:
+        """The outcomes on rows that each model has not seen, all folds together."""
+        pieces, priors = [], []
+        for training, test in splits(examples.cases, examples.keys, examples.times, scheme or self._scheme(), notices):
+            own = examples.take(training)
+            pieces.append(self.outcomes(self.train(method, own, []).part, examples.cases.take(test)))
+            priors.append(own.cases.prior)
+        rows = ("actual", "scores", "choices", "weights")
+        joined = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in rows}
+        return replace(pieces[0], **joined, prior=np.mean(priors, axis=0))  # type: ignore[arg-type]
+
+    def outcomes(self, part: Part, cases: Cases) -> Outcomes:
+        model, weights = self.model, np.ones(len(cases)) if cases.counts is None else cases.counts
+        scores, choices = self.scorer.scores(model, part, cases.columns)
+        return Outcomes(cases.target, scores, choices, weights, model.classes, model.prior, model.cutoff, model.cost)
+
+    def _scheme(self, default: Scheme = Scheme(folds=_FOLDS)) -> Scheme:  # noqa: B008
+        given = {each.name: value for each in fields(Scheme) if (value := self.settings.get(each.name))}
+        return Scheme(**given) if given.keys() - {"seed"} else replace(default, **given)
+
+    def _fit(self, method: str, cases: Cases, notices: list[str]) -> Trained:
+        present = np.flatnonzero(cases.prior) if cases.classes else np.empty(0, int)
+        if len(present) < cases.classes:
+            cases = replace(cases, target=present.searchsorted(cases.target).astype(np.int32), classes=len(present))
+        if self.settings.get("balance"):
+            cases = replace(cases, emphasis=1 / (cases.classes * cases.prior))
+        if cases.classes == 1 or not any(map(_varies, cases.columns)):
+            learnt = _constant(cases)
+        else:
+            module, name = METHODS[method].function.split(":")
+            function = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+            learnt = function(cases, Lesson(self.settings, self.model.attributes, self.job, notices))
+        self.job.check()
+        return Trained(method, learnt, Part(learnt.form, tuple(present.tolist())))
+
+    def _self_labelled(self, method: str, cases: Cases, others: Cases, notices: list[str]) -> Cases:
+        """Rows that the model is sure of join the training rows, round after round (Yarowsky 1995)."""
+        unlabelled = len(others)
+        for _ in range(_SELF_ROUNDS):
+            if not len(others):
+                break
+            scores, _ = self.scorer.scores(self.model, self._fit(method, cases, []).part, others.columns)
+            shares = all_shares(scores, cases.classes)
+            is_sure = shares.max(axis=1) >= _SURE
+            if not is_sure.any():
+                break
+            sure = replace(others, target=shares.argmax(axis=1).astype(np.int32)).take(np.flatnonzero(is_sure))
+            cases, others = cases.joined(sure), others.take(np.flatnonzero(~is_sure))
+        notices.append(
+            f"Self-training labelled {unlabelled - len(others):,} of {counted(unlabelled, 'row')} with no class."
+        )
+        return cases
+
+    def _best(self, examples: Examples, notices: list[str]) -> Trained:
+        classes = self.model.classes
+        usual = "cost" if self.model.cost else {0: "rmse", 2: "auc"}.get(classes, "accuracy")
+        metric = self.settings.get("metric") or usual
+        methods = [name for name in CANDIDATES if (METHODS[name].classifies if classes else METHODS[name].regresses)]
+        is_large = len(examples.cases) >= _AUTO_HOLDOUT_ROWS
+        scheme = self._scheme(Scheme(holdout=0.2) if is_large else Scheme(folds=_AUTO_FOLDS))
+        outcomes = [self.tested(method, examples, notices, scheme) for method in methods]
+        values = [metrics(each)[metric] for each in outcomes]
+        order = _ranked(values, metric in LOWER_IS_BETTER)
+        ranking = {
+            "rank": np.arange(1, len(order) + 1),
+            "method": [methods[at] for at in order],
+            "metric": [metric] * len(order),
+            "value": [values[at] for at in order],
+            "baseline": [metrics(outcomes[0].guessed())[metric]] * len(order),
+        }
+        return replace(self.train(methods[order[0]], examples, notices), ranking=ranking)
+
+
+def _ranked(values: Sequence[float], is_lower_better: bool) -> list[int]:
+    keys = [math.inf if math.isnan(value) else float(f"{value if is_lower_better else -value:.9g}") for value in values]
+    return sorted(range(len(values)), key=keys.__getitem__)
+
+
+def _varies(column: Array) -> bool:
+    missing = is_missing(column)
+    return bool(not missing.all() and (missing.any() or column.min() < column.max()))
+
+
+def _constant(cases: Cases) -> Learnt:
+    """Its table has one row, in every shape."""
+    shares = cases.prior if cases.emphasis is None else cases.prior * cases.emphasis
+    scores = shares[1:] if cases.classes == 2 else shares
+    table: Table = {
+        "condition": ["true"],
+        "tree": ["all rows"],
+        "term": ["(intercept)"],
+        "coefficient": [math.nan if cases.classes else scores[0]],
+        "class": [shares.argmax()],
+        "probability": [shares.max()],
+        "scores": scores[None],
+        "count": [cases.total],
+        "rank": [1],
+        "deviation": [math.sqrt(np.average((cases.target - scores[0]) ** 2, weights=cases.counts))],
+    }
+    return Learnt(Constant(scores), lambda: table)

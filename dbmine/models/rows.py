@@ -1,0 +1,105 @@
+"""A predictor as rows of the catalog's tables, and back. docs/models.md describes the format."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.kernels import arrow
+from dbmine.kernels.job import Array
+from dbmine.models.attributes import Attribute
+from dbmine.models.predictor import FORMS, Key, Part, Predictor
+
+_WHOLE_MODEL = -1  # the part of parameters that belong to none
+_FORM_NAMES = {form: name for name, form in FORMS.items()}
+
+Figured = tuple[Part, str, Mapping[str, float]]  # with its method and its figures
+
+
+def model_rows(model: Predictor, parts: Mapping[int, Figured]) -> dict[str, pa.Table]:
+    """The rows of each table, with a part's number as `_group`. The keys of FOR EACH are not known here."""
+    columns = [model.target, *model.attributes]
+    arrays = [
+        (_WHOLE_MODEL, name, np.asarray(getattr(model, name) if name != "cost" else model.cost or math.nan))
+        for name in ("prior", "cutoff", "cost")
+    ]
+    arrays += [(number, name, array) for number, (part, _, _) in parts.items() for name, array in part.form.arrays()]
+    figures = [(number, *figure) for number, (_, _, own) in parts.items() for figure in own.items()]
+    values = np.array([value for _, _, value in figures], float)
+
+    def lists(pieces: Iterable[Any], dtype: type) -> pa.Array:
+        flat = [np.asarray(piece, dtype).ravel() for piece in pieces]
+        return arrow.cut(arrow.wrap(np.concatenate(flat)), list(map(len, flat)))
+
+    tables = {
+        "columns": {
+            "role": arrow.texts(["target", *["attribute"] * len(model.attributes)]),
+            "position": _integers([0, *range(len(model.attributes))]),
+            **{
+                name: arrow.texts([getattr(each, name) for each in columns])
+                for name in ("name", "source", "kind", "subject")
+            },
+            "categories": arrow.cut(
+                arrow.texts([text for each in columns for text in each.categories]),
+                [len(each.categories) for each in columns],
+            ),
+            **{name: _integers(getattr(each, name) for each in columns) for name in ("has_missing", "has_others")},
+            "typical": arrow.wrap(np.array([each.typical for each in columns], float)),
+        },
+        "parts": {
+            "_group": _integers(parts),
+            "method": arrow.texts([method for _, method, _ in parts.values()]),
+            "form": arrow.texts([_FORM_NAMES[type(part.form)] for part, _, _ in parts.values()]),
+            "classes": lists((part.classes for part, _, _ in parts.values()), np.int32),
+        },
+        "parameters": {
+            "_group": _integers(number for number, _, _ in arrays),
+            "name": arrow.texts([name for _, name, _ in arrays]),
+            "shape": lists((array.shape for _, _, array in arrays), np.int64),
+            "is_whole": _integers(array.dtype.kind != "f" for _, _, array in arrays),
+            "numbers": lists((array for _, _, array in arrays), np.float64),
+        },
+        "figures": {
+            "_group": _integers(number for number, _, _ in figures),
+            "name": arrow.texts([name for _, name, _ in figures]),
+            "value": arrow.wrap(values, ~np.isnan(values)),
+        },
+    }
+    return {name: arrow.table(table) for name, table in tables.items()}
+
+
+def predictor_of(
+    columns: Sequence[Mapping[str, Any]], parts: Sequence[Mapping[str, Any]], parameters: pa.Table
+) -> Predictor:
+    """`columns` and `parts` are in their order."""
+    arrays: dict[int, dict[str, Array]] = {}
+    for row, numbers in zip(parameters.drop_columns("numbers").to_pylist(), parameters["numbers"], strict=True):
+        arrays.setdefault(row["part"], {})[row["name"]] = shaped(**row, numbers=arrow.view(numbers.values))
+
+    def attributes(role: str) -> tuple[Attribute, ...]:
+        own = ({**row, "categories": tuple(row["categories"])} for row in columns if row["role"] == role)
+        return tuple(Attribute(*(row[each.name] for each in fields(Attribute))) for row in own)
+
+    whole = arrays[_WHOLE_MODEL]
+    return Predictor(
+        attributes("attribute"),
+        attributes("target")[0],
+        whole["prior"],
+        whole["cutoff"].item(),
+        None if np.isnan(whole["cost"]) else whole["cost"].item(),
+        tuple(
+            Part(FORMS[row["form"]].of(arrays[row["part"]]), tuple(row["classes"]), tuple(row["keys"])) for row in parts
+        ),
+        tuple(Key(row["name"], row["source"], row["kind"]) for row in columns if row["role"] == "group"),
+    )
+
+
+def shaped(shape: Sequence[int], is_whole: bool, numbers: Sequence[float] | Array, **_: object) -> Array:
+    return np.asarray(numbers, np.int64 if is_whole else np.float64).reshape(shape)
+
+
+def _integers(values: Iterable[int]) -> pa.Array:
+    return arrow.wrap(np.fromiter(values, np.int32))

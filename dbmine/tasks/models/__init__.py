@@ -1,0 +1,1 @@
+"""Statements about stored models. They are tasks, so they compose as FIND does."""
