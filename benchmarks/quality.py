@@ -44,10 +44,20 @@ TABLES = {
     "german_credit.csv": ("class", True, "*", 3),
     "vote.csv": ("class", True, "*", 3),
     "titanic.csv": ("survived", True, "*", 3),
-    "telco_churn.csv.gz": ("Churn", True, "* EXCLUDE customerID REPLACE (try_cast(TotalCharges AS DOUBLE) AS TotalCharges)", 1),
+    "telco_churn.csv.gz": (
+        "Churn",
+        True,
+        "* EXCLUDE customerID REPLACE (try_cast(TotalCharges AS DOUBLE) AS TotalCharges)",
+        1,
+    ),
     "wine_quality.csv.gz": ("quality", True, "*", 1),
     "auto_mpg.csv": ("mpg", False, "* EXCLUDE name", 3),
-    "california_housing.csv.gz": ("median_house_value", False, "* REPLACE (median_house_value / 1e5 AS median_house_value)", 1),
+    "california_housing.csv.gz": (
+        "median_house_value",
+        False,
+        "* REPLACE (median_house_value / 1e5 AS median_house_value)",
+        1,
+    ),
 }
 
 
@@ -56,7 +66,8 @@ def rows(data, file, methods=None):
     warnings.simplefilter("ignore")
     target, has_classes, columns, repeats = TABLES[file]
     db = dbmine.connect()
-    db.sql(f"CREATE TABLE t AS SELECT {columns} FROM read_csv(?)", [str(data / "tables" / file)])
+    db.sql("CREATE TABLE given AS FROM read_csv(?)", [str(data / "tables" / file)])
+    db.sql(f"CREATE TABLE t AS SELECT {columns} FROM given")
     for method, peer in (CLASSIFIERS if has_classes else REGRESSORS).items():
         if methods and method not in methods:
             continue
@@ -65,7 +76,9 @@ def rows(data, file, methods=None):
             is_tested = f"md5_number(concat(t::VARCHAR, {repeat})) % {FOLDS} = {fold}"
             training, test = f"t WHERE NOT {is_tested}", f"t WHERE {is_tested}"
             knowledge = "CLASSIFICATION" if has_classes else "REGRESSION"
-            db.sql(f"CREATE OR REPLACE MODEL m AS FIND {knowledge} ACCORDING TO {target} FROM {training} USING {method}")
+            db.sql(
+                f"CREATE OR REPLACE MODEL m AS FIND {knowledge} ACCORDING TO {target} FROM {training} USING {method}"
+            )
             ours += db.sql(f"APPLY MODEL m TO {test}").df()["prediction"].tolist()
             known, new = (_frame(db, rows) for rows in (training, test))
             fitted = make_pipeline(_preparation(), clone(peer)).fit(known.drop(columns=target), known[target])

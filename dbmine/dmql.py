@@ -117,7 +117,8 @@ def _compile(text: str) -> str:
         caller = "coalesce(getvariable('dbmine_connection'), -1), current_database()"
         return (
             f"SELECT result.* FROM (SELECT count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA})))"
-            f" FROM (FROM (\n{query}\n) LIMIT 0) _probe), query(dbmine_render({probe}, {literal(text)}, {caller})) result"
+            f" FROM (FROM (\n{query}\n) LIMIT 0) _probe),"
+            f" query(dbmine_render({probe}, {literal(text)}, {caller})) result"
         )
 
 

@@ -1,4 +1,4 @@
-"""CREATE, REFRESH and DROP MODEL. A model is learnt whole before anything is written, and written in one transaction."""
+"""CREATE, REFRESH and DROP MODEL. A model is learnt whole, and then written in one transaction."""
 
 from collections.abc import Callable, Mapping
 

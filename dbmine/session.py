@@ -27,12 +27,13 @@ from dbmine.language.syntax import (
     Parameters,
     Query,
     Statement,
+    Verb,
     Word,
 )
 from dbmine.language.tokens import tokenize
-from dbmine.plan import Plan
+from dbmine.plan import Plan, Sql
 from dbmine.quoting import literal, name, sql
-from dbmine.runners import stepwise
+from dbmine.runners import inline, stepwise
 from dbmine.runners.client import Client, Relation, held
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
@@ -161,8 +162,18 @@ class _Statement:
         for inner in nested:
             if _must_share_ctes(inner):
                 self.defer([inner])
+            elif inner.find.verb is Verb.APPLY and Clause.AS not in inner.find.clauses:
+                self.client.results[inner.name] = self.applied(inner.find, self.client.inside(inner.scopes))
             else:
                 self.client.results[inner.name] = self.mine(inner.find, self.client.inside(inner.scopes))
+
+    def applied(self, find: Find, client: Client) -> Relation | str:
+        """Where scoring is plain SQL, it becomes part of the query, which may need few of its rows and columns."""
+        self.mine_nested(find.nested)
+        plan = self.plan(find, client)
+        if all(isinstance(step, Sql) for step in plan.steps):
+            return f"({inline.render(plan, with_udfs=False)})"
+        return stepwise.run(plan, client, self.listener)
 
     def plan(self, find: Find, client: Client) -> Plan:
         return plan_statement(checked(find), stepwise.input_schema(input_query(find), client), self.catalog)

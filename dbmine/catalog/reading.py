@@ -62,7 +62,7 @@ class Catalog:
         return Place(model.database or self.current_database(), model.name)
 
     def headers(self, place: Place) -> list[dict[str, Any]]:
-        return self.read(f"FROM {place.schema}.models").to_pylist() if self.exists(place) else []  # type: ignore[no-any-return]
+        return self.read(f"FROM {place.schema}.models").to_pylist() if self.exists(place) else []
 
     def find(self, model: ModelName) -> Model | None:
         place = self.place(model)

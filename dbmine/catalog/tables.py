@@ -9,7 +9,9 @@ SCHEMA = "dbmine"
 MACRO_COMMENT = "scores rows with a dbmine model"
 
 TABLES = {
-    "models": "name VARCHAR, format INTEGER, knowledge VARCHAR, method VARCHAR, statement VARCHAR, trained_at TIMESTAMPTZ",
+    "models": (
+        "name VARCHAR, format INTEGER, knowledge VARCHAR, method VARCHAR, statement VARCHAR, trained_at TIMESTAMPTZ"
+    ),
     "model_columns": (
         "model VARCHAR, role VARCHAR, position INTEGER, name VARCHAR, source VARCHAR, kind VARCHAR, subject VARCHAR, "
         "categories VARCHAR[], has_missing BOOLEAN, has_others BOOLEAN, typical DOUBLE"

@@ -21,8 +21,9 @@ def storing(model: Model, method: str) -> Iterator[str]:
     place = model.place
     yield f"CREATE SCHEMA IF NOT EXISTS {place.schema}"
     yield from (f"CREATE TABLE IF NOT EXISTS {place.schema}.{table} ({columns})" for table, columns in TABLES.items())
-    header = listed(map(literal, (place.model, FORMAT, model.knowledge, method, model.statement)))
-    yield f"INSERT INTO {place.schema}.models (name, format, knowledge, method, statement, trained_at) VALUES ({header}, now())"
+    header = listed([*map(literal, (place.model, model.knowledge, method, model.statement)), str(FORMAT), "now()"])
+    columns = "name, knowledge, method, statement, format, trained_at"
+    yield f"INSERT INTO {place.schema}.models ({columns}) VALUES ({header})"
     for table in sorted(TABLES.keys() & model.sources.keys()):
         rows = f"SELECT {literal(place.model)} AS model, * FROM ({model.sources[table]})"
         yield f"INSERT INTO {place.schema}.{table} BY NAME {rows}"
@@ -37,7 +38,8 @@ def macro_owner(place: Place) -> str:
         """
         SELECT comment IS NOT DISTINCT FROM {comment}
         FROM duckdb_functions()
-        WHERE lower(database_name) = lower({database}) AND schema_name = 'main' AND lower(function_name) = lower({macro})
+        WHERE lower(database_name) = lower({database}) AND schema_name = 'main'
+          AND lower(function_name) = lower({macro})
         """,
         comment=literal(MACRO_COMMENT),
         database=literal(place.database),

@@ -25,7 +25,12 @@ def fit_associative(cases: Cases, lesson: Lesson) -> Learnt:
     members, tallies, sizes = zip(*rules, strict=True)
     shares = np.array([tally / tally.sum() for tally in tallies])
     scores = shares[:, 1:] if cases.classes == 2 else shares
-    form = RuleList(items, np.cumsum([len(each) for each in members]), np.array([item for each in members for item in each], int), scores)
+    form = RuleList(
+        items,
+        np.cumsum([len(each) for each in members]),
+        np.array([item for each in members for item in each], int),
+        scores,
+    )
 
     def table() -> Table:
         conditions = [[each.sql(lesson.attributes[at]) for at, each in rule.items()] for rule in form.rules]
@@ -38,7 +43,7 @@ def fit_associative(cases: Cases, lesson: Lesson) -> Learnt:
 def _mined(owned: Array, items: int, cases: Cases, lesson: Lesson) -> list[tuple[list[int], int]]:
     """Each rule's items and class, by confidence, then support, then length. The miner's codes begin at 1."""
     baskets = np.column_stack([np.where(owned < 0, -1, owned + 1), cases.target + items + 1]).astype(np.int32)
-    columns = {"basket": np.arange(len(cases)).repeat(baskets.shape[1]), "item": baskets.ravel()}
+    columns: dict[str, Array] = {"basket": np.arange(len(cases)).repeat(baskets.shape[1]), "item": baskets.ravel()}
     unit = 1 if cases.weights is None else _UNIT
     if cases.weights is not None:
         columns["weight"] = np.rint(cases.weights * unit).astype(np.int64).repeat(baskets.shape[1])

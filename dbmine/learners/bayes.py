@@ -22,7 +22,7 @@ def fit_bayes(cases: Cases, lesson: Lesson) -> Learnt:
 
     def table() -> Table:
         """The priors come first."""
-        seen, classes = np.flatnonzero(is_seen), cases.classes
+        seen, classes = np.flatnonzero(is_seen).tolist(), cases.classes
         about = [lesson.attributes[items.attributes[item]] for item in seen]
         conditions = [items.condition(item).sql(attribute) for item, attribute in zip(seen, about, strict=True)]
         return {

@@ -60,7 +60,8 @@ def _bagged(cases: Cases, lesson: Lesson, tries: int) -> Learnt:
 def fit_boosting(cases: Cases, lesson: Lesson) -> Learnt:
     """Newton steps on the log loss, or steps on the squared error. With over two classes, each has its own trees."""
     grower, count = Grower(cases, lesson.setting("max_bins", COARSE_BINS), lesson.job), lesson.setting("trees", _TREES)
-    rate, descent = lesson.setting("learning_rate", 0.1), _Descent(cases)
+    usual_rate = round(min(max((len(cases) / 10_000) ** 0.25 / 10, 0.05), 0.3), 2)  # more rows bear longer steps
+    rate, descent = lesson.setting("learning_rate", usual_rate), _Descent(cases)
     targets = Targets(descent.pairs[0], np.empty(0, np.int32), 2, descent.unit, 0)
     limits = limits_of(lesson, cases, targets, "gini", 6, min(max(len(cases) // 50, 2), 20))
     limits = limits._replace(penalty=descent.unit * descent.mean_weight)
@@ -120,7 +121,8 @@ def fit_adaboost(cases: Cases, lesson: Lesson) -> Learnt:
     """SAMME (Zhu et al. 2009), which for two classes is Freund and Schapire's. The votes are log odds."""
     cases, classes = cases.in_fixed_order(), cases.classes
     grower, weights = Grower(cases, lesson.setting("max_bins", COARSE_BINS), lesson.job), cases.all_weights
-    trees, scores = [], []
+    trees: list[Tree] = []
+    scores = []
     for _ in lesson.job.rounds(lesson.setting("trees", _TREES)):
         targets = targets_of(cases.target, classes, weights)
         limits = limits_of(lesson, cases, targets, "gini", 1 if classes == 2 else 3, 1)
@@ -149,5 +151,5 @@ def _ensemble(
     gains = np.concatenate([tree.merits[:, GAINED] for tree in trees])
     amounts = np.bincount(nodes.attribute + 1, gains, len(lesson.attributes) + 1)[1:]
     form = Ensemble(nodes, np.concatenate(scores)[nodes.attribute < 0], base, link)
-    figures = {"trees": len(trees), "leaves": len(form.scores), "depth": nodes.depths.max()}
+    figures = {"trees": len(trees), "leaves": len(form.scores), "depth": nodes.depth}
     return Learnt(form, partial(importance_table, lesson.attributes, amounts), figures)

@@ -86,7 +86,7 @@ def stored_nodes(trees: Sequence[Tree], bins: Bins) -> Nodes:
     places = (before + nodes[:, LOW] - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
     return Nodes(
         roots=roots,
-        depths=np.maximum.reduceat(nodes[:, DEPTH], roots),
+        depth=int(nodes[:, DEPTH].max()),
         attribute=nodes[:, ATTRIBUTE].copy(),
         left=(nodes[:, LEFT] + roots.repeat(sizes)) * is_split,
         threshold=threshold,
@@ -97,7 +97,7 @@ def stored_nodes(trees: Sequence[Tree], bins: Bins) -> Nodes:
 
 
 def _middles(below: Array, above: Array) -> Array:
-    """Near the middle of each gap, with few digits, as they are to be text. A split from missing values has infinity."""
+    """Near the middle of each gap, in few digits, as they become text. A split from missing values has infinity."""
     with np.errstate(all="ignore"):
         middle, digits = below / 2 + above / 2, -np.floor(np.log10((above - below) / 4))
         power = 10.0 ** np.abs(digits)

@@ -1,4 +1,4 @@
-"""Numbers cut into intervals where the classes change, as by Fayyad and Irani (1993): a pruned tree on one attribute."""
+"""Numbers cut where the classes change, as by Fayyad and Irani (1993): a pruned tree on one attribute."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -31,7 +31,11 @@ def itemized(cases: Cases, lesson: Lesson, max_bins: int = COARSE_BINS) -> Itemi
             lows.append(np.full(levels, np.nan))
             items = np.arange(levels)
         else:
-            alone = replace(lesson, settings={"min_leaf": 1}, attributes=lesson.attributes[attribute : attribute + 1])
+            alone = replace(
+                lesson,
+                settings={"min_leaf": 1, "criterion": "gain"},
+                attributes=lesson.attributes[attribute : attribute + 1],
+            )
             lows.append(_lows(by_bin[own], bins.lows[own], bins.highs[own], alone))
             items = lows[-1].searchsorted(bins.lows[own], "right") - 1
         of_bin.append(np.append(-1, items + starts[-1]))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from dbmine.kernels.job import Array, Job
 from dbmine.models.attributes import Attribute
 from dbmine.models.forms.form import Form
@@ -33,5 +35,6 @@ class Learnt:
 
 
 def importance_table(attributes: Sequence[Attribute], amounts: Array) -> Table:
-    order = sorted(range(len(attributes)), key=lambda attribute: -round(amounts[attribute] / (amounts.sum() or 1), 12))
-    return {"attribute": [attributes[at].name for at in order], "importance": amounts[order] / (amounts.sum() or 1)}
+    shares = amounts / (amounts.sum() or 1)
+    order = np.argsort(-shares.round(12), kind="stable")
+    return {"attribute": [attributes[at].name for at in order], "importance": shares[order]}

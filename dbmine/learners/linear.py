@@ -114,7 +114,8 @@ def fit_lasso(cases: Cases, lesson: Lesson) -> Learnt:
 
     moments = _moments(cases, lesson)
     products, weights = moments.products / moments.weight, np.zeros(moments.encoding.width)
-    given, trials = lesson.settings.get("penalty"), []
+    given = lesson.settings.get("penalty")
+    trials: list[tuple[float, float, Array]] = []
     path = np.abs(products[:-1, -1]).max(initial=0) * _PATH
     for penalty in [*path[path > given], given] if given else path:
         descend(products, float(penalty), weights, lesson.job.stop)
@@ -149,4 +150,4 @@ def _linear_model(
         return {"term": terms, "coefficient": coefficients, **statistics(change, coefficients)}
 
     form = Layers(encoding, np.array([encoding.width, 1]), weights, np.array([bias]), IDENTITY)
-    return Learnt(form, table, {"terms": np.count_nonzero(weights), **figures})
+    return Learnt(form, table, {"terms": int(np.count_nonzero(weights)), **figures})

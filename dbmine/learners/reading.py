@@ -49,8 +49,8 @@ class Training:
 def read_training(
     rows: pa.Table,
     job: Job,
-    attributes: Sequence[Sequence[str]],
-    target: Sequence[str],
+    attributes: Sequence[Sequence[Any]],
+    target: Sequence[Any],
     may_be_ids: Sequence[str],
     settings: Mapping[str, Any],
 ) -> Training:
@@ -102,7 +102,7 @@ def with_typicals(model: Predictor, cases: Cases) -> Predictor:
             np.quantile(known, 0.5, method="lower") if column.dtype.kind == "f" else np.bincount(known).argmax()
         )
 
-    rows = cases.sample(20_000)
+    rows = cases.sample(5000)
     pairs = zip(model.attributes, cases.columns, strict=True)
     return replace(model, attributes=tuple(replace(each, typical=typical(column[rows])) for each, column in pairs))
 

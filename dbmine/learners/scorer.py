@@ -52,5 +52,6 @@ class Scorer:
             prepared[NEIGHBOURS] = arrow.lists(found_scores(part.form, columns, typicals, self._job))
         rows = self._connection.from_arrow(pa.Table.from_batches(arrow.table(prepared).to_batches(_BATCH_ROWS)))
         query = model.scored(f"SELECT *, 0 AS {PART} FROM cases", with_shifts=with_shifts)
-        result: list[pa.ChunkedArray] = rows.query("cases", f"SELECT {wanted} FROM ({query})").to_arrow_table().columns
-        return result
+        scored = rows.query("cases", f"SELECT {wanted} FROM ({query})")
+        assert scored is not None
+        return list(scored.to_arrow_table().columns)

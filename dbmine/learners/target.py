@@ -58,7 +58,7 @@ def read_target(
 
 def read_numbers(column: pa.ChunkedArray, name: str) -> Array:
     values = arrow.floats(column)
-    if infinite := np.count_nonzero(np.abs(values) > 1e150):
+    if infinite := int(np.count_nonzero(np.abs(values) > 1e150)):
         raise DataError(f"{name} is infinite or over 1e150 in {counted(infinite, 'row')}. Leave them out with WHERE.")
     return values
 

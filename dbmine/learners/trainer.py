@@ -1,4 +1,4 @@
-"""What goes around any method: absent classes, balancing, self-training, cross-validation and the choice of a method."""
+"""What goes around any method: balancing, self-training, cross-validation and the choice of a method."""
 
 import importlib
 import math
@@ -55,7 +55,8 @@ class Trainer:
             priors.append(own.cases.prior)
         rows = ("actual", "scores", "choices", "weights")
         joined = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in rows}
-        return replace(pieces[0], **joined, prior=np.mean(priors, axis=0))  # type: ignore[arg-type]
+        ends = tuple(np.cumsum([len(piece.actual) for piece in pieces[:-1]]).tolist())
+        return replace(pieces[0], **joined, prior=np.mean(priors, axis=0), fold_ends=ends)  # type: ignore[arg-type]
 
     def outcomes(self, part: Part, cases: Cases) -> Outcomes:
         model, weights = self.model, np.ones(len(cases)) if cases.counts is None else cases.counts
@@ -109,7 +110,7 @@ class Trainer:
         outcomes = [self.tested(method, examples, notices, scheme) for method in methods]
         values = [metrics(each)[metric] for each in outcomes]
         order = _ranked(values, metric in LOWER_IS_BETTER)
-        ranking = {
+        ranking: Table = {
             "rank": np.arange(1, len(order) + 1),
             "method": [methods[at] for at in order],
             "metric": [metric] * len(order),

@@ -25,7 +25,9 @@ def fit_tree(cases: Cases, lesson: Lesson) -> Learnt:
     grower, targets = Grower(cases, max_bins, lesson.job), targets_of(cases.target, cases.classes, cases.weights)
     is_pruned = lesson.setting("prune", True)
     min_leaf = 2 if cases.classes else min(max(cases.total // 10, 2), 10)
-    limits = limits_of(lesson, cases, targets, "gain", ANY_DEPTH, min_leaf)._replace(patience=_PATIENCE * is_pruned)
+    limits = limits_of(lesson, cases, targets, "gain_ratio", ANY_DEPTH, min_leaf)._replace(
+        patience=_PATIENCE * is_pruned
+    )
     grown, leaves = grower.grow(targets.pairs, limits, targets.channels)
     scores = targets.scores(grown.sums)
     counts, squared_errors, explained = _statistics(grown, leaves, cases, scores)
@@ -36,7 +38,7 @@ def fit_tree(cases: Cases, lesson: Lesson) -> Learnt:
     for node, below, above in zip(*(each.tolist() for each in gaps(grown.nodes, grower.bins)), strict=True):
         stored.threshold[node] = lesson.attributes[stored.attribute[node]].between(below, above)
     tree = Tree(stored, scores[kept], counts[kept], np.sqrt(squared_errors / counts)[kept])
-    figures = {"leaves": stored.leaf_numbers[-1], "depth": stored.depths[0]}
+    figures = {"leaves": stored.leaf_numbers[-1], "depth": stored.depth}
     return Learnt(tree, partial(rules_table, tree, lesson.attributes), figures)
 
 

@@ -104,8 +104,9 @@ class Predictor:
             later[_OWN_REASONS + "_all"] = _OWN_REASONS
         query = prepared
         if scope.texts:
+            texts = listed(f"{text} AS {array}" for array, text in scope.texts.items())
             casts = listed(f"{array}::{kind} AS {array}" for array, kind in scope.types.items())
-            query = f"SELECT * REPLACE ({casts})\nFROM ({_with(scope.texts, query)})"
+            query = f"FROM ({query})\nCROSS JOIN (SELECT {casts} FROM (SELECT {texts}))"
         for columns in (added, *({column: value} for column, value in later.items())):
             query = _with(columns, query)
         return query

@@ -31,7 +31,7 @@ def model_rows(model: Predictor, parts: Mapping[int, Figured]) -> dict[str, pa.T
     values = np.array([value for _, _, value in figures], float)
 
     def lists(pieces: Iterable[Any], dtype: type) -> pa.Array:
-        flat = [np.asarray(piece, dtype).ravel() for piece in pieces]
+        flat: list[Array] = [np.asarray(piece, dtype).ravel() for piece in pieces]
         return arrow.cut(arrow.wrap(np.concatenate(flat)), list(map(len, flat)))
 
     tables = {

@@ -76,6 +76,7 @@ def category_code(value: str, categories: Sequence[str]) -> str:
 
 def _strictly(value: str, type_name: str, name: str) -> str:
     """Blank text is NULL, and other text that is not of the type is an error that names the column."""
-    text = TRIMMED.format(f"{value}::VARCHAR")
-    fault = f"{literal(f'The model needs {name} to be a {type_name}, and it has the value ')} || {value}::VARCHAR"
-    return f"coalesce(try_cast({value} AS {type_name}), CASE WHEN {text} <> '' THEN coalesce(try_cast({text} AS {type_name}), error({fault})) END)"
+    text = f"{value}::VARCHAR"
+    fault = f"error({literal(f'The model needs {name} to be a {type_name}, and it has the value ')} || {text})"
+    read = f"coalesce(try_cast({text} AS {type_name}), CASE WHEN regexp_matches({text}, '[^\\s\\pZ]') THEN {fault} END)"
+    return f"(CASE WHEN typeof({value}) = 'VARCHAR' THEN {read} ELSE {value}::{type_name} END)"

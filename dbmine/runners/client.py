@@ -49,7 +49,7 @@ class Client:
         """Run generated SQL, and give what the reader makes of its relation."""
         for scope in reversed(self.scopes):
             sql = f"{scope}\nFROM (\n{sql}\n)"
-        for name, result in self.results.items():
+        for name, result in reversed(self.results.items()):  # text may name an earlier one
             sql = sql.replace(name, result if isinstance(result, str) else f"({result.sql_query()})")
         names = parameter_names(sql) if self.parameters else ()
         return self.read_as_typed(sql, None, {name: self.parameters[name[1:]] for name in names}, reader)

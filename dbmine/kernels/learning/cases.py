@@ -69,9 +69,16 @@ class Cases:
         """About so many rows, whatever their order; all of them if they repeat so much that few different ones come."""
         if len(self) <= 2 * size:
             return slice(None)
-        rows = np.flatnonzero(self.hashes < np.uint64(2**64 * size // len(self)))
-        different = np.count_nonzero(np.diff(np.sort(self.hashes[rows])))
-        return rows if different > size // 8 else slice(None)
+        for few in (True, False):  # two attributes often tell the rows apart, and are quicker to hash
+            hashes = self._first_hashes if few else self.hashes
+            rows = np.flatnonzero(hashes < np.uint64(2**64 * size // len(self)))
+            if np.count_nonzero(np.diff(np.sort(hashes[rows]))) > size // (2 if few else 8):
+                return rows
+        return slice(None)
+
+    @cached_property
+    def _first_hashes(self) -> Array:
+        return hashed(self.columns[:2], len(self))
 
 
 def hashed(columns: Sequence[Array], size: int, seed: int = 0) -> Array:

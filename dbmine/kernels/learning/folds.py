@@ -42,7 +42,7 @@ def splits(
     elif scheme.bootstrap:
         random = np.random.default_rng(scheme.seed)
         for _ in range(scheme.bootstrap):
-            draws = np.ones(1)
+            draws: Array = np.ones(1, int)
             while draws.all():
                 draws = np.bincount(random.integers(count, size=count), minlength=count)[units]
             yield np.arange(len(units)).repeat(draws), np.flatnonzero(draws == 0)

@@ -25,6 +25,7 @@ class Outcomes:
     prior: Array  # the training rows' shares, or their mean
     cutoff: float
     cost: float | None
+    fold_ends: tuple[int, ...] = ()  # where the rows of each model but the last end
 
     def guessed(self) -> "Outcomes":
         """The outcomes of a model that knows only the prior."""
@@ -60,15 +61,18 @@ def metrics(outcomes: Outcomes) -> dict[str, float]:
     for each, scores in outcomes.of_interest():
         is_actual, is_chosen = actual == each, outcomes.choices == each
         hits, real, called = (outcomes.weights @ flags for flags in (is_actual & is_chosen, is_actual, is_chosen))
-        _, alarms, found = _curve(scores, is_actual, outcomes.weights)
-        area = np.trapezoid(found, alarms) / (found[-1] * alarms[-1]) if found[-1] and alarms[-1] else math.nan
+        area = _area(scores, is_actual, outcomes.weights, outcomes.fold_ends)
         precision = hits / called if called else math.nan if outcomes.classes == 2 else 0
         by_class.append((precision, hits / real if real else math.nan, 2 * hits / ((real + called) or math.nan), area))
     shares = all_shares(outcomes.scores, outcomes.classes)
     given = shares[np.arange(len(actual)), np.minimum(actual, outcomes.classes - 1)] * (actual < outcomes.classes)
     is_right = actual == outcomes.choices
     found = {"accuracy": outcomes.weights @ is_right / outcomes.weights.sum()}
-    found |= zip(("precision", "recall", "f1", "auc"), np.mean(by_class or [[math.nan] * 4], axis=0), strict=True)
+    found |= zip(
+        ("precision", "recall", "f1", "auc"),
+        np.mean(by_class or [(math.nan, math.nan, math.nan, math.nan)], axis=0),
+        strict=True,
+    )
     found["log_loss"] = 0 - weights @ np.log(np.maximum(given, _LEAST_PROBABILITY))
     if outcomes.cost:
         found["cost"] = weights @ (~is_right * np.where(actual == 1, outcomes.cost, 1))
@@ -115,6 +119,15 @@ def lift_table(outcomes: Outcomes) -> dict[str, Any]:
 
 
 TABLES = {"metrics": metrics_table, "confusion": confusion_table, "roc": roc_table, "lift": lift_table}
+
+
+def _area(scores: Array, is_positive: Array, weights: Array, fold_ends: tuple[int, ...]) -> float:
+    """Rows are compared within a fold if they can be: a model is biased against just the rows that it lacks."""
+    won, pairs = 0.0, 0.0
+    for fold in zip(*(np.split(each, fold_ends) for each in (scores, is_positive, weights)), strict=True):
+        _, alarms, found = _curve(*fold)
+        won, pairs = won + np.trapezoid(found, alarms), pairs + found[-1] * alarms[-1]
+    return won / pairs if pairs else _area(scores, is_positive, weights, ()) if fold_ends else math.nan
 
 
 def _curve(scores: Array, is_positive: Array, weights: Array) -> tuple[Array, Array, Array]:

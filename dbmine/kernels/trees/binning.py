@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.jit import kernel, unsigned
+from dbmine.kernels.jit import kernel, signed, step, unsigned
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.learning.cases import Cases
 
-_SAMPLE = 40_000  # rows that the edges of a large table's bins come from
+_SAMPLE_PER_BIN = 128  # rows from which a large table's edges come
+_CELLS_PER_EDGE = 16
 _GRAIN = 20_000  # rows that are worth a thread
 
 
@@ -24,7 +25,7 @@ class Bins(NamedTuple):
 
 def binned(cases: Cases, max_bins: int, job: Job) -> Bins:
     """A number with no more than `max_bins` values has a bin for each."""
-    sample, is_small = cases.sample(max(_SAMPLE, 10 * max_bins)), len(cases) < _GRAIN
+    sample, is_small = cases.sample(_SAMPLE_PER_BIN * max_bins), len(cases) < _GRAIN
     attributes = range(len(cases.columns))
 
     def edges_of(attribute: int) -> Array:
@@ -42,10 +43,8 @@ def binned(cases: Cases, max_bins: int, job: Job) -> Bins:
         if cases.levels[attribute]:
             np.add(values, 1, out=codes[attribute], casting="unsafe")
             return
-        padded = np.full(2 ** len(edges[attribute]).bit_length(), np.inf)
-        padded[: len(edges[attribute])] = edges[attribute]
         values.flags.writeable = False  # as Arrow's buffers are, so that one compilation serves
-        _assign(values, padded, codes[attribute], lows[own], highs[own])
+        _assign(values, np.append(edges[attribute], np.inf), codes[attribute], lows[own], highs[own])
 
     job.map(assign, attributes, is_small=is_small)
     return Bins(offsets, np.array(cases.levels, bool), lows, highs, codes)
@@ -62,7 +61,7 @@ def by_row(codes: Array, job: Job) -> Array:
 
 
 def bin_edges(values: Array, max_bins: int, population: int) -> Array:
-    """Where each bin but the first begins. Bins are of equal depth, but a common value counts as only one bin's worth."""
+    """Where each bin but the first begins. They are of equal depth, with a common value as one bin's worth."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if not len(distinct):
         return distinct
@@ -83,24 +82,38 @@ def bin_edges(values: Array, max_bins: int, population: int) -> Array:
 
 @kernel
 def _assign(values: Array, edges: Array, codes: Array, lows: Array, highs: Array) -> None:
-    """`edges` is padded with infinity to a power of two. Rows are searched side by side, with no branch to mispredict."""
-    below = np.empty(256, np.uint32)
-    for begin in range(0, len(values), len(below)):
-        own = values[begin : begin + len(below)]
-        below[:] = 0
-        half = len(edges) >> 1
-        while half:
-            for row in range(len(own)):
-                below[row] += half * (edges[unsigned(below[row] + half - 1)] <= own[row])
-            half >>= 1
-        for row in range(len(own)):
-            value = own[row]
-            code = unsigned((below[row] + 1) * (value == value))
-            codes[unsigned(begin + row)] = code
-            if value < lows[code]:
-                lows[code] = value
-            if value > highs[code]:
-                highs[code] = value
+    """`edges` ends in infinity. An even grid over them leaves a value one edge to compare with, or seldom a few."""
+    last = len(edges) - 1
+    cells = _CELLS_PER_EDGE * len(edges)
+    origin, reach = edges[last // 50], edges[max(last - 1 - last // 50, 0)] - edges[last // 50]
+    origin, scale = (origin, cells / reach) if 1e-300 < reach < 1e300 else (0.0, 1.0)
+    before = np.zeros(cells + 2, np.uint32)  # the edges in earlier cells
+    for edge in range(last):
+        before[_cell(edges[edge], origin, scale, cells) + unsigned(1)] += 1
+    for cell in range(cells + 1):
+        before[cell + 1] += before[cell]
+    for row in range(len(values)):
+        value = values[row]
+        if value != value:
+            codes[row] = 0
+            continue
+        cell = _cell(value, origin, scale, cells)
+        below = signed(before[cell]) + (edges[before[cell]] <= value)
+        if edges[unsigned(below)] <= value:
+            most = signed(before[cell + unsigned(1)])
+            while below < most:
+                middle = (below + most) >> 1
+                below, most = (middle + 1, most) if edges[middle] <= value else (below, middle)
+        codes[row] = code = unsigned(below + 1)
+        if value < lows[code]:
+            lows[code] = value
+        if value > highs[code]:
+            highs[code] = value
+
+
+@step
+def _cell(value: float, origin: float, scale: float, cells: int) -> int:
+    return unsigned(signed(min(max((value - origin) * scale, 0.0), cells)))
 
 
 def class_counts(bins: Bins, cases: Cases, job: Job) -> Array:

@@ -115,7 +115,10 @@ class _Growth:
         rows, index, limits, tree, ranges = self.rows, self.index, self.limits, self.tree, self.ranges
         spare, squares = np.empty_like(index), np.empty(ranges.shape[:2])
         counted = np.empty((len(ranges), self.cells), np.int64)
-        squares[:, 0] = self.map(lambda at: count_rows(rows, index, *ranges[at, 0], limits, counted[at]), self.shards)
+        begins, ends = ranges[:, 0].T
+        squares[:, 0] = self.map(
+            lambda at: count_rows(rows, index, begins[at], ends[at], limits, counted[at]), self.shards
+        )
         histograms, depth = counted.sum(axis=0, keepdims=True), 0
         tree.sums[0] = histograms[0, : rows.offsets[1] * limits.width].reshape(-1, limits.width).sum(axis=0)
 

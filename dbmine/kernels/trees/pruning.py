@@ -13,7 +13,6 @@ from dbmine.kernels.trees.nodes import Tree
 from dbmine.kernels.trees.splits import ATTRIBUTE, COST, DEPTH, LEFT
 
 _FEW_CASES = 100  # below this, costs fall in proportion: nothing in a dozen rows is proved, but they can be described
-_COST_SHARE = 0.6  # nearby cuts part the rows alike, so there is less to choose from than their number says
 
 
 def summed_up(tree: Tree, sums: Array) -> Array:
@@ -51,7 +50,7 @@ def explained_of_numbers(tree: Tree, counts: Array, squared_errors: Array) -> Ar
 
 def pruned(tree: Tree, explained: Array, attributes: int, cases: float) -> tuple[Tree, Array]:
     """The tree that stays, and which of the nodes it has."""
-    costs = (_COST_SHARE * (tree.merits[:, COST] + math.log(attributes)) + 1) * min(cases / _FEW_CASES, 1)
+    costs = (tree.merits[:, COST] + math.log(attributes) + 1) * min(cases / _FEW_CASES, 1)
     is_split, lefts = tree.nodes[:, ATTRIBUTE] >= 0, tree.nodes[:, LEFT].tolist()
     profits, splits = np.where(is_split, explained - costs, 0).tolist(), np.flatnonzero(is_split).tolist()
     for node in reversed(splits):

@@ -156,7 +156,7 @@ def _gain_of_pair(gradient: int, weight: int, total: Array, node: Node, limits: 
         return node.impurity - (left + right)
     left, right = weight + limits.penalty, other_weight + limits.penalty
     difference = gradient * right - other_gradient * left
-    return (1 + (limits.criterion == GINI)) * difference * difference / (left * right * (left + right))
+    return float((1 + (limits.criterion == GINI)) * difference * difference / (left * right * (left + right)))
 
 
 @step

@@ -20,8 +20,8 @@ IDENTITY, LOGISTIC = range(2)  # links. With more than one output, the logistic 
 class Scope:
     """The arrays that a scoring query needs.
 
-    Each is a column: text in one subquery, cast to a list in the next. DuckDB then takes it as one constant vector for
-    each chunk of rows. A list literal would be a value for each element, copied while binding and at every lambda.
+    Each is a column of one row that is joined to all others: text in one subquery, cast to a list in the next. DuckDB
+    then reads it once. A list literal would be a value for each element, copied while binding and for each chunk.
     """
 
     texts: dict[str, str] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Decision trees, one or many."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +13,10 @@ from dbmine.models.attributes import Attribute, Choice, Condition, Stretch, anyt
 from dbmine.models.forms.form import Form, Scope, Stored, let, linked, number, row_of
 from dbmine.quoting import listed, literal
 
-# A tree is fastest as a CASE, which takes long to bind. Beyond this size, or in an ensemble, arrays are walked.
-_CASE_NODES = 600
-_CASE_DEPTH = 50
+# The top of a tree is fastest as a CASE. Lower down, too few of a chunk's rows get to each node, and a walk is faster.
+_WHOLE_NODES, _WHOLE_DEPTH = 600, 50  # up to here, all of a tree is one CASE
+_TOP_DEPTH = 7
+_STEPS = 12  # of a walk that are written out, as a loop costs more for each
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Nodes(Stored):
     """The nodes of one tree after another. A node's children come after it, and the right one follows the left."""
 
     roots: Array
-    depths: Array  # of each tree
+    depth: int  # of the deepest
     attribute: Array  # -1 in a leaf
     left: Array
     threshold: Array  # lower numbers go left. NaN in a split on categories
@@ -39,12 +41,17 @@ class Nodes(Stored):
         """From 1."""
         return np.asarray(np.cumsum(self.attribute < 0))
 
-    def case(self, node: int, values: Sequence[str], results: Sequence[str]) -> str:
-        """SQL for the result of the leaf that a row gets to."""
-        if self.attribute[node] < 0:
-            return results[self.leaf_numbers[node] - 1]
+    @cached_property
+    def pointers(self) -> Array:
+        """[node]: a split's number, from 1, or a leaf's number negated."""
+        return np.where(self.attribute >= 0, np.cumsum(self.attribute >= 0), -self.leaf_numbers)
+
+    def case(self, node: int, depth: int, values: Sequence[str], result: Callable[[int], str]) -> str:
+        """SQL for the result of the node that a row gets to, at most so much further down."""
+        if self.attribute[node] < 0 or not depth:
+            return result(node)
         value, threshold = values[self.attribute[node]], self.threshold[node]
-        tested, other = (self.case(self.left[node] + side, values, results) for side in (0, 1))
+        tested, other = (self.case(self.left[node] + side, depth - 1, values, result) for side in (0, 1))
         if np.isnan(threshold):
             test = f"{value} IN ({listed(map(str, self.categories(node)))})"
         elif self.missing_left[node]:
@@ -53,16 +60,15 @@ class Nodes(Stored):
             test = f"{value} < {number(threshold)}"
         return f"CASE WHEN {test} THEN {tested} ELSE {other} END"
 
-    def walk(self, values: Sequence[str], scope: Scope) -> str:
-        """SQL for a list of the leaf that a row gets to in each tree.
+    def walk(self, starts: str, depth: int, values: Sequence[str], scope: Scope) -> str:
+        """SQL for the leaves that a row gets to from a list of pointers, at most so much further down.
 
-        A split is a number from 1 and a leaf is its own number negated. The row is a list that has an attribute once
-        for each way that its NULL goes, as minus or plus infinity; or, at a negated place, its code.
+        The row is a list. It has a number once for each way that its NULL goes, as minus or plus infinity. A split on
+        categories has the place of their code negated.
         """
-        is_split = self.attribute >= 0
-        pointers = np.where(is_split, np.cumsum(is_split), -self.leaf_numbers)
-        if not is_split.any():
-            return scope.array(-pointers)
+        is_split, pointers = self.attribute >= 0, self.pointers
+        if not depth:
+            return f"list_transform({starts}, lambda _node: -_node)"
         is_category = np.isnan(self.threshold[is_split])
         used, places = np.unique(
             3 * self.attribute[is_split] + np.where(is_category, 2, self.missing_left[is_split]), return_inverse=True
@@ -79,9 +85,13 @@ class Nodes(Stored):
             goes_right = f"CASE WHEN {place} > 0 THEN {goes_right} ELSE NOT {is_member} END"
         children = scope.array(pointers[self.left[is_split, None] + np.arange(2)].ravel())
         step = f"CASE WHEN _node < 0 THEN _node ELSE {children}[2 * _node - 1 + ({goes_right})::INTEGER] END"
-        steps = f"{scope.array(np.zeros(self.depths.max(), int))}[:{scope.array(self.depths)}[_tree]]"
-        leaf = f"-list_reduce({steps}, lambda _node, _step: {step}, _root)"
-        return let("_row", row, f"list_transform({scope.array(pointers[self.roots])}, lambda _root, _tree: {leaf})")
+        rounds = math.ceil(depth / _STEPS)
+        steps = starts if rounds == 1 else "_nodes"
+        for _ in range(math.ceil(depth / rounds)):
+            steps = f"list_transform({steps}, lambda _node: {step})"
+        if rounds > 1:
+            steps = f"list_reduce(range({rounds}), lambda _nodes, _round: {steps}, {starts})"
+        return let("_row", row, f"list_transform({steps}, lambda _node: -_node)")
 
 
 class Path(NamedTuple):
@@ -101,7 +111,7 @@ class Tree(Form):
     def score(self, values: Sequence[str], scope: Scope) -> str:
         scores = self.scores[self.nodes.attribute < 0]
         if scores.shape[1] == 1 and self._is_small:
-            return self.nodes.case(0, values, list(map(number, scores[:, 0])))
+            return self.nodes.case(0, _WHOLE_DEPTH, values, lambda leaf: number(self.scores[leaf, 0]))
         return row_of(scores, self._leaf(values, scope), scope)
 
     def reasons(self, values: Sequence[str], scope: Scope, attributes: Sequence[Attribute]) -> str:
@@ -140,17 +150,19 @@ class Tree(Form):
 
     @property
     def _is_small(self) -> bool:
-        return bool(len(self.scores) <= _CASE_NODES and self.nodes.depths[0] <= _CASE_DEPTH)
+        return bool(len(self.scores) <= _WHOLE_NODES and self.nodes.depth <= _WHOLE_DEPTH)
 
     def _leaf(self, values: Sequence[str], scope: Scope) -> str:
+        nodes = self.nodes
         if self._is_small:
-            return self.nodes.case(0, values, [str(leaf + 1) for leaf in range(self.nodes.leaf_numbers[-1])])
-        return f"{self.nodes.walk(values, scope)}[1]"
+            return nodes.case(0, _WHOLE_DEPTH, values, lambda leaf: str(nodes.leaf_numbers[leaf]))
+        start = nodes.case(0, _TOP_DEPTH, values, lambda node: str(nodes.pointers[node]))
+        return f"{nodes.walk(f'[{start}]', nodes.depth - _TOP_DEPTH, values, scope)}[1]"
 
 
 @dataclass(frozen=True)
 class Ensemble(Form):
-    """The link of `base` plus the scores of the leaves. If those have one column, each output has its own run of trees."""
+    """The link of `base` plus the leaves' scores. If those have one column, each output has its own run of trees."""
 
     nodes: Nodes
     scores: Array  # [leaf, output]
@@ -158,7 +170,8 @@ class Ensemble(Form):
     link: int
 
     def score(self, values: Sequence[str], scope: Scope) -> str:
-        leaves, scores, outputs = self.nodes.walk(values, scope), scope.array(self.scores.ravel()), len(self.base)
+        leaves = self.nodes.walk(scope.array(self.nodes.pointers[self.nodes.roots]), self.nodes.depth, values, scope)
+        scores, outputs = scope.array(self.scores.ravel()), len(self.base)
         if outputs == 1:
             margin = f"{number(self.base[0])} + list_sum(list_select({scores}, {leaves}))"
             return linked(margin, outputs, self.link)
@@ -181,10 +194,8 @@ def conditions_met(
         return "[]::VARCHAR[]"
     texts = scope.words([condition.sql(known[attribute]) for attribute, condition in numbers])
     about = scope.array(np.array([attribute + 1 for attribute, _ in numbers]))
-    missing = listed(
-        f"CASE WHEN {value} IS NULL THEN {literal(each.name + (' is NULL or new' if each.categories else ' is NULL'))} END"
-        for value, each in zip(values, known, strict=True)
-    )
+    phrases = [literal(f"{each.name} is NULL{' or new' * bool(each.categories)}") for each in known]
+    missing = listed(f"CASE WHEN {value} IS NULL THEN {text} END" for value, text in zip(values, phrases, strict=True))
     lists = scope.array(np.array(own), np.cumsum([len(conditions) for conditions in rules]))
     met = f"list_transform({lists}[{rule}], lambda _test: coalesce(_missing[{about}[_test]], {texts}[_test]))"
     return let("_missing", f"[{missing}]", met)

@@ -22,8 +22,8 @@ def columns_step(request: Request) -> Sql:
             raise request.refuse(f"A model of association rules takes no {clause.value}. {way_out}", clause)
     if not holds_items(related, per):
         raise request.refuse(
-            "A model of association rules suggests items for baskets: write RELATED TO item PER basket, or RELATED TO a "
-            f"list. {_WAYS_OUT[Clause.ACCORDING_TO]}",
+            "A model of association rules suggests items for baskets: write RELATED TO item PER basket, "
+            f"or RELATED TO a list. {_WAYS_OUT[Clause.ACCORDING_TO]}",
             Clause.RELATED_TO,
         )
     [item] = related

@@ -40,7 +40,8 @@ def _summary(model: Model) -> str:
     return sql(
         """
         SELECT kind, name, value FROM (
-            SELECT 0 AS section, 0 AS position, 'model' AS kind, unnest(['knowledge', 'method', 'format', 'statement']) AS name,
+            SELECT 0 AS section, 0 AS position, 'model' AS kind,
+                   unnest(['knowledge', 'method', 'format', 'statement']) AS name,
                    unnest([knowledge, method, format::VARCHAR, statement]) AS value
             {header}
             UNION ALL

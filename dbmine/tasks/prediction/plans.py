@@ -6,7 +6,7 @@ from fractions import Fraction
 from dbmine.language.syntax import Clause, Verb
 from dbmine.learners.methods import METHODS
 from dbmine.models.shapes import CLASS, COUNT, NUMBER, TEXT, WHOLE, Shape, shape_named
-from dbmine.plan import Column, Kernel, Routine, Sql
+from dbmine.plan import Column, Kernel, Routine, Sql, Step
 from dbmine.prepare import types
 from dbmine.prepare.groups import GROUPS, ROWS
 from dbmine.prepare.values import kind_of, training_value
@@ -35,7 +35,7 @@ def plan_prediction(has_classes: bool | None, request: Request) -> Findings:
     sources, own = sources_of(request), source_of(request, Clause.ACCORDING_TO, target)
     values = {column.sql: training_value(column.sql, kind) for column, kind in attributes.items()}
     values |= {"target": _target_value(target, has_classes), **dict(_other_values(request))}
-    options = {
+    options: dict[str, object] = {
         "method": request.algorithm,
         "shape": shape,
         "attributes": [
@@ -50,7 +50,7 @@ def plan_prediction(has_classes: bool | None, request: Request) -> Findings:
         routine, options["table"] = CROSS_VALIDATE, table
     else:
         routine, options["is_stored"] = _STORE if request.is_stored else LEARN, request.is_stored
-    steps = (
+    steps: tuple[Step, ...] = (
         Sql("_cases", f"SELECT _group, {listed(f'{value} AS {name}' for name, value in values.items())} FROM {ROWS}"),
         Kernel("_learnt", routine, "_cases", tuple(values), options=options),
         *(_stored_steps(request) if request.is_stored else ()),
