@@ -103,7 +103,7 @@ def scoring_rows():
         times = [
             best_time(run, 5)[0]
             for run in (
-                lambda: db.sql("APPLY MODEL m TO training").select("prediction").to_arrow_table(),
+                lambda: db.sql("SELECT prediction FROM (APPLY MODEL m TO training)").to_arrow_table(),
                 lambda: db.sql("SELECT prediction FROM apply_m('training')").to_arrow_table(),
                 lambda: peer.predict(*exported(db, "training")),  # noqa: B023
             )

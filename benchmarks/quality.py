@@ -16,12 +16,11 @@ import dbmine
 FOLDS = 5
 CLASSIFIERS = {
     "tree": tree.DecisionTreeClassifier(random_state=0),
-    "bagging": ensemble.BaggingClassifier(n_estimators=100, random_state=0, n_jobs=-1),
-    "forest": ensemble.RandomForestClassifier(random_state=0, n_jobs=-1),
+    "bagging": ensemble.BaggingClassifier(n_estimators=100, random_state=0),
+    "forest": ensemble.RandomForestClassifier(random_state=0),
     "boosting": ensemble.HistGradientBoostingClassifier(random_state=0),
     "adaboost": ensemble.AdaBoostClassifier(random_state=0),
     "naive_bayes": naive_bayes.GaussianNB(),
-    "associative": tree.DecisionTreeClassifier(random_state=0),  # it has no CBA
     "knn": neighbors.KNeighborsClassifier(),
     "logistic": linear_model.LogisticRegression(max_iter=1000),
     "svm": svm.LinearSVC(),
@@ -30,8 +29,8 @@ CLASSIFIERS = {
 }
 REGRESSORS = {
     "tree": tree.DecisionTreeRegressor(random_state=0),
-    "bagging": ensemble.BaggingRegressor(n_estimators=100, random_state=0, n_jobs=-1),
-    "forest": ensemble.RandomForestRegressor(random_state=0, n_jobs=-1),
+    "bagging": ensemble.BaggingRegressor(n_estimators=100, random_state=0),
+    "forest": ensemble.RandomForestRegressor(random_state=0),
     "boosting": ensemble.HistGradientBoostingRegressor(random_state=0),
     "knn": neighbors.KNeighborsRegressor(),
     "linear": linear_model.LinearRegression(),
@@ -41,9 +40,9 @@ REGRESSORS = {
 }
 # Each table's target, whether that is a class, its columns, and how many times it is dealt into folds.
 TABLES = {
-    "german_credit.csv": ("class", True, "*", 3),
-    "vote.csv": ("class", True, "*", 3),
-    "titanic.csv": ("survived", True, "*", 3),
+    "german_credit.csv": ("class", True, "*", 2),
+    "vote.csv": ("class", True, "*", 2),
+    "titanic.csv": ("survived", True, "*", 2),
     "telco_churn.csv.gz": (
         "Churn",
         True,
@@ -71,6 +70,8 @@ def rows(data, file, methods=None):
     for method, peer in (CLASSIFIERS if has_classes else REGRESSORS).items():
         if methods and method not in methods:
             continue
+        if method == "naive_bayes" and file == "vote.csv":  # on one-hot categories alone, this is the categorical one
+            peer = naive_bayes.MultinomialNB()
         actual, ours, theirs = [], [], []
         for repeat, fold in np.ndindex(repeats, FOLDS):
             is_tested = f"md5_number(concat(t::VARCHAR, {repeat})) % {FOLDS} = {fold}"

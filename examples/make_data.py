@@ -1,6 +1,7 @@
 """Writes the example tables. They are invented, with a few patterns planted for the examples to find."""
 
 import csv
+import math
 import random
 from datetime import date, timedelta
 from pathlib import Path
@@ -50,7 +51,21 @@ def sales(rng):
         yield from ((number, day, store, product, PRICES[product]) for product in sorted(basket))
 
 
+def loans(rng):
+    yield "loan_id", "opened", "purpose", "housing", "income", "amount", "months", "late_payments", "defaulted"
+    for number in range(1, 3001):
+        purpose = rng.choices(["car", "home", "education", "business", "holiday"], [4, 3, 1, 1, 1])[0]
+        housing = rng.choices(["own", "rent", "family"], [4, 5, 1])[0]
+        income, amount = int(round(rng.lognormvariate(10.6, 0.4), -2)), int(round(rng.lognormvariate(9, 0.6), -2))
+        months, late = rng.choice([12, 24, 36, 48, 60]), rng.choices(range(5), [60, 20, 10, 6, 4])[0]
+        is_stated = rng.random() > 0.08
+        risk = -3.2 + 2.4 * (late >= 2) + 1.8 * (amount > 12_000 and housing == "rent") + 1.2 * (not is_stated)
+        risk += 1.3 * (purpose in ("business", "holiday")) + 0.9 * (income < 28_000)
+        opened, defaulted = date(2024, 1, 1) + timedelta(number // 5), rng.random() < 1 / (1 + math.exp(-risk))
+        yield number, opened, purpose, housing, income if is_stated else None, amount, months, late, defaulted
+
+
 if __name__ == "__main__":
-    for table in (students, sales):
+    for table in (students, sales, loans):
         with Path(__file__).with_name(f"{table.__name__}.csv").open("w", newline="") as out:
             csv.writer(out, lineterminator="\n").writerows(table(random.Random(0)))

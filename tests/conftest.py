@@ -1,5 +1,8 @@
+import json
 import os
 import signal
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -44,6 +47,12 @@ class Runner:
         return dbmine.Error if self.name == "stepwise" else duckdb.Error
 
 
+def stock(path, script):
+    """The rows that DuckDB's own command gives, with no Python."""
+    command = [Path(sys.executable).with_name("duckdb"), "-json", "-bail", path, "-c", script]
+    return json.loads(subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout)
+
+
 @pytest.fixture(params=["stepwise", "inline"])
 def runner(request):
     runner = Runner(request.param)
@@ -76,3 +85,4 @@ def _compiled():
     with dbmine.connect() as db:
         for baskets in ("i // 2 FROM range(4)", "i % 20000 FROM range(40000)"):
             db.sql(f"FIND ASSOCIATION RULES RELATED TO i % 4999 PER {baskets} r(i) WITH count 1")
+        db.sql("FIND CLASSIFICATION ACCORDING TO i > 50 RELATED TO i FROM range(100) r(i)")

@@ -27,7 +27,8 @@ def _in_the_root(monkeypatch):
 def test_statements_find_something(db, block):
     db.sql(
         "CREATE OR REPLACE TABLE sales AS FROM 'examples/sales.csv';"
-        "CREATE TABLE students AS FROM 'examples/students.csv'"
+        "CREATE TABLE students AS FROM 'examples/students.csv';"
+        "CREATE TABLE loans AS FROM 'examples/loans.csv'"
     )
     assert db.sql(block).fetchall()
 

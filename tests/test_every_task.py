@@ -12,6 +12,13 @@ pytestmark = pytest.mark.parametrize("task", TASKS, ids=[task.name for task in T
 ROWS = "SELECT i % 3 AS a, 'v' || (i * i % 4) AS b, i * 7 % 23 * 0.5 AS c FROM range(200) r(i)"
 
 
+def find(task, clauses, target="c"):
+    """A task that predicts gets a target, and takes PER only in a test."""
+    if not task.is_evaluable:
+        return f"FIND {task.name} {clauses}"
+    return f"{'EVALUATE ' * ('PER' in clauses)}FIND {task.name} ACCORDING TO floor({target}::DOUBLE / 4) {clauses}"
+
+
 @pytest.mark.parametrize(
     "source",
     [
@@ -23,17 +30,20 @@ ROWS = "SELECT i % 3 AS a, 'v' || (i * i % 4) AS b, i * 7 % 23 * 0.5 AS c FROM r
     ids=["no rows", "one row", "all NULL", "constant"],
 )
 @pytest.mark.parametrize("clauses", ["", "FOR EACH b", "RELATED TO a PER c", "RELATED TO c PER a, b"])
-def test_degenerate_inputs_give_the_declared_columns(runner, task, source, clauses):
-    result = runner.relation(f"FIND {task.name} {clauses} FROM ({source})")
-    assert result.columns == ["b"] * ("EACH" in clauses) + list(task.columns)
+def test_degenerate_inputs_give_the_usual_columns(runner, task, source, clauses):
+    clauses = "FOR EACH b, c" if task.is_evaluable and "PER" in clauses else clauses
+    target = "length(c::VARCHAR)"
+    result = runner.relation(find(task, f"{clauses} FROM ({source})", target))
+    assert result.columns == runner.relation(find(task, f"{clauses} FROM ({ROWS})", target)).columns
+    assert {*result.columns} - {"b", "c"} <= {*task.columns}
 
 
 def test_names_change_nothing(runner, task):
     runner.setup(
         f"""CREATE TABLE t AS {ROWS}; CREATE TABLE "_rows; --" AS FROM t t("it's ""x"" {{0}}", "c0", "FROM _input")"""
     )
-    plain = runner.rows(f"FIND {task.name} FOR EACH a FROM t")
-    awkward = runner.rows(f'''FIND {task.name} FOR EACH "it's ""x"" {{0}}" FROM "_rows; --"''')
+    plain = runner.rows(find(task, "FOR EACH a FROM t"))
+    awkward = runner.rows(find(task, '''FOR EACH "it's ""x"" {0}" FROM "_rows; --"''', '"FROM _input"'))
     assert plain
     assert sorted((row[0], row[-1]) for row in awkward) == sorted((row[0], row[-1]) for row in plain)
 
@@ -43,7 +53,7 @@ def test_row_order_and_threads_change_nothing(runner, task):
     for threads in (1, 2):
         order = f"hash(a, b, c, {random.Random(threads).random()})"
         runner.setup(f"SET threads = {threads}; CREATE OR REPLACE TABLE t AS FROM ({ROWS}) ORDER BY {order}")
-        results.append(runner.rows(f"FIND {task.name} FROM t TOP 1000"))
+        results.append(runner.rows(find(task, "FROM t TOP 1000")))
     assert results[0] == results[1] != []
     assert runner.db.sql("SELECT table_name FROM information_schema.tables").fetchall() == [("t",)]
 
@@ -60,9 +70,7 @@ def test_row_order_and_threads_change_nothing(runner, task):
     ],
 )
 def test_duckdb_settings_change_nothing(runner, task, setting):
-    statements = [
-        f"FIND {task.name} {clauses} FROM ({ROWS}) TOP 50" for clauses in ("FOR EACH a", "RELATED TO b PER c")
-    ]
+    statements = [find(task, f"{clauses} FROM ({ROWS}) TOP 50") for clauses in ("FOR EACH a", "RELATED TO b PER c")]
     before = list(map(runner.rows, statements))
     runner.setup(f"SET {setting}")
     assert list(map(runner.rows, statements)) == before
@@ -72,5 +80,6 @@ def test_help_names_everything_and_its_example_runs(runner, task):
     names = {name for _, name, _ in runner.rows(f"HELP {task.name}")}
     assert names >= {*task.columns, *task.algorithms, *(setting.name for setting in task.settings)}
     assert f"FIND {task.name}" in {name for _, name, _ in runner.rows("HELP")}
-    runner.setup(f"CREATE TABLE sales AS FROM '{ROOT / 'examples/sales.csv'}'")
+    for table in ("sales", "students"):
+        runner.setup(f"CREATE TABLE {table} AS FROM '{ROOT / 'examples' / table}.csv'")
     assert runner.rows(task.example)

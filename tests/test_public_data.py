@@ -110,3 +110,41 @@ def test_telco_with_no_settings(runner, data):
 def test_the_ragged_file_as_a_table_is_refused(runner, data):
     with pytest.raises(runner.error, match="read_baskets"):
         runner.rows(f"FIND ASSOCIATION RULES FROM '{data}/baskets/groceries_ragged.csv'")
+
+
+@pytest.mark.parametrize(
+    ("method", "least", "most"), [("tree", 0, 15.54), ("naive_bayes", 15.12, 17.12), ("boosting", 0, 13.5)]
+)
+def test_adult_errors(db, data, method, least, most):
+    db.sql(f"CREATE TABLE adult AS FROM '{data}/tables/adult.csv.gz' WHERE COLUMNS(*) IS NOT NULL")
+    db.sql(f"CREATE MODEL m AS FIND CLASSIFICATION ACCORDING TO income FROM adult WHERE split = 'train' USING {method}")
+    [(rows, error)] = db.sql(
+        "SELECT count(*), avg((prediction <> income)::INT) FROM apply_m('adult') WHERE split = 'test'"
+    ).fetchall()
+    assert rows == 15_060
+    assert least <= 100 * error <= most
+
+
+@pytest.mark.parametrize("method", ["tree", "logistic", "forest"])
+def test_german_credit_costs_less_than_rejecting_everyone(db, data, method):
+    source = f"'{data}/tables/german_credit.csv'"
+    found = db.sql(
+        f"EVALUATE FIND CLASSIFICATION ACCORDING TO class FROM {source} USING {method} WITH cost 5"
+    ).fetchall()
+    assert found[-1][0] == "cost"
+    assert found[-1][1] < found[-1][2] == pytest.approx(0.7)
+
+
+def test_copies_of_wines_stay_in_one_fold(db, data):
+    source = f"'{data}/tables/wine_quality.csv.gz'"
+    found = db.sql(
+        f"EVALUATE FIND CLASSIFICATION ACCORDING TO quality FROM {source} USING forest WITH folds 5, trees 50"
+    )
+    assert 0.53 < found.fetchall()[0][1] < 0.59
+
+
+def test_telco_straight_from_its_file(runner, data):
+    source = f"'{data}/tables/telco_churn.csv.gz'"
+    runner.setup(f"CREATE MODEL m AS FIND CLASSIFICATION ACCORDING TO Churn FROM {source} USING logistic")
+    assert runner.rows(f"SELECT value > 0.84 FROM (EVALUATE MODEL m ON {source}) WHERE metric = 'auc'") == [(True,)]
+    assert runner.rows(f"SELECT count(prediction) FROM (APPLY MODEL m TO {source})") == [(7043,)]

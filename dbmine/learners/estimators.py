@@ -122,7 +122,7 @@ def fit_network(cases: Cases, lesson: Lesson) -> Learnt:
     cases, encoding = cases.in_fixed_order(), encoding_of(cases, lesson)
     rarest = np.bincount(cases.target).min() if cases.classes else len(cases)
     network = (MLPClassifier if cases.classes else MLPRegressor)(
-        (lesson.setting("units", 100),) * lesson.setting("layers", 1),
+        hidden_layer_sizes=(lesson.setting("units", 100),) * lesson.setting("layers", 1),
         alpha=lesson.setting("penalty", 0.1 if cases.classes else 0.01),
         learning_rate_init=lesson.setting("learning_rate", 0.001 if len(cases) > 500 else 0.01),
         max_iter=lesson.setting("epochs", 200),
@@ -132,7 +132,7 @@ def fit_network(cases: Cases, lesson: Lesson) -> Learnt:
     centre, scale = (0, 1) if cases.classes else (cases.prior[0], cases.target.std() or 1)
     target = cases.target if cases.classes else (cases.target - centre) / scale
     _fitted(network, _encoded(cases, lesson, encoding), target, cases)
-    weights, biases = [each.T for each in network.coefs_], network.intercepts_
+    weights, biases = [each.T for each in network.coefs_], list(network.intercepts_)
     weights[-1], biases[-1] = weights[-1] * scale, biases[-1] * scale + centre
     sizes, flat = np.array([encoding.width, *map(len, biases)]), np.concatenate([each.ravel() for each in weights])
     form = Layers(encoding, sizes, flat, np.concatenate(biases), LOGISTIC if cases.classes else IDENTITY)

@@ -74,10 +74,8 @@ def keep_split(
     for field in (ATTRIBUTE, LOW, HIGH, MISSING_LEFT):
         tree.nodes[node, field] = own.splits[best, field]
     tree.nodes[node, LEFT], tree.merits[node, GAINED] = left, own.merits[best, GAINED]
-    debt = 0
-    if limits.patience:
-        tree.merits[node, COST] = own.merits[best, COST]
-        debt = (tree.nodes[node, DEBT] + 1) * (own.merits[best, SCORE] <= 0)
+    tree.merits[node, COST] = own.merits[best, COST]
+    debt = (tree.nodes[node, DEBT] + 1) * (limits.patience > 0 and own.merits[best, SCORE] <= 0)
     for side in range(2):
         open_node(tree, left + side, tree.nodes[node, DEPTH] + 1, debt, stirred(tree.nodes[node, KEY] + side + 1))
     if rows.is_category[own.splits[best, ATTRIBUTE]]:

@@ -22,10 +22,9 @@ GINI, GAIN, GAIN_RATIO, VARIANCE, NEWTON = range(5)
 # split sends members[LOW:HIGH] left. The right child follows the left. DEBT counts the splits in a row, down to the
 # node, that gained less than they cost, and KEY seeds its draw of attributes.
 ATTRIBUTE, LOW, HIGH, MISSING_LEFT, LEFT, DEPTH, DEBT, KEY, FIELDS = range(9)
-# A split's merits. COST is in nats: how much there was to choose from. SCORE is the gain less a share of that.
+# A split's merits. COST is in nats: how much there was to choose from. SCORE is the gain less that.
 GAINED, COST, SCORE, SPLIT_INFORMATION = range(4)
 
-_CHANCE_GAIN = 1 / math.pi  # nats that the best subset gains for each category, where they do not matter at all
 _ORDERS = 8  # with more classes than this, categories are ordered by the commonest ones only
 _X_LOG_X = np.arange(4096) * np.log(np.maximum(np.arange(4096), 1))
 
@@ -277,13 +276,12 @@ def try_attribute(
             _note_cut(size, cut, weight, is_category, offset, node, own, to)
     if best_weight == 0:
         return False
-    charge = _CHANCE_GAIN * (size - 2) if is_category else 0.0
-    if limits.patience:
-        own.merits[to, COST] = charge = (size - 2) * math.log(2) if is_category else math.log(size - 1)
+    charge = (size - 2) * math.log(2) if is_category else math.log(size - 1) if limits.patience else 0.0
     if limits.criterion == GAIN_RATIO:
         share = best_weight / node.weight
         own.merits[to, SPLIT_INFORMATION] = -share * math.log(share) - (1 - share) * math.log1p(-share)
     own.merits[to, GAINED], own.merits[to, SCORE] = max(best, 0.0), best - charge * node.noise
+    own.merits[to, COST] = charge
     return True
 
 

@@ -103,7 +103,7 @@ def number(value: float) -> str:
 
 
 def let(name: str, value: str, body: str) -> str:
-    """SQL that computes a value once and reads it by name."""
+    """SQL that computes a value once and reads it by name. In the body, each mention of a column costs a copy."""
     return f"list_transform([{value}], lambda {name}: {body})[1]"
 
 

@@ -15,7 +15,7 @@ from dbmine.quoting import listed, literal
 
 # The top of a tree is fastest as a CASE. Lower down, too few of a chunk's rows get to each node, and a walk is faster.
 _WHOLE_NODES, _WHOLE_DEPTH = 600, 50  # up to here, all of a tree is one CASE
-_TOP_DEPTH = 7
+_TOP_DEPTH = 6
 _STEPS = 12  # of a walk that are written out, as a loop costs more for each
 
 
@@ -60,21 +60,26 @@ class Nodes(Stored):
             test = f"{value} < {number(threshold)}"
         return f"CASE WHEN {test} THEN {tested} ELSE {other} END"
 
-    def walk(self, starts: str, depth: int, values: Sequence[str], scope: Scope) -> str:
-        """SQL for the leaves that a row gets to from a list of pointers, at most so much further down.
+    def walk(self, values: Sequence[str], scope: Scope, top: int = 0) -> str:
+        """SQL for a list of the leaf that a row gets to in each tree. A lone tree's `top` levels can be a CASE.
 
         The row is a list. It has a number once for each way that its NULL goes, as minus or plus infinity. A split on
         categories has the place of their code negated.
         """
-        is_split, pointers = self.attribute >= 0, self.pointers
+        is_split, pointers, depth = self.attribute >= 0, self.pointers, self.depth - top
         if not depth:
-            return f"list_transform({starts}, lambda _node: -_node)"
+            return scope.array(-pointers)
         is_category = np.isnan(self.threshold[is_split])
         used, places = np.unique(
             3 * self.attribute[is_split] + np.where(is_category, 2, self.missing_left[is_split]), return_inverse=True
         )
         fillers = (number(np.inf), number(-np.inf), "-1")
-        row = f"[{listed(f'coalesce({values[each // 3]}, {fillers[each % 3]})' for each in used)}]::DOUBLE[]"
+        cells = [f"coalesce({values[each // 3]}, {fillers[each % 3]})" for each in used]
+        cells += [self.case(0, top, values, lambda node: str(pointers[node]))] * bool(top)
+        row, starts = (
+            f"[{listed(cells)}]::DOUBLE[]",
+            "[_row[-1]::INTEGER]" if top else scope.array(pointers[self.roots]),
+        )
         place = f"{scope.array(np.where(is_category, -1 - places, 1 + places))}[_node]"
         # In a split on categories, the threshold's place has the number of its list of members.
         bound = f"{scope.array(np.where(is_category, np.cumsum(is_category), self.threshold[is_split]))}[_node]"
@@ -156,8 +161,7 @@ class Tree(Form):
         nodes = self.nodes
         if self._is_small:
             return nodes.case(0, _WHOLE_DEPTH, values, lambda leaf: str(nodes.leaf_numbers[leaf]))
-        start = nodes.case(0, _TOP_DEPTH, values, lambda node: str(nodes.pointers[node]))
-        return f"{nodes.walk(f'[{start}]', nodes.depth - _TOP_DEPTH, values, scope)}[1]"
+        return f"{nodes.walk(values, scope, _TOP_DEPTH)}[1]"
 
 
 @dataclass(frozen=True)
@@ -170,7 +174,7 @@ class Ensemble(Form):
     link: int
 
     def score(self, values: Sequence[str], scope: Scope) -> str:
-        leaves = self.nodes.walk(scope.array(self.nodes.pointers[self.nodes.roots]), self.nodes.depth, values, scope)
+        leaves = self.nodes.walk(values, scope)
         scores, outputs = scope.array(self.scores.ravel()), len(self.base)
         if outputs == 1:
             margin = f"{number(self.base[0])} + list_sum(list_select({scores}, {leaves}))"
@@ -197,8 +201,8 @@ def conditions_met(
     phrases = [literal(f"{each.name} is NULL{' or new' * bool(each.categories)}") for each in known]
     missing = listed(f"CASE WHEN {value} IS NULL THEN {text} END" for value, text in zip(values, phrases, strict=True))
     lists = scope.array(np.array(own), np.cumsum([len(conditions) for conditions in rules]))
-    met = f"list_transform({lists}[{rule}], lambda _test: coalesce(_missing[{about}[_test]], {texts}[_test]))"
-    return let("_missing", f"[{missing}]", met)
+    met = f"list_transform({lists}[_rule], lambda _test: coalesce(_missing[{about}[_test]], {texts}[_test]))"
+    return let("_rule", rule, let("_missing", f"[{missing}]", met))
 
 
 def _node(path: Path) -> int:

@@ -1,0 +1,200 @@
+"""Stored models: their life, and what must never happen to them."""
+
+import _thread
+import gzip
+import signal
+import subprocess
+import sys
+
+import duckdb
+import pytest
+from conftest import ROOT, stock
+
+import dbmine
+from dbmine.catalog import writing
+
+TABLE = "CREATE TABLE t AS SELECT i % 10 AS x, 'c' || i % 3 AS c, i % 10 >= 7 AS y FROM range(120) r(i)"
+FIND = "FIND CLASSIFICATION ACCORDING TO y FROM t"
+OTHER = "CREATE OR REPLACE MODEL m AS FIND REGRESSION ACCORDING TO x FROM t USING linear"
+
+
+@pytest.fixture
+def path(tmp_path):
+    with dbmine.connect(tmp_path / "models.duckdb") as db:
+        db.sql(f"{TABLE}; CREATE MODEL m AS {FIND}")
+    return tmp_path / "models.duckdb"
+
+
+def everything(db):
+    tables = db.sql("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'dbmine' ORDER BY 1").fetchall()
+    rows = {table: db.sql(f"SELECT r::VARCHAR FROM dbmine.{table} r ORDER BY 1").fetchall() for (table,) in tables}
+    return rows, db.sql("FROM apply_m('t')").fetchall()
+
+
+def test_create_refresh_and_drop(db):
+    db.sql(f"{TABLE}; CREATE MODEL m AS {FIND} WITH min_leaf $least", {"least": 3})
+    with pytest.raises(dbmine.StatementError, match="CREATE OR REPLACE MODEL"):
+        db.sql(f"CREATE MODEL M AS {FIND}")
+    db.sql("UPDATE t SET y = x >= 2; CREATE MODEL IF NOT EXISTS m AS FIND REGRESSION ACCORDING TO x FROM t")
+    assert db.sql("DESCRIBE MODEL m").fetchall()[0][0] == "x < 7"
+    db.sql("CREATE VIEW scored AS APPLY MODEL m TO t; REFRESH MODEL m")
+    assert db.sql("SELECT statement FROM (SHOW MODELS)").fetchall() == [(f"{FIND} WITH min_leaf 3",)]
+    for source in ("scored", "apply_m('t')"):
+        assert db.sql(f"SELECT bool_and(prediction = y) FROM {source}").fetchall() == [(True,)]
+    db.sql("DROP MODEL m; DROP MODEL IF EXISTS m")
+    assert db.sql("SELECT sum(estimated_size) FROM duckdb_tables() WHERE table_name LIKE 'result%'").fetchall() == [
+        (None,)
+    ]
+    assert db.sql("SELECT model FROM dbmine.model_parameters UNION SELECT name FROM dbmine.models").fetchall() == []
+    for statement in ("FROM apply_m('t')", "DROP MODEL m", "REFRESH MODEL m"):
+        with pytest.raises(dbmine.Error, match=r"apply_m|has no model m"):
+            db.sql(statement)
+
+
+def test_a_failure_or_ctrl_c_leaves_the_old_model(path, monkeypatch):
+    with dbmine.connect(path) as db:
+        before, storing = everything(db), writing.storing
+        with pytest.raises(dbmine.DataError):
+            db.sql(f"CREATE OR REPLACE MODEL m AS {FIND} WHERE false")
+        monkeypatch.setattr(
+            writing, "storing", lambda *given: [*storing(*given), "CREATE TABLE z AS SELECT error('full')"]
+        )
+        with pytest.raises(dbmine.SqlError, match="full"):
+            db.sql(OTHER)
+        assert everything(db) == before
+        db.connection.create_function("ctrl_c", lambda: _thread.interrupt_main() or 1, [], "INTEGER", side_effects=True)
+        slow = [
+            "CREATE TABLE z AS SELECT ctrl_c()",
+            "CREATE TABLE zz AS FROM range(1e15::BIGINT) WHERE hash(range) = 1",
+        ]
+        monkeypatch.setattr(writing, "storing", lambda *given: [*storing(*given), *slow])
+        with pytest.raises(KeyboardInterrupt):
+            db.sql(OTHER)
+        assert everything(db) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs SIGKILL")
+def test_a_process_that_is_killed_leaves_the_old_model(path):
+    script = f"""if True:
+        import os, dbmine
+        from dbmine.catalog import writing
+        db, storing = dbmine.connect({str(path)!r}), writing.storing
+        db.connection.create_function("die", lambda: os.kill(os.getpid(), 9), [], "INTEGER", side_effects=True)
+        writing.storing = lambda *given: [*storing(*given), "CREATE TABLE z AS SELECT die()"]
+        db.sql({OTHER!r})
+    """
+    with dbmine.connect(path) as db:
+        before = everything(db)
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == -signal.SIGKILL
+    with dbmine.connect(path) as db:
+        assert everything(db) == before
+
+
+def test_a_model_is_part_of_an_open_transaction(path):
+    with dbmine.connect(path) as db:
+        before = everything(db)
+        assert db.sql(f"BEGIN; {OTHER}; APPLY MODEL m TO t").types[-1] == "DOUBLE"
+        db.sql("ROLLBACK")
+        assert everything(db) == before
+
+
+@pytest.mark.parametrize(
+    "statement", ["APPLY MODEL m TO t", "DESCRIBE MODEL m", "REFRESH MODEL m", "DROP MODEL m", OTHER]
+)
+def test_a_newer_format_is_refused(path, statement):
+    with dbmine.connect(path) as db:
+        db.sql("UPDATE dbmine.models SET format = 99")
+        with pytest.raises(dbmine.DataError, match=r"format 99.*Upgrade dbmine"):
+            db.sql(statement)
+
+
+def test_format_1_opens(runner, tmp_path):
+    """It has a model of each form, the rows `t`, and as `gave_…` what each made of them when it was stored."""
+    path = tmp_path / "old.duckdb"
+    path.write_bytes(gzip.decompress((ROOT / "tests/formats/1.duckdb.gz").read_bytes()))
+    runner.setup(f"ATTACH '{path}' AS old; USE old")
+    assert {form for (form,) in runner.rows("SELECT form FROM dbmine.model_parts")} == {
+        *("constant", "tree", "ensemble", "bayes", "rule_list", "layers", "support_vectors", "neighbours")
+    }
+    for name, *_ in runner.rows("SHOW MODELS"):
+        columns = "product, score" if name == "baskets" else "COLUMNS('^(prediction|probability)$')"
+        gave = [pytest.approx(row) for row in runner.rows(f"SELECT {columns} FROM gave_{name}")]
+        assert runner.rows(f"SELECT {columns} FROM (APPLY MODEL {name} TO t)") == gave
+        assert runner.db.sql(f"SELECT {columns} FROM apply_{name}('t')").fetchall() == gave
+        assert runner.rows(f"DESCRIBE MODEL {name}")
+
+
+def test_read_only_and_attached_files(path):
+    with dbmine.connect() as db:
+        db.sql(f"ATTACH '{path}' AS shop (READ_ONLY); CREATE TABLE new AS SELECT 8 AS x, 'c1' AS c")
+        for source in ("(APPLY MODEL shop.m TO new)", "dmql('APPLY MODEL shop.m TO new')"):
+            assert db.sql(f"FROM {source}").fetchall() == [(8, "c1", True, 1)]
+        with pytest.raises(dbmine.StatementError, match="shop is read-only"):
+            db.sql("REFRESH MODEL shop.m")
+
+
+def test_a_file_is_free_once_its_connection_is_closed(path):
+    connection = duckdb.connect(path)
+    dbmine.install(connection)
+    assert len(connection.sql("FROM dmql('SHOW MODELS')").fetchall()) == 1
+    connection.close()
+    assert stock(path, "SELECT count(*) AS n FROM apply_m('t')") == [{"n": 120}]
+
+
+def test_a_users_macro_is_never_replaced(db):
+    db.sql(f"{TABLE}; CREATE MACRO apply_m(t) AS TABLE SELECT 1")
+    with pytest.raises(dbmine.StatementError, match="not a model's"):
+        db.sql(f"CREATE OR REPLACE MODEL m AS {FIND}")
+
+
+def test_names_stay_names(db):
+    name, column = '"it\'s ""a""; DROP TABLE t"', '"user"'
+    db.sql(f"{TABLE}; ALTER TABLE t RENAME x TO {column}; CREATE MODEL {name} AS {FIND}")
+    assert db.sql(f"SELECT bool_and(prediction = y) FROM (APPLY MODEL {name} TO t)").fetchall() == [(True,)]
+    with pytest.raises(dbmine.SqlError, match="user"):
+        db.sql(f"WITH lacking AS (SELECT c FROM t) FROM \"apply_{name[1:]}('lacking')")
+
+
+def test_expressions_are_computed_for_new_rows(db):
+    db.sql(f"{TABLE}; CREATE TABLE new AS SELECT 8 AS x, 'c1' AS c, 800 AS spent")
+    for clauses in (
+        "RELATED TO -a.x * 2 AS z, b.c FROM t a POSITIONAL JOIN t b ACCORDING TO a.y",
+        "RELATED TO max(x * 100) AS spent ACCORDING TO y FROM t GROUP BY rowid, y",
+    ):
+        db.sql(f"CREATE OR REPLACE MODEL m AS FIND CLASSIFICATION {clauses}")
+        assert db.sql("SELECT prediction FROM apply_m('new')").fetchall() == [(True,)]
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        (f"{FIND} RELATED TO * REPLACE (-x AS x)", "one by one"),
+        (f"{FIND} RELATED TO lag(x) OVER ()", "window"),
+        (f"{FIND} TOP 1", "would not change"),
+        ("FIND ITEMSETS FROM t", "cannot be a model"),
+        ("FIND ASSOCIATION RULES FROM t", "USING associative"),
+    ],
+)
+def test_what_could_not_be_scored_rightly_is_refused(db, statement, message):
+    with pytest.raises(dbmine.StatementError, match=message):
+        db.sql(f"{TABLE}; CREATE MODEL m AS {statement}")
+
+
+@pytest.mark.parametrize("method", ["forest WITH trees 2", "knn"])
+def test_many_rows_keep_their_order(db, tmp_path, method):
+    db.sql(f"{TABLE}; CREATE MODEL m AS {FIND} USING {method}")
+    db.sql("CREATE TABLE new AS SELECT i, i % 10 AS x, 'c' || i % 3 AS c FROM range(300000) r(i)")
+    db.sql(f"COPY new TO '{tmp_path / 'new.parquet'}' (ROW_GROUP_SIZE 10000)")
+    in_arrow = db.sql("FROM new").to_arrow_table()  # noqa: F841
+    for source in ("apply_m('new')", f"(APPLY MODEL m TO '{tmp_path / 'new.parquet'}')", "(APPLY MODEL m TO in_arrow)"):
+        rows = db.sql(f"SELECT i, prediction FROM {source}").fetchnumpy()
+        assert rows["i"].tolist() == list(range(300_000))
+
+
+def test_the_credit_example_scores_in_the_stock_command(tmp_path):
+    script = ROOT / "examples/credit.dmql"
+    subprocess.run(
+        [sys.executable, "-m", "dbmine", tmp_path / "c.duckdb", "-f", script], cwd=ROOT, check=True, capture_output=True
+    )
+    query = script.read_text(encoding="utf-8").split('"')[1]
+    assert [list(row) for row in stock(tmp_path / "c.duckdb", query)] == [["loan_id", "prediction", "probability"]] * 5
