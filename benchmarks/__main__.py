@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks import interfaces, pushed
+from benchmarks import interfaces, learning, pushed, quality
 from benchmarks.contestants import CONTESTANTS, PEERS
 from benchmarks.timing import Timing, measure
 from benchmarks.workloads import CONDENSED, FREQUENT, LARGEST, TENTH
@@ -86,13 +86,47 @@ def pruning(data, _contestants):
 
 
 def ways_in(data, _contestants):
-    heading("rules from", "result rows", "db.sql, ms", "dmql(), ms", "command line, ms")
+    heading("statement", "result rows", "db.sql, ms", "dmql(), ms", "command line, ms")
     for name, rows, *seconds in interfaces.rows(data):
         line(name, f"{rows:,}", *map(milliseconds, seconds))
     print(f"\n- The first run ever takes {interfaces.first_run_seconds():.1f} s")
 
 
-SECTIONS = {"frequent": frequent, "condensed": condensed, "pruning": pruning, "interfaces": ways_in}
+def training(_data, _contestants):
+    heading("model", "FIND, ms", "CREATE MODEL, ms", "peer", "ms", "lead of FIND", "quality", "peer's")
+    for name, peer, found, stored, theirs, *qualities in learning.training_rows():
+        times = milliseconds(found), milliseconds(stored), peer, milliseconds(theirs), f"{theirs / found:.1f}x"
+        line(name, *times, *(f"{each:.3f}" for each in qualities))
+
+
+def scoring(data, _contestants):
+    heading("model", "APPLY, ms", "macro, ms", "export and predict, ms")
+    for name, *seconds in learning.scoring_rows():
+        line(name, *map(milliseconds, seconds))
+    heading("100 trees", "leaves", "ten rows in DuckDB's command, ms")
+    for name, leaves, seconds in learning.stock_rows(data):
+        line(name, f"{leaves:,}", milliseconds(seconds))
+
+
+def accuracy(data, _contestants):
+    cells = {}
+    for file in quality.TABLES:
+        for method, ours, theirs in quality.rows(data, file):
+            cells.setdefault(method, {})[file] = f"{100 * ours:.1f} ({100 * (ours - theirs):+.1f})"
+    heading("method", *(file.partition(".")[0] for file in quality.TABLES))
+    for method, own in cells.items():
+        line(method, *(own.get(file, "") for file in quality.TABLES))
+
+
+SECTIONS = {
+    "frequent": frequent,
+    "condensed": condensed,
+    "pruning": pruning,
+    "interfaces": ways_in,
+    "training": training,
+    "scoring": scoring,
+    "accuracy": accuracy,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

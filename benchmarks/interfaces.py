@@ -16,9 +16,11 @@ TABLES = """
     CREATE TABLE adult AS FROM read_csv($folder || '/tables/adult.csv.gz');
     CREATE TABLE small_baskets AS FROM read_csv($folder || '/baskets/groceries.csv.gz') LIMIT 1000;
     CREATE TABLE small_telco AS FROM telco LIMIT 1000;
+    CREATE MODEL churn AS FIND CLASSIFICATION ACCORDING TO Churn FROM telco;
+    CREATE MODEL income AS FIND CLASSIFICATION ACCORDING TO income FROM adult;
     CREATE TABLE large_adult AS SELECT adult.* FROM range(20), adult;
 """
-STATEMENTS = {
+_RULES = {
     "1,000 rows of baskets": "RELATED TO item PER basket FROM small_baskets WITH support 0.01",
     "1,000 rows, 3 attributes": "RELATED TO tenure, Contract, MonthlyCharges FROM small_telco WITH support 0.05",
     "1,000 rows, 21 attributes": "FROM small_telco",
@@ -27,18 +29,26 @@ STATEMENTS = {
     "Online Retail FOR EACH CustomerID": "RELATED TO StockCode PER InvoiceNo FOR EACH CustomerID FROM invoices",
     "977k rows, 16 attributes": "FROM large_adult",
 }
+STATEMENTS = {f"rules: {name}": f"FIND ASSOCIATION RULES {clauses}" for name, clauses in _RULES.items()} | {
+    "tree: 1,000 rows, 21 attributes": "FIND CLASSIFICATION ACCORDING TO Churn FROM small_telco",
+    "tree: 977k rows, 16 attributes": "FIND CLASSIFICATION ACCORDING TO income FROM large_adult WITH max_depth 8",
+    "logistic: Adult": "FIND CLASSIFICATION ACCORDING TO income FROM adult USING logistic",
+    "10 folds of a tree: Telco": "EVALUATE FIND CLASSIFICATION ACCORDING TO Churn FROM telco",
+    "APPLY: 1,000 rows": "APPLY MODEL churn TO small_telco",
+    "APPLY: top 100 of 977k rows": "APPLY MODEL income TO large_adult TOP 100",
+}
 
 
 def rows(data):
-    """Each statement's name, rules, and seconds through db.sql, dmql() and the command line."""
+    """Each statement's name, result rows, and seconds through db.sql, dmql() and the command line."""
     warnings.simplefilter("ignore", dbmine.Notice)
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "interfaces.duckdb")
         with dbmine.connect(path) as db:
             db.sql(TABLES, {"folder": str(data)})
         with dbmine.connect(path, read_only=True) as db:
-            for name, clauses in STATEMENTS.items():
-                yield name, *_three_ways(db, path, f"FIND ASSOCIATION RULES {clauses}")
+            for name, statement in STATEMENTS.items():
+                yield name, *_three_ways(db, path, statement)
 
 
 def _three_ways(db, path, statement):

@@ -138,7 +138,8 @@ def test_over_tests_on_the_future(runner):
     statement = "EVALUATE FIND REGRESSION ACCORDING TO i RELATED TO i + 0 AS x {} FROM range(200) r(i) WITH holdout 25%"
     assert (
         measured(runner, statement.format(""))["mae"][0]
-        < 10 < 25
+        < 10
+        < 25
         < measured(runner, statement.format("OVER i"))["mae"][0]
     )
 

@@ -9,7 +9,6 @@ from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.learning.cases import Cases
 
 _SAMPLE_PER_BIN = 128  # rows from which a large table's edges come
-_MANY_CATEGORIES, _FEWEST_CASES = 20, 2
 _CELLS_PER_EDGE = 16
 _GRAIN = 20_000  # rows that are worth a thread
 
@@ -49,13 +48,6 @@ def binned(cases: Cases, max_bins: int, job: Job) -> Bins:
 
     job.map(assign, attributes, is_small=is_small)
     return Bins(offsets, np.array(cases.levels, bool), lows, highs, codes)
-
-
-def pool_rare_categories(bins: Bins, cases: Cases) -> None:
-    """Among many categories, the rarest go with missing values. Free to choose among them, a tree would learn rows."""
-    for codes, levels in zip(bins.codes, cases.levels, strict=True):
-        if levels > _MANY_CATEGORIES and np.count_nonzero(counts := np.bincount(codes, cases.counts)) > _MANY_CATEGORIES:
-            codes *= (counts >= _FEWEST_CASES)[codes]
 
 
 def by_row(codes: Array, job: Job) -> Array:

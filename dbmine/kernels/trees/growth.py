@@ -9,7 +9,7 @@ import numpy as np
 
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.learning.cases import Cases
-from dbmine.kernels.trees.binning import binned, by_row, pool_rare_categories
+from dbmine.kernels.trees.binning import binned, by_row
 from dbmine.kernels.trees.levels import complete, count_rows, note_leaves, pass_down, split_level
 from dbmine.kernels.trees.nodes import Rows, Tree, new_tree, open_node
 from dbmine.kernels.trees.splits import ATTRIBUTE, HIGH, LEFT, LOW, Limits, most_bins
@@ -55,7 +55,6 @@ class Grower:
     def __init__(self, cases: Cases, max_bins: int, job: Job) -> None:
         self.job = job
         self.bins = binned(cases, max_bins, job)
-        pool_rare_categories(self.bins, cases)
         self._codes = by_row(self.bins.codes, job)
 
     def grow(
