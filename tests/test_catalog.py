@@ -114,7 +114,7 @@ def test_format_1_opens(runner, tmp_path):
     path.write_bytes(gzip.decompress((ROOT / "tests/formats/1.duckdb.gz").read_bytes()))
     runner.setup(f"ATTACH '{path}' AS old; USE old")
     assert {form for (form,) in runner.rows("SELECT form FROM dbmine.model_parts")} == {
-        *("constant", "tree", "ensemble", "bayes", "rule_list", "layers", "support_vectors", "neighbours")
+        *("tree", "ensemble", "bayes", "rule_list", "layers", "support_vectors", "neighbours")
     }
     for name, *_ in runner.rows("SHOW MODELS"):
         columns = "product, score" if name == "baskets" else "COLUMNS('^(prediction|probability)$')"

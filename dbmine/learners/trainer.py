@@ -17,7 +17,7 @@ from dbmine.learners.lesson import Learnt, Lesson, Table
 from dbmine.learners.methods import AUTO, CANDIDATES, LOWER_IS_BETTER, METHODS
 from dbmine.learners.reading import Examples
 from dbmine.learners.scorer import Scorer
-from dbmine.models.forms.form import Constant
+from dbmine.models.forms.trees import Tree
 from dbmine.models.predictor import Part, Predictor
 
 _SURE = 0.9  # the probability from which self-training believes its own label
@@ -131,19 +131,18 @@ def _varies(column: Array) -> bool:
 
 
 def _constant(cases: Cases) -> Learnt:
-    """Its table has one row, in every shape."""
+    """For rows of one class, or with nothing to tell them apart. Its table has one row, whatever the method's shape."""
     shares = cases.prior if cases.emphasis is None else cases.prior * cases.emphasis
     scores = shares[1:] if cases.classes == 2 else shares
+    deviation = math.sqrt(np.average((cases.target - scores[0]) ** 2, weights=cases.counts))
+    leaf = Tree.leaf(scores, cases.total, deviation)
     table: Table = {
+        **leaf.drawing(()),
         "condition": ["true"],
-        "tree": ["all rows"],
+        "rank": [1],
         "term": ["(intercept)"],
         "coefficient": [math.nan if cases.classes else scores[0]],
         "class": [shares.argmax()],
         "probability": [shares.max()],
-        "scores": scores[None],
-        "count": [cases.total],
-        "rank": [1],
-        "deviation": [math.sqrt(np.average((cases.target - scores[0]) ** 2, weights=cases.counts))],
     }
-    return Learnt(Constant(scores), lambda: table)
+    return Learnt(leaf, lambda: table)

@@ -12,7 +12,7 @@ import numpy as np
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.metrics import all_shares, chosen
 from dbmine.models.attributes import Attribute
-from dbmine.models.forms.form import Constant, Form, Scope, let, number
+from dbmine.models.forms.form import Form, Scope, let, number
 from dbmine.models.forms.intervals import Bayes, RuleList
 from dbmine.models.forms.trees import Ensemble, Tree
 from dbmine.models.forms.vectors import Layers, Neighbours, SupportVectors
@@ -20,7 +20,6 @@ from dbmine.prepare.values import scoring_value
 from dbmine.quoting import listed, literal, name
 
 FORMS: Mapping[str, type[Form]] = {
-    "constant": Constant,
     "tree": Tree,
     "ensemble": Ensemble,
     "bayes": Bayes,

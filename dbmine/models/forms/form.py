@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
 from dbmine.models.attributes import Attribute
-from dbmine.quoting import listed, literal
+from dbmine.quoting import literal
 
 IDENTITY, LOGISTIC = range(2)  # links. With more than one output, the logistic one is softmax
 
@@ -85,16 +85,6 @@ class Form(Stored):
     def reasons(self, values: Sequence[str], scope: Scope, attributes: Sequence[Attribute]) -> str | None:
         """SQL for a list of texts, if the form has reasons of its own."""
         return None
-
-
-@dataclass(frozen=True)
-class Constant(Form):
-    """For rows of one class, or with nothing to tell them apart."""
-
-    values: Array
-
-    def score(self, values: Sequence[str], scope: Scope) -> str:
-        return number(self.values[0]) if len(self.values) == 1 else f"[{listed(map(number, self.values))}]"
 
 
 def number(value: float) -> str:

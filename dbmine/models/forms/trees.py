@@ -113,6 +113,12 @@ class Tree(Form):
     counts: Array  # [node]: the training cases that got there
     deviations: Array  # [node]: of a numeric target
 
+    @classmethod
+    def leaf(cls, scores: Array, count: float, deviation: float) -> "Tree":
+        zero = np.zeros(1, int)
+        nodes = Nodes(zero, 0, zero - 1, zero, zero * 0.0, zero, zero, zero[:0])
+        return cls(nodes, scores[None], np.array([count]), np.array([deviation]))
+
     def score(self, values: Sequence[str], scope: Scope) -> str:
         scores = self.scores[self.nodes.attribute < 0]
         if scores.shape[1] == 1 and self._is_small:

@@ -70,7 +70,7 @@ def _summary(model: Model) -> str:
 def _drawing(request: Request, model: Model) -> str:
     from dbmine.models.forms.trees import Tree
 
-    if model.is_rules or not any(isinstance(part.form, Tree) for part in model.predictor.parts):
+    if model.is_rules or not all(isinstance(part.form, Tree) for part in model.predictor.parts):
         raise request.refuse(f"The model {model.place.model} is not a tree.", Clause.DISPLAY_AS)
     predictor, rows = model.predictor, []
     shape = shape_named("tree", bool(predictor.classes))
