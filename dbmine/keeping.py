@@ -1,59 +1,112 @@
 """CREATE, REFRESH and DROP MODEL. A model is learnt whole, and then written in one transaction."""
 
-from collections.abc import Callable, Mapping
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from dbmine.catalog import writing
 from dbmine.catalog.reading import Catalog, Model
-from dbmine.catalog.tables import Place
+from dbmine.catalog.tables import Header, Place
 from dbmine.errors import StatementError, located
 from dbmine.language.parser import parse
-from dbmine.language.syntax import CreateModel, DropModel, Find, ModelName, RefreshModel
-from dbmine.quoting import literal
-from dbmine.runners.client import Client, Relation
+from dbmine.language.syntax import CreateModel, DropModel, Find, Keeping, ModelName
+from dbmine.quoting import literal, name
+from dbmine.runners.client import Client, Relation, held
 
 # From a FIND to its knowledge, its method, and its rows of each of the catalog's tables and of the `result`.
-Trainer = Callable[[Find], tuple[str, str, Mapping[str, Relation]]]
+Trained = tuple[str, str, Mapping[str, Relation]]
 
 
-def keep(statement: CreateModel | RefreshModel | DropModel, client: Client, catalog: Catalog, train: Trainer) -> None:
-    model = statement.model
-    old = catalog.find(model)
-    if isinstance(statement, CreateModel):
+@dataclass(frozen=True)
+class Keeper:
+    client: Client
+    catalog: Catalog
+    train: Callable[[Find], Trained]
+
+    def run(self, statement: Keeping) -> None:
+        if isinstance(statement, CreateModel):
+            self._create(statement)
+        elif isinstance(statement, DropModel):
+            self._drop(statement)
+        else:
+            self._refresh(statement.model)
+
+    def _create(self, statement: CreateModel) -> None:
+        model, old = statement.model, self.catalog.find(statement.model)
         if old and statement.if_absent:
             return
         if old and not statement.replaces:
-            raise StatementError(
-                f"There is a model {model.name} already. Write CREATE OR REPLACE MODEL.", model.position
-            )
-    elif old is None and isinstance(statement, DropModel) and statement.if_exists:
-        return
-    else:
-        old = old or catalog.open(model)
-    place = catalog.place(model) if old is None or isinstance(statement, CreateModel) else old.place
-    _refuse_unwritable(place, model, client)
-    is_macro_free = all(is_ours for (is_ours,) in client.rows(writing.macro_owner(place)))
-    dropping = list(writing.dropping(old.place)) if old else []
-    if isinstance(statement, DropModel):
-        client.atomically(dropping + [writing.dropping_macro(place)] * is_macro_free)
-        return
-    if not is_macro_free:
-        message = f"There is a macro apply_{model.name} that is not a model's. Drop it, or choose another name."
-        raise StatementError(message, model.position)
-    text = statement.text if isinstance(statement, CreateModel) else old.statement  # type: ignore[union-attr]
-    if isinstance(statement, CreateModel) and text == statement.find.text:
-        knowledge, method, tables = train(statement.find)
-    else:
+            message = f"There is a model {model.name} already. Write CREATE OR REPLACE MODEL."
+            raise StatementError(message, model.position)
+        place = self.catalog.place(model)
+        self._refuse_obstacles(place, model)
+        database, schema = self.client.look_up("SELECT current_database(), current_schema()")
+        has_parameters = statement.text != statement.find.text
+        trained = self._train_text(statement.text) if has_parameters else self.train(statement.find)
+        home = None if database.lower() == place.database.lower() else database
+        self._store(place, old, statement.text, (home, schema), trained)
+
+    def _refresh(self, model: ModelName) -> None:
+        old = self.catalog.open(model)
+        self._refuse_obstacles(old.place, model)
+        header = old.header
+        with self._using(header.source_database or old.place.database, header.source_schema):
+            trained = self._train_text(header.statement)
+        self._store(old.place, old, header.statement, (header.source_database, header.source_schema), trained)
+
+    def _drop(self, statement: DropModel) -> None:
+        if not statement.if_exists or self.catalog.find(statement.model):
+            place = self.catalog.open(statement.model).place
+            self._refuse_unwritable(place, statement.model)
+            macro = [writing.dropping_macro(place)] * self._owns_macro(place)
+            self.client.atomically([*writing.dropping(place), *macro])
+
+    def _train_text(self, text: str) -> Trained:
         with located(text):
             [find] = parse(text, {})
             assert isinstance(find, Find)
-            knowledge, method, tables = train(find)
-    sources = {table: rows.sql_query() for table, rows in tables.items()}
-    client.atomically([*dropping, *writing.storing(Model(place, knowledge, text, sources, catalog.read), method)])
+            return self.train(find)
 
+    def _store(
+        self, place: Place, old: Model | None, text: str, home: tuple[str | None, str], trained: Trained
+    ) -> None:
+        knowledge, method, tables = trained
+        header = Header(uuid.uuid4().hex, knowledge, method, text, *home)
+        model = Model(place, header, {table: rows.sql_query() for table, rows in tables.items()}, self.catalog.read)
+        self.client.atomically([*(writing.dropping(old.place) if old else ()), *writing.storing(model)])
 
-def _refuse_unwritable(place: Place, model: ModelName, client: Client) -> None:
-    named = f"lower(database_name) = lower({literal(place.database)})"
-    found = client.rows(f"SELECT readonly OR internal FROM duckdb_databases() WHERE {named}")
-    if found != [(False,)]:
-        fault = "is read-only" if found else "is not attached"
-        raise StatementError(f"The database {place.database} {fault}, so its models cannot change.", model.position)
+    @contextmanager
+    def _using(self, database: str, schema: str) -> Iterator[None]:
+        """A statement's tables are looked for where they were when it was first run."""
+        path, *current = self.client.look_up(
+            "SELECT current_setting('search_path'), current_database(), current_schema()"
+        )
+        if current == [database, schema]:
+            yield
+            return
+        self.client.read_as_typed(f"USE {name(database)}.{name(schema)}", None, None, held)
+        try:
+            yield
+        finally:
+            self.client.read_as_typed(f"SET search_path = {literal(path)}", None, None, held)
+
+    def _owns_macro(self, place: Place) -> bool:
+        return all(is_ours for (is_ours,) in self.client.rows(writing.macro_owner(place)))
+
+    def _refuse_obstacles(self, place: Place, model: ModelName) -> None:
+        self._refuse_unwritable(place, model)
+        if not self._owns_macro(place):
+            message = f"There is a macro apply_{model.name} that is not a model's. Drop it, or choose another name."
+            raise StatementError(message, model.position)
+
+    def _refuse_unwritable(self, place: Place, model: ModelName) -> None:
+        named = f"lower(database_name) = lower({literal(place.database)})"
+        found = self.client.rows(f"SELECT readonly OR internal FROM duckdb_databases() WHERE {named}")
+        if not found:
+            message = f"No database {place.database} is attached. A model belongs to a database, and not to a schema."
+            raise StatementError(message, model.position)
+        if found != [(False,)]:
+            raise StatementError(
+                f"The database {place.database} is read-only, so its models cannot change.", model.position
+            )

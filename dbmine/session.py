@@ -14,7 +14,7 @@ import duckdb
 from dbmine import dmql
 from dbmine.catalog.reading import Catalog
 from dbmine.errors import Error, Notice, SqlError, StatementError, located
-from dbmine.keeping import keep
+from dbmine.keeping import Keeper, Trained
 from dbmine.language.parser import parameter_names, parse
 from dbmine.language.syntax import (
     Clause,
@@ -136,7 +136,7 @@ class _Statement:
         if isinstance(statement, Find):
             return self.mine(statement, self.client)
         if isinstance(statement, Keeping):
-            keep(statement, self.client, self.catalog, self.train)
+            Keeper(self.client, self.catalog, self.train).run(statement)
             return None
         if isinstance(statement, Help):
             return self.client.connection.sql(help_query(statement))
@@ -178,14 +178,16 @@ class _Statement:
     def plan(self, find: Find, client: Client) -> Plan:
         return plan_statement(checked(find), stepwise.input_schema(input_query(find), client), self.catalog)
 
-    def train(self, find: Find) -> tuple[str, str, Mapping[str, Relation]]:
+    def train(self, find: Find) -> Trained:
         if Clause.AS in find.clauses:
             raise StatementError(
                 "A model keeps its result by itself: DESCRIBE MODEL gives it.", find.clauses[Clause.AS]
             )
         self.mine_nested(find.nested)
-        request = replace(checked(find), is_stored=True)
-        plan = plan_statement(request, stepwise.input_schema(input_query(find), self.client), self.catalog)
+        schema = stepwise.input_schema(input_query(find), self.client)
+        from_columns = stepwise.input_schema(find.tables, self.client)
+        request = replace(checked(find), is_stored=True, from_columns=tuple(from_columns))
+        plan = plan_statement(request, schema, self.catalog)
         kept = [step.name for step in plan.steps if step.name.startswith("_model_")]
         tables = stepwise.run_keeping(plan, self.client, self.listener, kept)
         return str(plan.knowledge), request.algorithm, {name[1:]: rows for name, rows in tables.items()}

@@ -22,7 +22,7 @@ def mixed(rows, seed=0):
                    CASE WHEN {draw(3)} > 0.05 THEN {draw(4)} ELSE ['nan', 'inf'][i % 2 + 1]::DOUBLE END AS f,
                    ['a', ' a', 'b''c', 'd"\\e', '[f, g]', 'NULL', '', NULL][1 + floor({draw(5)} * 8)::INT] AS "it's ""t""\",
                    CASE WHEN {draw(6)} > 0.1 THEN {draw(7)} > 0.5 END AS flag,
-                   DATE '2025-12-01' + floor({draw(8)} * 90)::INTEGER AS day,
+                   CASE WHEN i % 50 = 7 THEN 'infinity' ELSE DATE '2025-12-01' + floor({draw(8)} * 90)::INTEGER END AS day,
                    TIMESTAMPTZ '2026-01-01 00:00:00+00' + to_seconds({draw(9)} * 1e6) AS moment,
                    CASE WHEN {draw(10)} > 0.1 THEN round({draw(11)} * 50, 1)::VARCHAR ELSE ' ' END AS digits,
                    ['x', 'y', 'z'][1 + floor({draw(12)} * 3)::INT]::ENUM('z', 'y', 'x') AS e,

@@ -158,7 +158,8 @@ def test_names_stay_names(db):
 def test_expressions_are_computed_for_new_rows(db):
     db.sql(f"{TABLE}; CREATE TABLE new AS SELECT 8 AS x, 'c1' AS c, 800 AS spent")
     for clauses in (
-        "RELATED TO -a.x * 2 AS z, b.c FROM t a POSITIONAL JOIN t b ACCORDING TO a.y",
+        "RELATED TO -a.x * 2 AS z, a.c FROM t a, range(2) b ACCORDING TO a.y",
+        "RELATED TO list_sum([x * k FOR k IN [1, 2]]) FROM t ACCORDING TO y",
         "RELATED TO max(x * 100) AS spent ACCORDING TO y FROM t GROUP BY rowid, y",
     ):
         db.sql(f"CREATE OR REPLACE MODEL m AS FIND CLASSIFICATION {clauses}")
@@ -170,6 +171,11 @@ def test_expressions_are_computed_for_new_rows(db):
     [
         (f"{FIND} RELATED TO * REPLACE (-x AS x)", "one by one"),
         (f"{FIND} RELATED TO lag(x) OVER ()", "window"),
+        (f"{FIND} RELATED TO (SELECT max(x) FROM t)", "subquery"),
+        (f"{FIND} RELATED TO #1", "column's number"),
+        (f"{FIND} RELATED TO x * coalesce(getvariable('v'), 1)", "variable"),
+        (f"{FIND} RELATED TO x * 2 AS d, d + 1", "alias d"),
+        (f"{FIND} POSITIONAL JOIN (SELECT -x AS x FROM t) u RELATED TO u.x", "two columns of that name"),
         (f"{FIND} TOP 1", "would not change"),
         ("FIND ITEMSETS FROM t", "cannot be a model"),
         ("FIND ASSOCIATION RULES FROM t", "USING associative"),
@@ -198,3 +204,43 @@ def test_the_credit_example_scores_in_the_stock_command(tmp_path):
     )
     query = script.read_text(encoding="utf-8").split('"')[1]
     assert [list(row) for row in stock(tmp_path / "c.duckdb", query)] == [["loan_id", "prediction", "probability"]] * 5
+
+
+def test_parameters_keep_their_values_and_types(db):
+    condition, values = "x-? > 6 AND x * 29 > ? * 100 * 7 AND x < ? AND c <> ?", [-5, 0.29, float("inf"), "it's"]
+    db.sql(TABLE)
+    db.sql(f"CREATE MODEL m AS {FIND} WHERE {condition} WITH cutoff ?", [*values, 0.25])
+    rows = db.sql(f"SELECT count(*) FROM t WHERE {condition}", values).fetchall()
+    assert db.sql("SELECT value FROM dbmine.model_figures WHERE name = 'rows'").fetchall() == rows
+
+
+def test_refresh_reads_the_tables_that_create_read(db, path):
+    db.sql(
+        f"{TABLE}; CREATE SCHEMA s; USE s; CREATE TABLE t AS FROM main.t LIMIT 50; CREATE MODEL m AS {FIND}; USE main"
+    )
+    db.sql(f"DELETE FROM main.t WHERE x = 0; ATTACH '{path}' AS shop; REFRESH MODEL m; REFRESH MODEL shop.m")
+    for database, rows in (("memory", 50), ("shop", 120)):
+        assert db.sql(f"SELECT value FROM {database}.dbmine.model_figures WHERE name = 'rows'").fetchall() == [(rows,)]
+    assert db.sql("SELECT current_database(), current_schema()").fetchall() == [("memory", "main")]
+
+
+def test_models_outlive_export_and_import(db, tmp_path):
+    db.sql(
+        f"{TABLE}; CREATE MODEL m AS {FIND}; CREATE MODEL k AS {FIND} USING knn; EXPORT DATABASE '{tmp_path / 'out'}'"
+    )
+    assert stock(
+        tmp_path / "in.duckdb", f"IMPORT DATABASE '{tmp_path / 'out'}'; SELECT count(*) AS n FROM apply_m('t')"
+    ) == [{"n": 120}]
+    expected = db.sql("FROM apply_k('t')").fetchall()
+    db.sql(
+        f"CREATE OR REPLACE MODEL k AS FIND REGRESSION ACCORDING TO x FROM t USING knn; ATTACH '{tmp_path / 'in.duckdb'}' AS o"
+    )
+    assert db.sql("FROM o.apply_k('t')").fetchall() == expected
+    db.sql("REFRESH MODEL o.m; DROP MODEL o.m; DROP MODEL o.k")
+    assert db.sql("FROM duckdb_functions() WHERE database_name = 'o'").fetchall() == []
+
+
+def test_the_macro_refuses_a_table_that_is_scored_already(db):
+    db.sql(f"{TABLE}; CREATE MODEL m AS {FIND}; CREATE TABLE scored AS FROM apply_m('t')")
+    with pytest.raises(dbmine.SqlError, match="column prediction already"):
+        db.sql("SELECT prediction FROM apply_m('scored')")

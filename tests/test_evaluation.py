@@ -21,7 +21,7 @@ def scored(runner):
             f"CREATE TABLE t AS {mixed(400)}; CREATE TABLE new AS SELECT *, coalesce(n, 1.5) AS w FROM ({mixed(300, 1)})"
         )
         runner.setup(f"CREATE MODEL m AS {find(target, method)}")
-        return runner.db.sql("APPLY MODEL m TO new").df()
+        return runner.db.sql("SELECT * EXCLUDE (day) FROM (APPLY MODEL m TO new)").df()
 
     return score
 
@@ -167,3 +167,31 @@ def test_a_group_too_small_to_part_is_left_out(runner):
 def test_too_many_rows_to_leave_out(db):
     with pytest.raises(dbmine.LimitError, match="Use folds"):
         db.sql("EVALUATE FIND REGRESSION ACCORDING TO i RELATED TO i * 2 FROM range(5001) r(i) WITH leave_one_out true")
+
+
+@pytest.mark.parametrize(
+    ("clauses", "source"),
+    [
+        ("", "SELECT 's' || i % 100 AS store, (i % 2 = 0) <> (i // 100 = 3) AS y FROM range(1500) r(i)"),
+        (
+            "WEIGHTED BY n",
+            "SELECT i % 2 AS a, (i % 2 = 0) <> (i % 15 = 3) AS y, count(*) AS n FROM range(1500) r(i) GROUP BY ALL",
+        ),
+        (
+            "PER k",
+            "SELECT i // 5 AS k, hash(i) % 10 AS a, hash(-i) % 80 AS b, (a > 4) <> (i % 15 = 3) AS y FROM range(1500) r(i)",
+        ),
+    ],
+)
+def test_chance_twins_do_not_spoil_a_test(db, clauses, source):
+    statement = f"EVALUATE FIND CLASSIFICATION ACCORDING TO y {clauses} FROM ({source}) WITH holdout 30%"
+    assert db.sql(statement).fetchall()[0][1] == pytest.approx(14 / 15, abs=0.04)
+    assert db.sql(f"SELECT sum(count) FROM ({statement} DISPLAY AS confusion)").fetchall()[0][0] == pytest.approx(
+        450, abs=6
+    )
+
+
+def test_under_over_the_baseline_knows_only_the_past(db):
+    """Each stretch of 100 is guessed by the mean of all before it: errors of 100, 150 and so on to 550."""
+    statement = "EVALUATE FIND REGRESSION ACCORDING TO i RELATED TO sin(i) OVER i FROM range(1100) r(i) USING linear"
+    assert db.sql(statement).fetchall()[0][2] == pytest.approx(325)

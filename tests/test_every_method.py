@@ -55,7 +55,7 @@ def test_few_rows(db, target, method, rows):
     db.sql(f"CREATE TABLE t AS {mixed(60)}")
     related = "n" if "WHERE" in rows else ATTRIBUTES
     statement = find(target, method, f"(FROM t {rows})", related)
-    if method == "auto" and rows in ("LIMIT 1", "WHERE n IS NULL"):
+    if method == "auto" and rows == "LIMIT 1":
         with pytest.raises(dbmine.DataError, match="needs two rows"):
             db.sql(statement)
     elif rows == "LIMIT 0":

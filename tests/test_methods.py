@@ -177,3 +177,20 @@ def test_self_training_follows_the_unlabelled_rows(db):
         db.sql(f"CREATE OR REPLACE MODEL m AS {statement}")
         errors += db.sql("SELECT avg(abs(probability - line)) FROM apply_m('t')").fetchall()[0]
     assert errors[1] < errors[0] / 2
+
+
+def test_all_tied_neighbours_vote(db):
+    db.sql(
+        "CREATE TABLE t AS SELECT i % 2 * 2 AS x, i % 20 < 3 AS y FROM range(200) r(i); CREATE TABLE new AS FROM range(3) r(x)"
+    )
+    db.sql("CREATE MODEL m AS FIND CLASSIFICATION ACCORDING TO y FROM t USING knn")
+    assert db.sql("SELECT probability FROM apply_m('new')").fetchall() == [(0.2,), (0.15,), (0.1,)]
+
+
+def test_a_nearly_exact_fit_keeps_its_errors(db):
+    db.sql("CREATE TABLE t AS SELECT sin(i) AS a, cos(i * i) / 100 AS noise FROM range(300) r(i)")
+    errors = [
+        db.sql(f"FIND REGRESSION ACCORDING TO {slope} * a + noise RELATED TO a FROM t USING linear").fetchall()[1][2]
+        for slope in (1, 1e7)
+    ]
+    assert errors[1] == pytest.approx(errors[0], rel=1e-3)

@@ -125,7 +125,7 @@ def test_adult_errors(db, data, method, least, most):
     assert least <= 100 * error <= most
 
 
-@pytest.mark.parametrize("method", ["tree", "logistic", "forest"])
+@pytest.mark.parametrize("method", ["tree", "logistic", "forest", "associative"])
 def test_german_credit_costs_less_than_rejecting_everyone(db, data, method):
     source = f"'{data}/tables/german_credit.csv'"
     found = db.sql(

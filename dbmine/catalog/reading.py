@@ -1,11 +1,11 @@
 """Finding and opening stored models."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dbmine.catalog.tables import FORMAT, SCHEMA, Place
+from dbmine.catalog.tables import FORMAT, SCHEMA, Header, Place
 from dbmine.errors import DataError, StatementError, did_you_mean
 from dbmine.language.syntax import ModelName
 from dbmine.quoting import literal
@@ -20,14 +20,13 @@ RULES = "association rules"
 @dataclass(frozen=True)
 class Model:
     place: Place
-    knowledge: str
-    statement: str
+    header: Header
     sources: Mapping[str, str]  # a query for its rows of each table, and for its `result`
     read: Reader
 
     @property
     def is_rules(self) -> bool:
-        return self.knowledge == RULES
+        return self.header.knowledge == RULES
 
     @cached_property
     def columns(self) -> list[dict[str, Any]]:
@@ -59,6 +58,13 @@ class Catalog:
         return bool(len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE {where} AND table_name = 'models'")))
 
     def place(self, model: ModelName) -> Place:
+        """A macro, which cannot know what its database is attached as, gives `#` and its model's id for that."""
+        if model.database and model.database.startswith("#"):
+            databases = self.read("SELECT database_name FROM duckdb_databases()")[0].to_pylist()
+            for place in (Place(database, model.name) for database in databases):
+                if any(each.get("id") == model.database[1:] for each in self.headers(place)):
+                    return place
+            raise StatementError(f"The macro of {model.name} can score only once the model is committed.")
         return Place(model.database or self.current_database(), model.name)
 
     def headers(self, place: Place) -> list[dict[str, Any]]:
@@ -78,7 +84,7 @@ class Catalog:
         place = Place(place.database, header["name"])
         tables = ("model_columns", "model_parts", "model_parameters", "model_figures")
         sources = {table: place.rows(table) for table in tables} | {"result": f"FROM {place.result}"}
-        return Model(place, header["knowledge"], header["statement"], sources, self.read)
+        return Model(place, Header(*(header[each.name] for each in fields(Header))), sources, self.read)
 
     def open(self, model: ModelName) -> Model:
         if found := self.find(model):

@@ -7,6 +7,7 @@ from itertools import groupby
 from dbmine.catalog.reading import Model
 from dbmine.language.tokens import tokenize
 from dbmine.prepare.types import elements
+from dbmine.prepare.values import NEW
 from dbmine.quoting import listed, literal, name
 
 TOP = 5
@@ -15,7 +16,9 @@ _RULE = "antecedent, consequent, support, confidence, lift"
 
 def suggested(model: Model, rows: str, rules: str, top: str, with_reasons: bool = False, prefix: str = "") -> str:
     columns = {f"basket.{name(key)}" if _keys(model) else "basket": key for key in _keys(model) or ["basket"]}
-    columns |= {"item": _item(model)["name"]} | {column: prefix + column for column in ("score", "rank", "is_fallback")}
+    columns |= {"item": item_of(model)["name"]} | {
+        column: prefix + column for column in ("score", "rank", "is_fallback")
+    }
     columns |= {"antecedent": prefix + "reasons"} if with_reasons else {}
     selected = listed(f"{value} AS {name(column)}" for value, column in columns.items())
     return _query(model, rows, rules, selected, _body("suggest_items", {"top": top}))
@@ -27,7 +30,7 @@ def recounted(model: Model, rows: str, rules: str) -> str:
 
 def columns_of_suggestions(model: Model, with_reasons: bool, prefix: str) -> list[str]:
     added = ["score", "rank", "is_fallback", *["reasons"] * with_reasons]
-    return [*(_keys(model) or ["basket"]), _item(model)["name"], *(prefix + column for column in added)]
+    return [*(_keys(model) or ["basket"]), item_of(model)["name"], *(prefix + column for column in added)]
 
 
 def rules_as_text(model: Model) -> str:
@@ -41,18 +44,18 @@ def _keys(model: Model) -> dict[str, str]:
     return {each["name"]: each["source"] for each in model.columns if each["role"] == "key"}
 
 
-def _item(model: Model) -> Mapping[str, str]:
+def item_of(model: Model) -> Mapping[str, str]:
     return next(each for each in model.columns if each["role"] in ("item", "items"))
 
 
 def _query(model: Model, rows: str, rules: str, selected: str, body: str) -> str:
     """Without PER, a row is a basket, and is numbered from 1."""
-    keys, item = _keys(model), _item(model)
+    keys, item = _keys(model), item_of(model)
     basket = "row_number() OVER ()"
     if keys:
         known = " AND ".join(f"{source} IS NOT NULL" for source in keys.values())
         basket = f"CASE WHEN {known} THEN struct_pack({listed(f'{name(key)} := {keys[key]}' for key in keys)}) END"
-    entries = f"SELECT {basket} AS basket, {item['source']} AS item FROM {rows}"
+    entries = f"SELECT {basket} AS basket, {item['source']} AS item FROM {rows} {NEW}"
     items = elements("item") if item["role"] == "items" else "item"
     return (
         f"WITH _model_rules AS ({rules}),\n"

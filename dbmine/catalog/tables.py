@@ -6,11 +6,11 @@ from dbmine.quoting import literal, name
 
 FORMAT = 1
 SCHEMA = "dbmine"
-MACRO_COMMENT = "scores rows with a dbmine model"
 
 TABLES = {
     "models": (
-        "name VARCHAR, format INTEGER, knowledge VARCHAR, method VARCHAR, statement VARCHAR, trained_at TIMESTAMPTZ"
+        "name VARCHAR, format INTEGER, knowledge VARCHAR, method VARCHAR, statement VARCHAR, trained_at TIMESTAMPTZ, "
+        "id VARCHAR, source_database VARCHAR, source_schema VARCHAR"
     ),
     "model_columns": (
         "model VARCHAR, role VARCHAR, position INTEGER, name VARCHAR, source VARCHAR, kind VARCHAR, subject VARCHAR, "
@@ -20,6 +20,18 @@ TABLES = {
     "model_parameters": "model VARCHAR, part INTEGER, name VARCHAR, shape BIGINT[], is_whole BOOLEAN, numbers DOUBLE[]",
     "model_figures": "model VARCHAR, part INTEGER, name VARCHAR, value DOUBLE",
 }
+
+
+@dataclass(frozen=True)
+class Header:
+    """Some of a model's row in `models`."""
+
+    id: str  # new at each training
+    knowledge: str
+    method: str
+    statement: str
+    source_database: str | None  # the current one when the statement was first run; None if that is the model's own
+    source_schema: str
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """The statements that store and drop a model. Their caller runs them as one transaction."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from dbmine.catalog import suggestions
 from dbmine.catalog.reading import Model
-from dbmine.catalog.tables import FORMAT, MACRO_COMMENT, TABLES, Place
+from dbmine.catalog.tables import FORMAT, TABLES, Place
+from dbmine.prepare.values import OWN_PREFIX
 from dbmine.quoting import listed, literal, name, sql
+
+_TABLE = "_dbmine_table"  # the first parameter of a model's macro, by which it is known
 
 
 def dropping(place: Place) -> Iterator[str]:
@@ -17,31 +21,30 @@ def dropping_macro(place: Place) -> str:
     return f"DROP MACRO TABLE IF EXISTS {place.macro}"
 
 
-def storing(model: Model, method: str) -> Iterator[str]:
+def storing(model: Model) -> Iterator[str]:
     place = model.place
     yield f"CREATE SCHEMA IF NOT EXISTS {place.schema}"
     yield from (f"CREATE TABLE IF NOT EXISTS {place.schema}.{table} ({columns})" for table, columns in TABLES.items())
-    header = listed([*map(literal, (place.model, model.knowledge, method, model.statement)), str(FORMAT), "now()"])
-    columns = "name, knowledge, method, statement, format, trained_at"
-    yield f"INSERT INTO {place.schema}.models ({columns}) VALUES ({header})"
+    header = {"name": place.model, "format": FORMAT, **asdict(model.header)}
+    cells = listed(f"{literal(value)} AS {column}" for column, value in header.items())
+    yield f"INSERT INTO {place.schema}.models BY NAME SELECT {cells}, now() AS trained_at"
     for table in sorted(TABLES.keys() & model.sources.keys()):
         rows = f"SELECT {literal(place.model)} AS model, * FROM ({model.sources[table]})"
         yield f"INSERT INTO {place.schema}.{table} BY NAME {rows}"
     yield f"CREATE TABLE {place.result} AS {model.sources['result']}"
     yield f"CREATE OR REPLACE MACRO {place.macro}{_macro(model)}"
-    yield f"COMMENT ON MACRO TABLE {place.macro} IS {literal(MACRO_COMMENT)}"
 
 
 def macro_owner(place: Place) -> str:
     """A query for whether a table macro of the model's macro's name is a model's. It has no row if there is none."""
     return sql(
         """
-        SELECT comment IS NOT DISTINCT FROM {comment}
+        SELECT list_contains(parameters, {parameter})
         FROM duckdb_functions()
         WHERE lower(database_name) = lower({database}) AND schema_name = 'main'
           AND lower(function_name) = lower({macro})
         """,
-        comment=literal(MACRO_COMMENT),
+        parameter=literal(_TABLE),
         database=literal(place.database),
         macro=literal("apply_" + place.model),
     )
@@ -49,13 +52,24 @@ def macro_owner(place: Place) -> str:
 
 def _macro(model: Model) -> str:
     """It reads no table but its argument, so it works under any name that its file is attached by."""
-    rows = "query_table(_dbmine_table)"
+    rows = f"query_table({_TABLE})"
     if model.is_rules:
         query = suggestions.suggested(model, rows, suggestions.rules_as_text(model), "top")
-        return f"(_dbmine_table, top := {suggestions.TOP}) AS TABLE {query}"
+        return f"({_TABLE}, top := {suggestions.TOP}) AS TABLE {query}"
     predictor = model.predictor
-    if predictor.needs_kernel:
-        statement = literal(f"APPLY MODEL {name(model.place.model)} TO query_table('")
-        table = "replace(_dbmine_table, '''', '''''')"
-        return f"(_dbmine_table) AS TABLE FROM query(dbmine_compile({statement} || {table} || ''')'))"
-    return f"(_dbmine_table) AS TABLE {predictor.applied(predictor.scored(predictor.prepared(rows)))}"
+    if predictor.needs_kernel:  # as text, so that a client without dbmine can still copy and restore the macro
+        model_name = f"{name('#' + model.header.id)}.{name(model.place.model)}"
+        statement = f"{literal(f'APPLY MODEL {model_name} TO query_table(')} || {_quoted(_TABLE)} || ')'"
+        call = f"'FROM query(this_model_needs_dbmine_installed(' || {_quoted(statement)} || '))'"
+        return f"({_TABLE}) AS TABLE FROM query({call})"
+    added = listed(map(literal, predictor.outputs(with_reasons=False)))
+    is_taken = f"lower(_name) IN ({added}) OR starts_with(_name, '{OWN_PREFIX}')"
+    # COLUMNS takes no error(), but shows the text of a cast that fails.
+    clash = "('The rows have a column ' || _name || ' already. Score a view or a CTE without it.')::BOOLEAN"
+    checked = f"(SELECT COLUMNS(lambda _name: CASE WHEN {is_taken} THEN {clash} ELSE true END) FROM {rows})"
+    return f"({_TABLE}) AS TABLE {predictor.applied(predictor.scored(predictor.prepared(checked)))}"
+
+
+def _quoted(text: str) -> str:
+    """SQL that makes a literal of the text that some SQL gives."""
+    return f"chr(39) || replace({text}, chr(39), repeat(chr(39), 2)) || chr(39)"

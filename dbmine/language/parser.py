@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.clauses import Span, split_clauses
@@ -43,6 +44,7 @@ _QUERYING = frozenset(
 _ITEM_FUNCTIONS = frozenset({"TOTAL", "AVERAGE", "LOWEST", "HIGHEST"})
 _AGGREGATES = frozenset({"AVG", "MEAN", "MEDIAN", "MODE", "MIN", "MAX", "SUM"})
 _PATTERN_FORM = " The form is MATCHING age AND income => product."
+_AFTER_TABLES = frozenset({"WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW"})
 _LAST = (Clause.ORDER_BY, Clause.LIMIT)
 
 Scopes = tuple[str, ...]
@@ -72,6 +74,7 @@ class _Parser:
         self.tokens = tokens
         self.parameters = parameters
         self.depth = 0
+        self.stand_ins: Replacements = {}  # for the nested FINDs so far
 
     def statement(self) -> Statement:
         tokens, end = self.tokens, len(self.tokens)
@@ -153,7 +156,7 @@ class _Parser:
             if is_query and (is_find if word in FIND else word in FIRST_WORDS and verb_at(tokens, at)):
                 name = f"_dbmine_find_{tokens[at].start}_"
                 nested.append(Nested(name, self.find(at, end, visible), visible))
-                found[at] = (end, f"FROM {name}")
+                found[at] = self.stand_ins[at] = (end, f"FROM {name}")
                 break
             if word in _INSIDE_A_QUERY or word in _BETWEEN_QUERIES:
                 is_query, with_at = word in _BETWEEN_QUERIES, None
@@ -277,9 +280,22 @@ class _Parser:
         stands_for_from = first.word != first.text.upper()
         begin = span.at if span.clause in (Clause.FROM, Clause.LIMIT) and not stands_for_from else span.begin
         piece = self.expression(find, begin, span.end, scopes, span.clause)
-        is_grouped = any(self.tokens.spell(at, "GROUP", "BY") for at in self.tokens.outside_brackets(begin, span.end))
-        piece = replace(piece, sql="FROM " * stands_for_from + piece.sql, is_grouped=is_grouped)
+        piece = replace(piece, sql="FROM " * stands_for_from + piece.sql)
         find.expressions[span.clause] = (*find.listed(span.clause), piece)
+        if span.clause is Clause.FROM and not stands_for_from:
+            self.note_from(find, begin, span.end, scopes)
+
+    def note_from(self, find: Find, begin: int, end: int, scopes: Scopes) -> None:
+        """The parts of FROM that a task may need by themselves."""
+        tokens = self.tokens
+        level = tokens.outside_brackets(begin, end)
+        cuts = [*(at for at in level if tokens[at].word in _AFTER_TABLES and tokens[at - 1].word != "."), end]
+        find.tables = find.tables or self.spliced(begin, cuts[0], self.stand_ins)
+        for at, last in pairwise(cuts):
+            if tokens.spell(at, "GROUP", "BY"):
+                find.grouping = tuple(
+                    self.expression(find, *each, scopes) for each in tokens.between_commas(at + 2, last)
+                )
 
     def read_list(self, find: Find, span: Span, scopes: Scopes) -> None:
         members = []

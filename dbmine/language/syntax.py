@@ -69,7 +69,6 @@ class Expression:
     names: tuple[str, ...] = ()  # its bare and quoted words, any of which may be a column
     has_star: bool = False  # it is *, t.* or COLUMNS(…), and so may be several columns
     unaliased: str = ""  # for a member of a list, `sql` without its alias
-    is_grouped: bool = False  # it has a GROUP BY outside brackets
 
 
 @dataclass(frozen=True)
@@ -115,6 +114,8 @@ class Find:
     expressions: dict[Clause, tuple[Expression, ...]] = field(default_factory=dict)
     words: dict[Clause, Word] = field(default_factory=dict)
     settings: list[tuple[Word, Value]] = field(default_factory=list)
+    tables: str = ""  # the SQL of FROM, up to any WHERE or GROUP BY
+    grouping: tuple[Expression, ...] = ()  # of its GROUP BY
     top: Value | None = None
     top_order: str | None = None  # ASC or DESC, if given
     pattern: tuple[tuple[Word, ...], ...] = ()  # the two sides of MATCHING

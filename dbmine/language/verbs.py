@@ -1,6 +1,10 @@
 """The words that begin DMQL's statements, and the name of a model after them."""
 
+import math
 from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
 
 import duckdb
 
@@ -22,7 +26,7 @@ def verb_at(tokens: Tokens, at: int) -> Verb | None:
     if tokens[at].word == "EVALUATE" and tokens[at + 1].word in FIND:
         return Verb.EVALUATE
     verb = next((verb for verb in Verb if tokens.spell(at, *verb.value.split())), None)
-    return None if verb is Verb.DESCRIBE and tokens[at + 2].kind not in (Kind.NAME, Kind.KEYWORD) else verb
+    return verb if verb is Verb.SHOW or tokens[at + 2].kind in (Kind.NAME, Kind.KEYWORD) else None
 
 
 def read_model_name(tokens: Tokens, at: int) -> tuple[ModelName, int]:
@@ -54,14 +58,16 @@ def with_values(tokens: Tokens, begin: int, end: int, parameters: Parameters) ->
     text, start = tokens.source(begin, end), tokens[begin].start
     for token in reversed(tokens.all[begin:end]):
         if token.kind is Kind.PARAMETER:
-            value = parameter(token, parameters)
-            value = value.item() if hasattr(value, "item") else value  # one of numpy's numbers
-            plain = (
-                literal(value) if isinstance(value, str | int) else repr(value) if isinstance(value, float) else None
-            )
-            text = (
-                text[: token.start - start]
-                + (plain or str(duckdb.ConstantExpression(value)))
-                + text[token.end - start :]
-            )
+            value = _written(parameter(token, parameters))
+            text = text[: token.start - start] + value + text[token.end - start :]
     return text
+
+
+def _written(value: Any) -> str:
+    """In its own type, and as a setting can take it if it is a number from 0, text or a truth."""
+    value = value.item() if hasattr(value, "item") else float(value) if isinstance(value, Fraction) else value
+    if isinstance(value, str) or (isinstance(value, int) and value >= 0):
+        return literal(value)
+    if isinstance(value, float):
+        return f"{value + 0!r}{'e0' * ('e' not in repr(value))}" if 0 <= value < math.inf else f"('{value!r}'::DOUBLE)"
+    return str(value) if isinstance(value, Decimal) and value >= 0 else f"({duckdb.ConstantExpression(value)})"

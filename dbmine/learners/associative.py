@@ -1,5 +1,6 @@
 """Classification by association rules: CBA (Liu, Hsu and Ma 1998), over the rule miner."""
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +15,7 @@ from dbmine.learners.lesson import Learnt, Lesson, Table
 from dbmine.models.forms.intervals import RuleList
 
 _MAX_RULES = 10_000_000
+_SUPPORT = 0.01
 _UNIT = 1000  # of a case's weight, where there are weights
 
 
@@ -21,9 +23,14 @@ def fit_associative(cases: Cases, lesson: Lesson) -> Learnt:
     items, counts, codes, of_bin = itemized(cases, lesson)
     owned = np.stack([own[row] for own, row in zip(of_bin, codes, strict=True)], axis=1)
     owned[np.append(counts.sum(axis=1) >= cases.total, False)[owned]] = -1  # what every row has says nothing
-    rules = _covering(_mined(owned, len(counts), cases, lesson), owned, cases)
+    # Rules are chosen as if the cutoff were a half, among classes that are weighted to make it so.
+    odds = lesson.settings.get("cost") or 1 / lesson.setting("cutoff", 0.5) - 1
+    stakes = np.where(np.arange(cases.classes) == 1, odds, 1) / max(odds, 1)
+    staked = cases if odds == 1 else replace(cases, emphasis=stakes * (1 if cases.emphasis is None else cases.emphasis))
+    least = lesson.setting("support", _SUPPORT) * cases.total
+    rules = _covering(_mined(owned, len(counts), staked, lesson), owned, staked, least)
     members, tallies, sizes = zip(*rules, strict=True)
-    shares = np.array([tally / tally.sum() for tally in tallies])
+    shares = np.array([tally / stakes / (tally / stakes).sum() for tally in tallies])
     scores = shares[:, 1:] if cases.classes == 2 else shares
     form = RuleList(
         items,
@@ -60,7 +67,7 @@ def _mined(owned: Array, items: int, cases: Cases, lesson: Lesson) -> list[tuple
         redundant=False,
         is_top_a_guess=False,
         kind="frequent",
-        support=str(Fraction(repr(lesson.setting("support", 0.01)))),
+        support=str(Fraction(repr(lesson.setting("support", _SUPPORT)))),
         floors=(unit, 0, 2 * unit),
         min_length=2,
         max_length=lesson.setting("max_length", 3) + 1,
@@ -86,11 +93,13 @@ def _mined(owned: Array, items: int, cases: Cases, lesson: Lesson) -> list[tuple
     return [rule[3:] for rule in ranked]
 
 
-def _covering(rules: list[tuple[list[int], int]], owned: Array, cases: Cases) -> list[tuple[list[int], Array, float]]:
+def _covering(
+    rules: list[tuple[list[int], int]], owned: Array, cases: Cases, least: float
+) -> list[tuple[list[int], Array, float]]:
     """The list: each rule's items, the weight of each class among the rows that it decides, and their cases.
 
-    A rule joins if its class is the commonest among the rows that are left for it. The list ends where its errors, with
-    those of the commonest class for the rest, are fewest.
+    A rule joins if the `least` cases are left for it and its class is their commonest. The list ends where its errors,
+    with those of the commonest class for the rest, are fewest.
     """
 
     def bits(flags: Array) -> int:
@@ -114,7 +123,7 @@ def _covering(rules: list[tuple[list[int], int]], owned: Array, cases: Cases) ->
         if not rows & of_class[prediction] or rows == left:
             continue
         tally, size = tallied(rows)
-        if tally[prediction] < tally.max():
+        if tally[prediction] < tally.max() or size < least:
             continue
         chosen.append((members, tally, size))
         left, rest, errors = left & ~rows, rest - tally, errors + tally.sum() - tally.max()

@@ -24,7 +24,7 @@ def encoding_of(cases: Cases, lesson: Lesson, degree: int = 1, has_reference: bo
     def fit(attribute: int) -> tuple[tuple[float, float] | None, list[int]]:
         column = cases.columns[attribute]
         if not cases.levels[attribute]:
-            return _standard(column, cases.counts)
+            return standard_of(column, cases.counts)
         counts = np.bincount(column + 1, cases.counts)
         if np.count_nonzero(counts) < 2:
             return None, []
@@ -48,7 +48,7 @@ def encoding_of(cases: Cases, lesson: Lesson, degree: int = 1, has_reference: bo
     return Encoding(np.array(list(standards), int), centres, scales, *shaped)
 
 
-def _standard(column: Array, counts: Array | None) -> tuple[tuple[float, float] | None, list[int]]:
+def standard_of(column: Array, counts: Array | None) -> tuple[tuple[float, float] | None, list[int]]:
     """A number's mean and deviation, if it varies; and its indicator, if it is sometimes missing."""
     least, indicators = column.min(), []
     if math.isnan(least):

@@ -34,18 +34,18 @@ def fit_bagging(cases: Cases, lesson: Lesson) -> Learnt:
 
 
 def _bagged(cases: Cases, lesson: Lesson, tries: int) -> Learnt:
-    """Each row is drawn a Poisson number of times, as it is in a bootstrap sample of many."""
+    """Each row is drawn a Poisson number of times, as in a large bootstrap sample. Balance draws less of common classes."""
     cases, count = cases.in_fixed_order(), lesson.setting("trees", _TREES)
     grower = Grower(cases, lesson.setting("max_bins", COARSE_BINS), lesson.job)
     min_leaf = max(len(cases) // _ROWS_PER_LEAF, 1 if cases.classes else 3)
     tries = min(lesson.setting("max_attributes", tries), len(cases.columns))
+    rates = 1 if cases.weights is None else cases.weights / (1 if cases.emphasis is None else cases.emphasis.max())
 
     def grow(number: int) -> tuple[Tree, Array]:
         random = np.random.default_rng([lesson.setting("seed", 0), number])
         weights = np.zeros(1)
         while not weights.any():
-            weights = random.poisson(1 if cases.counts is None else cases.counts, len(cases)).astype(float)
-        weights *= 1 if cases.emphasis is None else cases.emphasis[cases.target]
+            weights = random.poisson(rates, len(cases)).astype(float)
         targets = targets_of(cases.target, cases.classes, weights)
         limits = limits_of(lesson, cases, targets, "gini", ANY_DEPTH, min_leaf)._replace(tries=tries)
         key, among = int(random.integers(2**62)), np.flatnonzero(weights)
@@ -63,7 +63,7 @@ def fit_boosting(cases: Cases, lesson: Lesson) -> Learnt:
     usual_rate = round(min(max((len(cases) / 10_000) ** 0.25 / 10, 0.05), 0.3), 2)  # more rows bear longer steps
     rate, descent = lesson.setting("learning_rate", usual_rate), _Descent(cases)
     targets = Targets(descent.pairs[0], np.empty(0, np.int32), 2, descent.unit, 0)
-    limits = limits_of(lesson, cases, targets, "gini", 6, min(max(len(cases) // 50, 2), 20))
+    limits = limits_of(lesson, cases, targets, "gini", 6, min(max(len(cases) // 16, 2), 20))
     limits = limits._replace(penalty=descent.unit * descent.mean_weight)
     if cases.classes:
         limits = limits._replace(criterion=splits.NEWTON)
@@ -121,17 +121,19 @@ def fit_adaboost(cases: Cases, lesson: Lesson) -> Learnt:
     """SAMME (Zhu et al. 2009), which for two classes is Freund and Schapire's. The votes are log odds."""
     cases, classes = cases.in_fixed_order(), cases.classes
     grower, weights = Grower(cases, lesson.setting("max_bins", COARSE_BINS), lesson.job), cases.all_weights
+    depth, rate = (1, 1) if classes == 2 else (3, 0.25)
+    rate = lesson.setting("learning_rate", rate)
     trees: list[Tree] = []
     scores = []
     for _ in lesson.job.rounds(lesson.setting("trees", _TREES)):
         targets = targets_of(cases.target, classes, weights)
-        limits = limits_of(lesson, cases, targets, "gini", 1 if classes == 2 else 3, 1)
+        limits = limits_of(lesson, cases, targets, "gini", depth, 1)
         tree, leaves = grower.grow(targets.pairs, limits, targets.channels)
         shares = targets.scores(tree.sums)
         choices = shares.argmax(axis=1) if classes > 2 else (shares[:, 0] > 0.5).astype(int)
         is_wrong = choices[leaves] != cases.target
         error = weights[is_wrong].sum() / weights.sum()
-        say = math.log((1 - error) / max(error, 1e-10) * (classes - 1)) * lesson.setting("learning_rate", 1)
+        say = math.log((1 - error) / max(error, 1e-10) * (classes - 1)) * rate
         if say < 1e-9 and trees:
             break
         trees.append(tree._replace(merits=tree.merits / targets.unit * say))

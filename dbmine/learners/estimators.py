@@ -10,6 +10,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_softmax, ndtr
 from sklearn.exceptions import ConvergenceWarning
 
+from dbmine.errors import DataError
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases
 from dbmine.learners.encoding import encoding_of, in_own_units, matrix, term_names
@@ -20,6 +21,7 @@ from dbmine.models.forms.vectors import Encoding, Layers, SupportVectors
 
 MAX_KERNEL_ROWS = 50_000
 _NEWTON_WEIGHTS = 500  # beyond this many, a step of Newton's method costs more than it saves
+_SEPARATING = 12  # log odds for one standard deviation or one category
 _EARLY_STOPPING_ROWS = 10_000
 
 
@@ -28,7 +30,10 @@ def _fitted(estimator: Any, terms: Any, target: Array, cases: Cases) -> Any:
     with warnings.catch_warnings():
         for category in (ConvergenceWarning, LinAlgWarning):
             warnings.simplefilter("ignore", category)
-        return estimator.fit(terms, target, sample_weight=cases.weights)
+        try:
+            return estimator.fit(terms, target, sample_weight=cases.weights)
+        except ValueError as failure:
+            raise DataError(f"The fit failed. Try milder settings. {failure}") from failure
 
 
 def _encoded(cases: Cases, lesson: Lesson, encoding: Encoding, may_be_sparse: bool = True) -> Any:
@@ -42,29 +47,33 @@ def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
     from sklearn.linear_model import LogisticRegression
 
     encoding, penalty = encoding_of(cases, lesson, lesson.setting("degree", 1), True), lesson.setting("penalty", 1)
-    is_small = encoding.width * (cases.classes if cases.classes > 2 else 1) <= _NEWTON_WEIGHTS
+    sums = cross_products(encoding, cases, np.zeros(len(cases)), cases.counts, lesson)[:-1, :-1]
+    kept = np.flatnonzero(
+        independent_terms(sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0], encoding, lesson)
+    )
+    is_small = len(kept) * (cases.classes if cases.classes > 2 else 1) <= _NEWTON_WEIGHTS
     solver = {"solver": "newton-cholesky", "tol": 1e-9} if is_small else {"solver": "newton-cg", "tol": 1e-6}
-    terms, estimator = _encoded(cases, lesson, encoding), LogisticRegression(C=1 / (penalty or 1e-9), **solver)
-    _fitted(estimator, terms, cases.target, cases)
-    weights = np.column_stack([estimator.intercept_, estimator.coef_])
+    terms, own = _encoded(cases, lesson, encoding), np.append(0, kept + 1)
+    terms = terms if len(kept) == encoding.width else terms[:, kept]
+    estimator = _fitted(LogisticRegression(C=1 / (penalty or 1e-9), **solver), terms, cases.target, cases)
+    weights = np.zeros((len(estimator.coef_), encoding.width + 1))
+    weights[:, own] = np.column_stack([estimator.intercept_, estimator.coef_])
+    if not penalty and np.abs(estimator.coef_).max() > _SEPARATING:
+        lesson.notices.append("Some terms part the classes fully, so their coefficients have no bound. Give a penalty.")
 
+    @np.errstate(all="ignore")
     def table() -> Table:
-        """With over two classes, there is no one contrast to test."""
+        """With over two classes there is no one contrast to test, and guessed labels are no evidence."""
         change, coefficients = in_own_units(encoding, lesson.attributes), _coefficients(encoding, weights, lesson)
         errors = np.full(len(coefficients["term"]), math.nan)
-        if cases.classes == 2:
+        if cases.classes == 2 and not lesson.settings.get("self_training"):
             shares = expit(estimator.decision_function(terms))
             curvature = cross_products(encoding, cases, shares, shares * (1 - shares) * cases.all_weights, lesson)
-            curvature = curvature[:-1, :-1]
-            own = np.ix_(*[np.flatnonzero(independent_terms(curvature))] * 2)
-            if len(own[0]) < len(curvature):
-                lesson.notices.append("Some terms are collinear, so they share their effect and have no std_error.")
-            else:
-                inverse = np.linalg.inv(curvature + penalty * np.diag(np.arange(len(curvature)) > 0))
-                errors = np.sqrt(((change @ inverse) * change).sum(axis=1))
+            inverse = np.linalg.pinv(curvature[np.ix_(own, own)] + penalty * np.diag(own > 0), 1e-16, hermitian=True)
+            errors[own] = np.sqrt(((change[:, own] @ inverse) * change[:, own]).sum(axis=1))[own]
         values = np.asarray(coefficients["coefficient"])
-        odds = np.exp(np.minimum(values, 700))
-        return {**coefficients, "std_error": errors, "p_value": 2 * ndtr(-np.abs(values / errors)), "odds_ratio": odds}
+        tests = {"std_error": errors, "p_value": 2 * ndtr(-np.abs(values / errors))}
+        return {**coefficients, **tests, "odds_ratio": np.exp(values)}
 
     return Learnt(_one_layer(encoding, weights), table)
 
@@ -90,8 +99,8 @@ def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
     degree = lesson.setting("degree", 3) if kernel == "polynomial" else 0
 
     def fit(positive: int) -> tuple[Array, float, Array]:
-        machine = SVC(C=cost, kernel="poly" if degree else "rbf", degree=degree, gamma=gamma, coef0=1)
-        machine.fit(terms, cases.target == positive, cases.weights)
+        machine = SVC(C=cost, kernel="poly" if degree else "rbf", degree=degree, gamma=gamma, coef0=1, max_iter=10**7)
+        _fitted(machine, terms, cases.target == positive, cases)
         own = np.zeros(len(cases))
         own[machine.support_] = machine.dual_coef_[0]
         return own, machine.intercept_[0], machine.decision_function(terms[:2000])

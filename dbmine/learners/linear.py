@@ -64,23 +64,22 @@ def _moments(cases: Cases, lesson: Lesson) -> Moments:
     return Moments(encoding, sums[0, 0], means, products)
 
 
-def independent_terms(products: Array) -> Array:
+def independent_terms(products: Array, encoding: Encoding, lesson: Lesson) -> Array:
     """Those that the terms before them do not determine: a Cholesky factorization that skips the others."""
     lower, kept = np.zeros(products.shape), np.zeros(len(products), bool)
     for term in range(len(products)):
         rest = products[term:, term] - lower[term:, :term] @ lower[term, :term]
         if rest[0] > _COLLINEAR * products[term, term] > 0:
             lower[term:, term], kept[term] = rest / math.sqrt(rest[0]), True
+    if dropped := np.array(term_names(encoding, lesson.attributes)[1:])[~kept].tolist():
+        shown = ", ".join(dropped[:10]) + f" and {len(dropped) - 10} more" * (len(dropped) > 10)
+        lesson.notices.append(f"Collinear with earlier terms, and so given the coefficient 0: {shown}.")
     return kept
 
 
 def fit_linear(cases: Cases, lesson: Lesson) -> Learnt:
     moments = _moments(cases, lesson)
-    kept, products = independent_terms(moments.products[:-1, :-1]), moments.products
-    names = term_names(moments.encoding, lesson.attributes)
-    if dropped := [name for name, is_kept in zip(names[1:], kept, strict=True) if not is_kept]:
-        shown = ", ".join(dropped[:10]) + f" and {len(dropped) - 10} more" * (len(dropped) > 10)
-        lesson.notices.append(f"Collinear with earlier terms, and so given the coefficient 0: {shown}.")
+    kept, products = independent_terms(moments.products[:-1, :-1], moments.encoding, lesson), moments.products
     own = np.flatnonzero(kept)
     weights, inverse = np.zeros(len(kept)), np.zeros((len(kept),) * 2)
     weights[own] = np.linalg.solve(products[np.ix_(own, own)], products[own, -1])
@@ -90,7 +89,13 @@ def fit_linear(cases: Cases, lesson: Lesson) -> Learnt:
     def statistics(change: Array, coefficients: Array) -> Table:
         from scipy.special import stdtr
 
-        variance = _squared_error(moments, weights) / freedom if freedom > 1e-9 else math.nan
+        squared_error = _squared_error(moments, weights)
+        if squared_error < 1e-6 * products[-1, -1]:  # too little is left of the cross products' digits
+            errors = (
+                cases.target - moments.means[-1] - matrix(moments.encoding, cases.columns, may_be_sparse=True) @ weights
+            )
+            squared_error = (errors + weights @ moments.means[:-1]) ** 2 @ cases.all_weights
+        variance = squared_error / freedom if freedom > 1e-9 else math.nan
         through_means = change[:, 1:] - np.outer(change[:, 0], moments.means[:-1])
         shares = ((through_means @ inverse) * through_means).sum(axis=1) + change[:, 0] ** 2 / moments.weight
         errors = np.where(np.append(True, kept), np.sqrt(variance * np.maximum(shares, 0)), math.nan)

@@ -1,44 +1,45 @@
-"""k nearest neighbours: the one method that scores in a kernel, as its model is the training rows."""
+"""k nearest neighbours: the one method of prediction that scores in a kernel, as its model is the training rows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from dbmine.kernels.job import Array, Job, spans
+from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases
-from dbmine.learners.encoding import encoding_of, matrix
+from dbmine.kernels.space.neighbours import TIED, Index
 from dbmine.learners.lesson import Learnt, Lesson
-from dbmine.models.forms.vectors import Neighbours
+from dbmine.learners.space import Layout, different, metric_of, points_of, space_of
+from dbmine.models.forms.space import Neighbours
 
-_BLOCK = 20_000  # rows between looks at whether to stop
+_LAYOUT = Layout(mismatch=math.sqrt(2))  # as between one-hot columns
 
 
 def fit_neighbours(cases: Cases, lesson: Lesson) -> Learnt:
-    cases, encoding = cases.in_fixed_order(), encoding_of(cases, lesson)
-    lesson.job.need(32 * len(cases) * encoding.width, "Use fewer rows or attributes")
+    space, weights = space_of(cases, _LAYOUT, lesson), cases.all_weights
+    points, places = different(points_of(space, cases.columns, lesson.job))
+    outputs = [cases.target] if cases.classes <= 2 else [cases.target == each for each in range(cases.classes)]
+    sums = np.column_stack([np.bincount(places, weights * output) for output in outputs])
     count = min(lesson.setting("neighbors", 5), len(cases))
-    points = np.ascontiguousarray(matrix(encoding, cases.columns))
-    form = Neighbours(encoding, points, cases.target, cases.all_weights, cases.classes, count)
+    form = Neighbours(space, points, np.bincount(places), np.bincount(places, weights), sums, count)
     return Learnt(form, figures={"neighbors": count})
 
 
 def found_scores(form: Neighbours, columns: Sequence[Array], typicals: Sequence[float] | None, job: Job) -> Array:
     """[row, variant * output]. After the rows as they are comes a variant for each of the typical values."""
-    from sklearn.neighbors import NearestNeighbors
+    index, size = Index(form.points, metric_of(form.space), job), len(columns[0])
 
-    search, size = NearestNeighbors(n_neighbors=form.count, n_jobs=job.threads).fit(form.points), len(columns[0])
+    def scores(variant: Sequence[Array]) -> Array:
+        """All rows that are as near as the k-th have their say."""
+        queries, places = different(points_of(form.space, variant, job))
+        (offsets, near), distances = index.with_ties(min(form.count, len(form.rows)), queries, are_own=False)
+        starts, before = offsets[:-1], np.append(0, form.rows[near].cumsum())
+        last = before.searchsorted(before[starts] + form.count) - 1
+        is_in = distances <= distances[last].repeat(np.diff(offsets)) * TIED
+        sums = np.add.reduceat(form.sums[near] * is_in[:, None], starts)
+        return np.asarray(sums / np.add.reduceat(form.weights[near] * is_in, starts)[:, None])[places]
 
-    def scores(variant: Sequence[Array], span: tuple[int, int]) -> Array:
-        job.check()
-        near = search.kneighbors(matrix(form.encoding, variant, slice(*span)), return_distance=False)
-        weights, targets = form.weights[near], form.target[near]
-        outputs = [targets] if form.classes <= 2 else [targets == each for each in range(form.classes)]
-        return np.column_stack([(weights * output).sum(axis=1) / weights.sum(axis=1) for output in outputs])
-
-    variants = [list(columns)]
-    for attribute, typical in enumerate(typicals or ()):
-        variants.append(
-            [*columns[:attribute], np.full(size, typical, columns[attribute].dtype), *columns[attribute + 1 :]]
-        )
-    blocks = spans(size, size // _BLOCK + 1)
-    return np.hstack([np.vstack([scores(variant, span) for span in blocks]) for variant in variants])
+    found = [scores(columns)]
+    for at, typical in enumerate(typicals or ()):
+        found.append(scores([*columns[:at], np.full(size, typical, columns[at].dtype), *columns[at + 1 :]]))
+    return np.hstack(found)

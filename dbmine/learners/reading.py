@@ -21,6 +21,7 @@ from dbmine.models.predictor import Predictor
 from dbmine.quoting import literal
 
 MAX_CATEGORIES = 1000
+_ROWS_PER_CATEGORY = 8
 _CELL_BYTES = 24
 _GRAIN = 50_000  # rows from which columns are worth threads
 
@@ -151,7 +152,11 @@ def _read_attributes(
             [at for at in kept if read[at][0].has_others],
             f"Beyond the {MAX_CATEGORIES:,} commonest, categories count as missing in: {{}}.",
         ),
-        ([at for at in kept if read[at][0].has_missing], "Missing values are learnt from as such in: {}."),
+        ([at for at in kept if read[at][0].has_missing], "Some values are missing in: {}. Their rows are kept."),
+        (
+            [at for at in kept if len(read[at][0].categories) > max(len(rows) / _ROWS_PER_CATEGORY, 50)],
+            "Most categories have only a few rows, which invites chance findings, in: {}.",
+        ),
     ):
         if columns:
             job.notices.append(message.format(", ".join(given[column].name for column in columns)))
@@ -177,7 +182,7 @@ def _number(attribute: Attribute, column: pa.ChunkedArray) -> tuple[Attribute, A
     missing = len(values) - np.count_nonzero(is_finite)
     if missing > column.null_count:
         values = np.where(is_finite, values, np.nan)
-        subject = f"CASE WHEN isfinite({subject}) THEN {subject} END" if attribute.kind == "number" else subject
+        subject = f"CASE WHEN isfinite({subject}) THEN {subject} END"
     return replace(attribute, subject=subject, has_missing=bool(missing)), values
 
 

@@ -15,7 +15,7 @@ from dbmine.learners.reading import Examples, Training, read_training, with_typi
 from dbmine.learners.results import found_rows, readable
 from dbmine.learners.target import checked_weights, read_labels, read_numbers
 from dbmine.learners.trainer import Trained, Trainer
-from dbmine.models.forms.vectors import Neighbours
+from dbmine.models.forms.space import Neighbours
 from dbmine.models.rows import model_rows, shaped
 from dbmine.models.shapes import Shape
 

@@ -12,8 +12,10 @@ from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import is_missing
 from dbmine.learners.neighbours import found_scores
-from dbmine.models.forms.vectors import NEIGHBOURS, Neighbours
-from dbmine.models.predictor import CHOICE, PART, SCORE, SHIFTS, Part, Predictor
+from dbmine.models.forms.form import FOUND
+from dbmine.models.forms.space import Neighbours
+from dbmine.models.predictor import CHOICE, SHIFTS, Predictor
+from dbmine.models.row_model import PART, SCORE, Part
 
 _BATCH_ROWS = 2**14
 
@@ -49,7 +51,7 @@ class Scorer:
         prepared = {name: arrow.wrap(each, ~is_missing(each)) for name, each in zip(model.values, columns, strict=True)}
         if isinstance(part.form, Neighbours):
             typicals = [each.typical for each in model.attributes] if with_shifts else None
-            prepared[NEIGHBOURS] = arrow.lists(found_scores(part.form, columns, typicals, self._job))
+            prepared[FOUND] = arrow.lists(found_scores(part.form, columns, typicals, self._job))
         rows = self._connection.from_arrow(pa.Table.from_batches(arrow.table(prepared).to_batches(_BATCH_ROWS)))
         query = model.scored(f"SELECT *, 0 AS {PART} FROM cases", with_shifts=with_shifts)
         scored = rows.query("cases", f"SELECT {wanted} FROM ({query})")

@@ -1,5 +1,6 @@
 """What a model is to predict, and how much each row counts."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from dbmine.models.predictor import Predictor
 
 MAX_CLASSES = 500
 _YES, _NO = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
+_NUMBER = re.compile(r"\W*\d[\d.,' ]*\W*")
 _HEAVY = 100  # cases for each row
 
 
@@ -31,12 +33,19 @@ def read_target(
             and np.unique(values[values == values]).tolist() == [0, 1]
         ):
             job.notices.append(f"{target.name} is only 0 or 1. If those are classes, write FIND CLASSIFICATION.")
-        return Predictor((), target, np.zeros(1), 0.5, None), values, ~np.isnan(values)
+        return Predictor(target, np.zeros(1), 0.5, None), values, ~np.isnan(values)
     codes, labels = read_labels(column, job)
+    if settings.get("is_kind_open") and sum(map(bool, map(_NUMBER.fullmatch, labels))) > max(len(labels) / 2, 10):
+        raise DataError(
+            f"{target.name} is text, and most of its values look like numbers. "
+            "Convert it, as with try_cast(… AS DOUBLE), or write FIND CLASSIFICATION."
+        )
+    if len(labels) == 1:
+        job.notices.append(f"Every row has the class '{labels[0]}', so there is nothing to tell apart.")
     if len(labels) > MAX_CLASSES:
         raise DataError(
             f"{target.name} has {len(labels):,} different values, and there can be {MAX_CLASSES} classes. "
-            "To predict a number, write FIND REGRESSION."
+            "To predict a number, write FIND REGRESSION, and for text try_cast(… AS DOUBLE)."
         )
     if len(labels) > 2 and (
         given := [each for each in ("positive", "cutoff", "cost") if settings.get(each) is not None]
@@ -50,7 +59,7 @@ def read_target(
     cost = settings.get("cost")
     cutoff = 1 / (1 + cost) if cost else settings.get("cutoff") or 0.5
     return (
-        Predictor((), replace(target, categories=tuple(labels)), np.zeros(len(labels)), cutoff, cost),
+        Predictor(replace(target, categories=tuple(labels)), np.zeros(len(labels)), cutoff, cost),
         codes,
         codes >= 0,
     )

@@ -4,6 +4,7 @@ import importlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,15 @@ import numpy as np
 from dbmine.errors import counted
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, is_missing
-from dbmine.kernels.learning.folds import Scheme, splits
+from dbmine.kernels.learning.folds import Scheme, splits, unpacked
 from dbmine.kernels.learning.metrics import Outcomes, all_shares, metrics
 from dbmine.learners.lesson import Learnt, Lesson, Table
 from dbmine.learners.methods import AUTO, CANDIDATES, LOWER_IS_BETTER, METHODS
 from dbmine.learners.reading import Examples
 from dbmine.learners.scorer import Scorer
 from dbmine.models.forms.trees import Tree
-from dbmine.models.predictor import Part, Predictor
+from dbmine.models.predictor import Predictor
+from dbmine.models.row_model import Part
 
 _SURE = 0.9  # the probability from which self-training believes its own label
 _SELF_ROUNDS = 10
@@ -48,6 +50,8 @@ class Trainer:
 
     def tested(self, method: str, examples: Examples, notices: list[str], scheme: Scheme | None = None) -> Outcomes:
         """The outcomes on rows that each model has not seen, all folds together."""
+        if examples.keys is None and examples.times is None and not self.settings.get("leave_one_out"):
+            examples = replace(examples, cases=unpacked(examples.cases))
         pieces, priors = [], []
         for training, test in splits(examples.cases, examples.keys, examples.times, scheme or self._scheme(), notices):
             own = examples.take(training)
@@ -55,8 +59,10 @@ class Trainer:
             priors.append(own.cases.prior)
         rows = ("actual", "scores", "choices", "weights")
         joined = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in rows}
-        ends = tuple(np.cumsum([len(piece.actual) for piece in pieces[:-1]]).tolist())
-        return replace(pieces[0], **joined, prior=np.mean(priors, axis=0), fold_ends=ends)  # type: ignore[arg-type]
+        # A fold's prior leans away from just its own rows, unless it is that of their past.
+        sizes = [len(piece.actual) for piece in pieces]
+        prior = np.mean(priors, axis=0) if examples.times is None else np.repeat(priors, sizes, axis=0)
+        return replace(pieces[0], **joined, prior=prior, fold_ends=tuple(accumulate(sizes[:-1])))  # type: ignore[arg-type]
 
     def outcomes(self, part: Part, cases: Cases) -> Outcomes:
         model, weights = self.model, np.ones(len(cases)) if cases.counts is None else cases.counts

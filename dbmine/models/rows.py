@@ -11,8 +11,23 @@ import pyarrow as pa
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
 from dbmine.models.attributes import Attribute
-from dbmine.models.predictor import FORMS, Key, Part, Predictor
+from dbmine.models.forms.form import Form
+from dbmine.models.forms.intervals import Bayes, RuleList
+from dbmine.models.forms.space import Neighbours
+from dbmine.models.forms.trees import Ensemble, Tree
+from dbmine.models.forms.vectors import Layers, SupportVectors
+from dbmine.models.predictor import Predictor
+from dbmine.models.row_model import Key, Part
 
+FORMS: Mapping[str, type[Form]] = {
+    "tree": Tree,
+    "ensemble": Ensemble,
+    "bayes": Bayes,
+    "rule_list": RuleList,
+    "layers": Layers,
+    "support_vectors": SupportVectors,
+    "neighbours": Neighbours,
+}
 _WHOLE_MODEL = -1  # the part of parameters that belong to none
 _FORM_NAMES = {form: name for name, form in FORMS.items()}
 
@@ -85,15 +100,15 @@ def predictor_of(
 
     whole = arrays[_WHOLE_MODEL]
     return Predictor(
-        attributes("attribute"),
         attributes("target")[0],
         whole["prior"],
         whole["cutoff"].item(),
         None if np.isnan(whole["cost"]) else whole["cost"].item(),
-        tuple(
+        attributes=attributes("attribute"),
+        parts=tuple(
             Part(FORMS[row["form"]].of(arrays[row["part"]]), tuple(row["classes"]), tuple(row["keys"])) for row in parts
         ),
-        tuple(Key(row["name"], row["source"], row["kind"]) for row in columns if row["role"] == "group"),
+        keys=tuple(Key(row["name"], row["source"], row["kind"]) for row in columns if row["role"] == "group"),
     )
 
 

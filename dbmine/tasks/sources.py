@@ -1,25 +1,29 @@
-"""Where a new row has each column of a statement: under its name, or as the expression that made it."""
+"""How a model gets each of a statement's columns from a new row: by its name, or by the expression that made it."""
 
+import json
 import re
-from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import Any
 
 from dbmine.errors import StatementError
 from dbmine.language.syntax import Clause, Expression
 from dbmine.language.tokens import Kind, Token, tokenize
 from dbmine.plan import Column
-from dbmine.quoting import name
+from dbmine.prepare.values import new_column, typed_column
+from dbmine.quoting import literal, name
 from dbmine.tasks.task import Request
 
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _TEXT_TYPES = ("VARCHAR", "TEXT", "STRING")
+_NOT_OF_THE_ROW = {"SUBQUERY": "a subquery", "WINDOW": "a window", "POSITIONAL_REFERENCE": "a column's number"}
+_WAY_OUT = "Compute it in a subquery of FROM, under a name that new rows will have."
 
 
 @dataclass(frozen=True)
 class Source:
-    sql: str  # a quoted name, or an expression in brackets
-    subject: str  # the same as a person would write it
+    sql: str  # over a new row. Only a stored model needs it, and otherwise that of an expression is empty
+    subject: str  # for conditions, which a person reads and which run on the statement's FROM
     is_named: bool = False  # the statement names it, and not by a star
     is_cast_to_text: bool = False
 
@@ -36,11 +40,7 @@ def sources_of(request: Request) -> dict[Column, Source]:
     made_by = dict(zip(columns, given[: stars[0]], strict=False))
     made_by |= zip(reversed(columns), reversed(given[stars[-1] + 1 :]), strict=False)
     between = {(each.alias or each.text).lower(): each for each in given[stars[0] : stars[-1]]}
-    sources = {each: _source(request, each, made_by.get(each) or between.get(each.name.lower())) for each in columns}
-    uses = Counter(
-        source.sql for column, source in sources.items() if column in made_by and "." in made_by[column].text
-    )
-    return {column: _by_name(column, True) if uses[source.sql] > 1 else source for column, source in sources.items()}
+    return {each: _source(request, each, made_by.get(each) or between.get(each.name.lower())) for each in columns}
 
 
 def source_of(request: Request, clause: Clause, column: Column) -> Source:
@@ -49,33 +49,69 @@ def source_of(request: Request, clause: Clause, column: Column) -> Source:
 
 def _source(request: Request, column: Column, expression: Expression | None) -> Source:
     """The rows of a GROUP BY are the cases, so new ones come grouped too, and have each column by its name."""
-    from_clause = request.find.listed(Clause.FROM)
-    if expression is None or any(each.is_grouped for each in from_clause):
-        return _by_name(column, expression is not None)
-    tables = {word.lower() for each in from_clause for word in each.names}
+    if expression is None or request.find.grouping:
+        return _by_name(column.name, column, expression is not None)
     tokens, text = tokenize(expression.text), expression.text
-    for table, dot in reversed(list(pairwise(tokens))):
-        if dot.word == "." and table.identifier.lower() in tables:
-            text = text[: table.start] + text[dot.end :]
-    if request.is_stored and any(token.word == "OVER" for token in tokens):
-        message = "A model scores each row by itself, so it cannot hold a window. Compute it in a subquery of FROM."
-        raise StatementError(message, expression.position)
-    tokens = tokenize(text)
+    repeated = _repeated(request, expression) if request.is_stored else ""
     if (
         len(tokens) == 1
         and tokens[0].kind in (Kind.NAME, Kind.KEYWORD)
         and tokens[0].word not in ("TRUE", "FALSE", "NULL")
     ):
-        return _by_name(Column(tokens[0].identifier, column.type, column.is_collated), True)
-    is_call = tokens[1:2] != [] and tokens[1].word == "(" and _closes_last(tokens[1:])
+        return _by_name(tokens[0].identifier, column, is_named=True)
+    is_call = len(tokens) > 1 and tokens[1].word == "(" and _closes_last(tokens[1:])
+    is_path = all(token.word == "." for token in tokens[1::2])
     is_cast = len(tokens) > 2 and tokens[-1 - is_call].word in _TEXT_TYPES
-    return Source(f"({text})", text if is_call else f"({text})", True, is_cast)
+    return Source(repeated, text if is_call or is_path else f"({text})", True, is_cast)
 
 
-def _by_name(column: Column, is_named: bool) -> Source:
-    is_bare = _BARE.fullmatch(column.name) and tokenize(column.name)[0].kind is Kind.NAME
-    subject = column.name if is_bare else name(column.name)
-    return Source(name(column.name), f'{subject} COLLATE "binary"' if column.is_collated else subject, is_named)
+def _by_name(own: str, column: Column, is_named: bool) -> Source:
+    subject = own if _BARE.fullmatch(own) and tokenize(own)[0].kind is Kind.NAME else name(own)
+    return Source(new_column(own), f'{subject} COLLATE "binary"' if column.is_collated else subject, is_named)
+
+
+def _repeated(request: Request, expression: Expression) -> str:
+    """The expression with each column taken from the new row, in the type that it had in training."""
+
+    def refuse(what: str) -> StatementError:
+        return StatementError(f"A model cannot repeat {what} on new rows. {_WAY_OUT}", expression.position)
+
+    query = f"SELECT {expression.text}".encode()
+    [tree] = request.catalog.read(f"SELECT json_serialize_sql({literal(query.decode())})::VARCHAR")[0].to_pylist()
+    nodes = list(_nodes(json.loads(tree)))
+    for node in nodes:
+        if what := _NOT_OF_THE_ROW.get(node["class"]) or (
+            "a variable" if node.get("function_name") == "getvariable" else ""
+        ):
+            raise refuse(what)
+    lambdas = [node["lhs"] for node in nodes if node.get("syntax_type") == "LAMBDA_KEYWORD"]
+    parameters = {each["column_names"][0].lower() for each in _nodes(lambdas) if "column_names" in each}
+    columns = {column.name.lower(): column for column in request.from_columns}
+    aliases = {each.alias.lower() for listed in request.find.expressions.values() for each in listed if each.alias}
+    references = {node["query_location"]: node for node in nodes if node["class"] == "COLUMN_REF"}
+    for begin, node in sorted(references.items(), reverse=True):
+        path = [part.lower() for part in node["column_names"]]
+        at = next((at for at, part in enumerate(path) if part in columns), None)  # after any table, before any field
+        if path[0] in parameters or (at is None and path[0] not in aliases):
+            continue
+        if at is None:
+            raise refuse(f"the alias {path[0]}")
+        if at and f"{path[at]}_1" in columns:
+            raise refuse(f"{'.'.join(path)}, as FROM has two columns of that name,")
+        column, end = columns[path[at]], begin + node["query_location_length"]
+        is_whole = len(nodes) == 1 and at == len(path) - 1
+        value = new_column(column.name) if is_whole else typed_column(column)
+        fields = "".join(f"[{literal(field)}]" for field in path[at + 1 :])
+        query = query[:begin] + (value + fields).encode() + query[end:]
+    return f"({query.decode().removeprefix('SELECT ')})"
+
+
+def _nodes(tree: Any) -> Iterator[Mapping[str, Any]]:
+    """The expressions in DuckDB's syntax tree."""
+    if isinstance(tree, dict) and "class" in tree:
+        yield tree
+    for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from _nodes(branch)
 
 
 def _closes_last(tokens: list[Token]) -> bool:

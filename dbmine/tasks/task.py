@@ -39,6 +39,7 @@ class Request:
     top: int | None
     columns: Mapping[Clause, tuple[Column, ...]] = field(default_factory=dict)  # of the step `_rows`
     is_stored: bool = False  # under CREATE MODEL: the plan has a step `_model_…` for each table that the model needs
+    from_columns: tuple[Column, ...] = ()  # under CREATE MODEL: all that the tables of FROM have
     given_catalog: Catalog | None = None
 
     @property

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +12,8 @@ from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, hashed
 
 MAX_LEFT_OUT = 5000
-_NATURAL_TWINS = 20  # a row can expect this many identical ones by chance: then they are not copies of it
+_DISAGREEING = 0.1  # of the sets of rows with the same attributes; copies would have the same target too
+_PIECES = 100_000
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,10 @@ def _units(cases: Cases, keys: Array | None, times: Array | None, seed: int, not
 
     units = numbered(cases.hashes, *([] if times is None else [times]))
     copies = len(cases) - 1 - int(units.max(initial=-1))
-    if copies and _chance_twins(cases, times) >= _NATURAL_TWINS:
-        notices.append("The attributes have so few values that rows are identical by chance, and may be parted.")
+    if copies and are_alike_by_chance(cases, times):
+        notices.append(
+            "Rows with the same attributes look alike by chance, and not like copies, so they may be parted."
+        )
         alike = numbered(units, cases.target, *([] if cases.counts is None else [cases.counts]))
         order, turns = np.argsort(alike, kind="stable"), np.empty(len(cases), np.int64)
         turns[order] = np.arange(len(cases))
@@ -76,13 +79,33 @@ def _units(cases: Cases, keys: Array | None, times: Array | None, seed: int, not
     return numbered(connected_components(graph, directed=False)[1][ends[0]])
 
 
-def _chance_twins(cases: Cases, times: Array | None) -> float:
-    """How many rows would be identical to a given one, were the attributes independent."""
-    twins = float(len(cases))
-    for column in (*cases.columns, *([] if times is None else [times])):
-        if twins >= _NATURAL_TWINS:
-            twins *= ((np.unique(column, return_counts=True)[1] / len(cases)) ** 2).sum()
-    return twins
+def are_alike_by_chance(cases: Cases, times: Array | None) -> bool:
+    """Whether rows with the same attributes often differ in their target, or are to be expected among so few values."""
+    columns = [*cases.columns, *([] if times is None else [times])]
+    alike = hashed(columns, len(cases))
+    sets, answers = (len(np.unique(each)) for each in (alike, hashed([alike, cases.target], len(cases))))
+    if answers - sets > _DISAGREEING * np.count_nonzero(np.unique(alike, return_counts=True)[1] > 1):
+        return True
+    twins = float(len(cases))  # that a row would have, were the attributes independent
+    for column in columns:
+        if twins >= 1:
+            values, counts = np.unique(column, return_counts=True)
+            is_measured = (values != np.floor(values))[values == values].any() and len(values) > len(cases) / 20
+            twins *= 0 if is_measured else ((counts / len(cases)) ** 2).sum()
+    return twins >= 1
+
+
+def unpacked(cases: Cases) -> Cases:
+    """A table of counts, as GROUP BY makes, with each row in pieces that can go to different folds."""
+    counts = cases.counts
+    if counts is None or (counts != np.floor(counts)).any() or not are_alike_by_chance(cases, None):
+        return cases
+    if len(np.unique(hashed([cases.hashes, cases.target], len(cases)))) < len(cases):
+        return cases
+    pieces = np.minimum(counts, max(_PIECES // len(cases), 10)).astype(int)
+    rows = np.arange(len(cases)).repeat(pieces)
+    turns = np.arange(len(rows)) - (pieces.cumsum() - pieces)[rows]
+    return replace(cases.take(rows), counts=(counts[rows] + turns) // pieces[rows])
 
 
 def _folds(cases: Cases, units: Array, count: int, scheme: Scheme, notices: list[str]) -> Array:
@@ -96,8 +119,12 @@ def _folds(cases: Cases, units: Array, count: int, scheme: Scheme, notices: list
         np.maximum.at(strata, units, np.argsort(np.argsort(-cases.prior, kind="stable"))[cases.target])
     order, folds = np.argsort(strata, kind="stable"), np.empty(count, np.int64)
     if scheme.holdout:
-        tested = min(max(round(scheme.holdout * count), 1), count - 1)
-        folds[order] = np.diff((np.arange(count + 1) * tested + count // 2) // count) == 0
+        sizes, own = np.bincount(units)[order], strata[order]
+        totals = np.bincount(own, sizes)
+        reached = (sizes.cumsum() - sizes / 2 - (totals.cumsum() - totals)[own]) / totals[own]  # in its class
+        is_tested = reached < scheme.holdout
+        is_tested[reached.argmin()], is_tested[count - 1 - reached[::-1].argmax()] = True, False
+        folds[order] = ~is_tested
         return folds
     assert scheme.folds
     if count < scheme.folds:

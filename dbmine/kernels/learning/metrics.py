@@ -11,6 +11,7 @@ from dbmine.kernels.job import Array
 
 _LEAST_PROBABILITY = 1e-15
 _DECILES = 10
+_FOLD_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,15 @@ class Outcomes:
     choices: Array
     weights: Array
     classes: int
-    prior: Array  # the training rows' shares, or their mean
+    prior: Array  # the training rows' shares, or their mean; the same for all, or a row for each
     cutoff: float
     cost: float | None
     fold_ends: tuple[int, ...] = ()  # where the rows of each model but the last end
 
     def guessed(self) -> "Outcomes":
         """The outcomes of a model that knows only the prior."""
-        scores = self.prior[None, 1:] if self.classes == 2 else self.prior[None]
-        choices = chosen(scores, self.classes, self.cutoff).repeat(len(self.actual))
-        return replace(self, scores=np.broadcast_to(scores, self.scores.shape), choices=choices)
+        scores = np.broadcast_to(self.prior[..., 1:] if self.classes == 2 else self.prior, self.scores.shape)
+        return replace(self, scores=scores, choices=chosen(scores, self.classes, self.cutoff))
 
     def of_interest(self) -> Iterator[tuple[int, Array]]:
         """The positive class, or else each that the rows have, with its probabilities."""
@@ -122,8 +122,9 @@ TABLES = {"metrics": metrics_table, "confusion": confusion_table, "roc": roc_tab
 
 
 def _area(scores: Array, is_positive: Array, weights: Array, fold_ends: tuple[int, ...]) -> float:
-    """Rows are compared within a fold if they can be: a model is biased against just the rows that it lacks."""
+    """Rows are compared within a fold, unless it is small: a model is biased against just the rows that it lacks."""
     won, pairs = 0.0, 0.0
+    fold_ends = fold_ends if len(scores) >= _FOLD_ROWS * (len(fold_ends) + 1) else ()
     for fold in zip(*(np.split(each, fold_ends) for each in (scores, is_positive, weights)), strict=True):
         _, alarms, found = _curve(*fold)
         won, pairs = won + np.trapezoid(found, alarms), pairs + found[-1] * alarms[-1]

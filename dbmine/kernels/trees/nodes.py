@@ -38,7 +38,7 @@ class Tree(NamedTuple):
     """A node comes after its parent. A leaf has the ATTRIBUTE -1."""
 
     nodes: Array  # [node, field]
-    merits: Array  # [node, GAINED or COST]
+    merits: Array  # [node, GAINED or COST]; the gain is what is left after the cost
     sums: Array  # [node, channel]
     members: Array
 
@@ -73,7 +73,7 @@ def keep_split(
     """Make a try the node's split, with children from `left` on. Gives how many of the tree's members are then used."""
     for field in (ATTRIBUTE, LOW, HIGH, MISSING_LEFT):
         tree.nodes[node, field] = own.splits[best, field]
-    tree.nodes[node, LEFT], tree.merits[node, GAINED] = left, own.merits[best, GAINED]
+    tree.nodes[node, LEFT], tree.merits[node, GAINED] = left, max(own.merits[best, SCORE], 0.0)
     tree.merits[node, COST] = own.merits[best, COST]
     debt = (tree.nodes[node, DEBT] + 1) * (limits.patience > 0 and own.merits[best, SCORE] <= 0)
     for side in range(2):

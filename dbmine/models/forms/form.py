@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from dbmine.kernels.job import Array
 from dbmine.models.attributes import Attribute
 from dbmine.quoting import literal
 
+FOUND = "_dbmine_found"  # a list of what a kernel has found for the row
 IDENTITY, LOGISTIC = range(2)  # links. With more than one output, the logistic one is softmax
 
 
@@ -75,6 +76,8 @@ class Stored:
 
 @dataclass(frozen=True)
 class Form(Stored):
+    needs_kernel: ClassVar[bool] = False  # its SQL only reads FOUND
+
     def score(self, values: Sequence[str], scope: Scope) -> str:
         """SQL for a predicted number, for the second of two classes' probability, or for a list of each class's.
 

@@ -1,4 +1,4 @@
-"""Forms that take a row as a vector of numbers: linear models, networks, support vectors and neighbours."""
+"""Forms that take a row as a vector of numbers: linear models, networks and support vectors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,8 +9,6 @@ import numpy as np
 from dbmine.kernels.job import Array
 from dbmine.models.forms.form import LOGISTIC, Form, Scope, Stored, let, linked, number, total
 from dbmine.quoting import listed
-
-NEIGHBOURS = "_dbmine_neighbours"  # a column of what a kernel found: the scores of one variant after another
 
 
 @dataclass(frozen=True)
@@ -108,20 +106,3 @@ class SupportVectors(Form):
         margins = f"list_transform({scope.array(self.weights)}, lambda _weights, _output: {own})"
         margins = let("_near", let("_point", self.encoding.vector(values, scope), near), margins)
         return linked(f"{margins}[1]" if len(self.biases) == 1 else margins, len(self.biases), LOGISTIC)
-
-
-@dataclass(frozen=True)
-class Neighbours(Form):
-    """The training rows themselves. A kernel searches them, and the SQL only picks from what it found."""
-
-    encoding: Encoding
-    points: Array
-    target: Array
-    weights: Array
-    classes: int
-    count: int
-
-    def score(self, values: Sequence[str], scope: Scope) -> str:
-        if self.classes <= 2:
-            return f"{NEIGHBOURS}[{scope.variant} + 1]"
-        return f"{NEIGHBOURS}[{scope.variant} * {self.classes} + 1 : ({scope.variant} + 1) * {self.classes}]"

@@ -7,11 +7,11 @@ from dbmine.catalog import suggestions
 from dbmine.catalog.reading import Model
 from dbmine.errors import did_you_mean
 from dbmine.language.syntax import Clause, Verb
-from dbmine.language.tokens import tokenize
 from dbmine.models.shapes import shape_named
 from dbmine.plan import Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import ROWS
-from dbmine.prepare.values import TRIMMED, category_code, scoring_value
+from dbmine.prepare.types import element_type
+from dbmine.prepare.values import NEW, OWN_PREFIX, TRIMMED, category_code, columns_read, new_column, scoring_value
 from dbmine.quoting import listed, literal, name
 from dbmine.tasks.prediction.declarations import CLASS_DISPLAYS
 from dbmine.tasks.prediction.plans import FOUND, found_step, weight_value
@@ -29,6 +29,7 @@ def _plan_apply(request: Request) -> Findings:
     model, prefix, with_reasons = request.model, request.settings["prefix"] or "", request.settings["reasons"]
     new = _new_rows(request, model, ("attribute", "group", "key", "item", "items"), {})
     if model.is_rules:
+        _refuse_other_shape(request, model)
         if request.find.listed(Clause.TOP):
             raise request.refuse("Suggestions are ranked by their score. TOP k takes no BY here.", Clause.TOP)
         top, columns = (
@@ -58,7 +59,8 @@ def _plan_evaluate(request: Request) -> Findings:
         found = Sql("_found", suggestions.recounted(model, _NEW, model.sources["result"]))
         columns = ("antecedent", "consequent", "support", "confidence", "lift", "count")
         return Findings((new, found), columns=columns, ranking=("lift DESC NULLS LAST", *columns[:2]))
-    from dbmine.models.predictor import CHOICE, SCORE
+    from dbmine.models.predictor import CHOICE
+    from dbmine.models.row_model import SCORE
 
     predictor, target = model.predictor, model.predictor.target
     if request.display and not predictor.classes:
@@ -70,7 +72,7 @@ def _plan_evaluate(request: Request) -> Findings:
     actual = scoring_value(target.source, "number", (), target.name)
     if predictor.classes:
         typed = f"coalesce(try_cast({target.source} AS {target.kind})::VARCHAR, {target.source}::VARCHAR)"
-        known = f"[{listed(map(literal, target.categories))}][{category_code(target.source, target.categories)} + 1]"
+        known = f"[{listed(map(literal, target.categories))}][{category_code(target.source, target.categories, target.name)} + 1]"
         actual = f"coalesce({known}, nullif({TRIMMED.format(typed)}, ''))"
     values = {"target": actual, "score": f"{SCORE}::DOUBLE{'[]' * (predictor.classes > 2)}", "choice": CHOICE}
     values |= {column: f"_dbmine_{column}" for column in carried}
@@ -79,7 +81,8 @@ def _plan_evaluate(request: Request) -> Findings:
     steps, scored = _scored(model, with_reasons=False)
     steps += [
         Sql(
-            "_outcomes", f"SELECT {listed(f'{value} AS {column}' for column, value in values.items())} FROM ({scored})"
+            "_outcomes",
+            f"SELECT {listed(f'{value} AS {column}' for column, value in values.items())} FROM ({scored}) {NEW}",
         ),
         Kernel(
             "_measured",
@@ -97,8 +100,9 @@ def _new_rows(request: Request, model: Model, roles: Sequence[str], carried: dic
     """The rows under their own names. They must have the model's columns in these roles."""
     columns = request.listed(Clause.RELATED_TO)
     names = {column.name.lower(): column.name for column in columns}
-    sources = [each["source"] for each in model.columns if each["role"] in roles]
-    needed = [tokenize(source)[0].identifier for source in sources if source.startswith('"')]
+    needed = [column for each in model.columns if each["role"] in roles for column in columns_read(each["source"])]
+    for column in (column for column in columns if column.name.startswith(OWN_PREFIX)):
+        raise request.refuse(f"Scoring uses names that begin with {OWN_PREFIX}. Rename {column.name}.", Clause.FROM)
     if missing := [column for column in dict.fromkeys(needed) if column.lower() not in names]:
         spare = [column for key, column in names.items() if key not in map(str.lower, needed)]
         raise request.refuse(
@@ -111,6 +115,17 @@ def _new_rows(request: Request, model: Model, roles: Sequence[str], carried: dic
     return Sql(_NEW, f"SELECT {listed(selected)} FROM {ROWS}")
 
 
+def _refuse_other_shape(request: Request, model: Model) -> None:
+    item = suggestions.item_of(model)
+    for column in request.listed(Clause.RELATED_TO):
+        is_item = new_column(column.name).lower() == item["source"].lower()
+        if is_item and bool(element_type(column.type)) != (item["role"] == "items"):
+            shape = "a list of items" if item["role"] == "items" else "one item"
+            raise request.refuse(
+                f"The model needs {shape} in each row of {column.name}, which is {column.type}.", Clause.FROM
+            )
+
+
 def _refuse_clash(request: Request, columns: Sequence[str]) -> None:
     names = [column.lower() for column in columns]
     for column in (column for at, column in enumerate(columns) if names.index(names[at]) < at):
@@ -119,8 +134,8 @@ def _refuse_clash(request: Request, columns: Sequence[str]) -> None:
 
 def _scored(model: Model, with_reasons: bool) -> tuple[list[Step], str]:
     """The steps that the scoring query needs, and that query."""
-    from dbmine.models.forms.vectors import NEIGHBOURS
-    from dbmine.models.predictor import PART
+    from dbmine.models.forms.form import FOUND as FOUND_BY_KERNEL
+    from dbmine.models.row_model import PART
 
     predictor = model.predictor
     if not predictor.needs_kernel:
@@ -138,7 +153,9 @@ def _scored(model: Model, with_reasons: bool) -> tuple[list[Step], str]:
         Sql("_stored", f"SELECT list(p) AS parameters FROM ({model.sources['model_parameters']}) p"),
         Kernel("_near", _SEARCH, "_points", ("row", "part", *predictor.values), options=options, constants="_stored"),
     ]
-    near = f"SELECT p.*, n.scores AS {NEIGHBOURS} FROM _prepared p LEFT JOIN _near_found n ON n.row = p._dbmine_row"
+    near = (
+        f"SELECT p.*, n.scores AS {FOUND_BY_KERNEL} FROM _prepared p LEFT JOIN _near_found n ON n.row = p._dbmine_row"
+    )
     return steps, predictor.scored(f"{near} ORDER BY p._dbmine_row ASC", with_reasons)
 
 

@@ -27,6 +27,7 @@ _STORE = Routine(
 def plan_prediction(has_classes: bool | None, request: Request) -> Findings:
     """With None, the target's type decides."""
     target, find = _target(request, has_classes), request.find
+    is_kind_open = has_classes is None
     has_classes = not types.is_number(target.type) if has_classes is None else has_classes
     check_settings(request, has_classes)
     attributes, notices = _attributes(request, target)
@@ -44,7 +45,7 @@ def plan_prediction(has_classes: bool | None, request: Request) -> Findings:
         ],
         "target": (target.name, own.sql, target.type if has_classes else "DOUBLE", own.subject),
         "may_be_ids": [column.sql for column in attributes if not sources[column].is_named],
-        "settings": {name: _plain(value) for name, value in request.settings.items()},
+        "settings": {name: _plain(value) for name, value in request.settings.items()} | {"is_kind_open": is_kind_open},
     }
     if find.verb is Verb.EVALUATE:
         routine, options["table"] = CROSS_VALIDATE, table
@@ -106,7 +107,7 @@ def _attributes(request: Request, target: Column) -> tuple[Mapping[Column, str],
     sources, kinds, others = sources_of(request), {}, []
     for column in request.listed(Clause.RELATED_TO):
         source = sources[column]
-        if source.sql.lower() == source_of(request, Clause.ACCORDING_TO, target).sql.lower():
+        if source.subject.lower() == source_of(request, Clause.ACCORDING_TO, target).subject.lower():
             continue
         if kind := kind_of(column):
             kinds[column] = "other" if source.is_cast_to_text else kind

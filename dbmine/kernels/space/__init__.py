@@ -1,0 +1,1 @@
+"""Distances and nearest neighbours, for every method that needs them."""

@@ -1,0 +1,88 @@
+"""Rows as points, for the forms that measure distances."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbmine.kernels.job import Array
+from dbmine.models.forms.form import FOUND, Form, Scope, Stored, let, number
+from dbmine.quoting import listed
+
+
+@dataclass(frozen=True)
+class Space(Stored):
+    """A number x is at (x - centre) / scale, after asinh((x - origin) / bend) if it has a bend. A category is looked up."""
+
+    attributes: Array  # [dimension], like the next seven
+    origins: Array
+    bends: Array
+    centres: Array
+    scales: Array
+    fills: Array  # where a missing number is
+    table_starts: Array  # where a category's places begin in `tables`, that of a missing one first; -1 for a number
+    caps: Array
+    tables: Array
+    whitening: Array  # a matrix that the point is multiplied by, or an empty one
+    is_on_sphere: int  # the point is divided by its length
+    power: float  # these three and the caps are those of `kernels.space.metric`
+    factor: float
+    root: float
+
+    def coordinates(self, values: Sequence[str], scope: Scope) -> list[str]:
+        """SQL for each dimension, before any whitening or division."""
+        tables, coordinates = scope.array(self.tables) if len(self.tables) else "", []
+        for at, attribute in enumerate(self.attributes):
+            value = values[attribute]
+            if self.table_starts[at] >= 0:
+                coordinates.append(f"{tables}[coalesce({value}, -1) + {self.table_starts[at] + 2}]")
+                continue
+            if self.bends[at]:
+                value = f"asinh(({value} - {number(self.origins[at])}) / {number(self.bends[at])})"
+            place = f"({value} - {number(self.centres[at])}) / {number(self.scales[at])}"
+            coordinates.append(f"coalesce({place}, {number(self.fills[at])})")
+        return coordinates
+
+    def point(self, values: Sequence[str], scope: Scope) -> str:
+        point = f"[{listed(self.coordinates(values, scope))}]::DOUBLE[]"
+        if self.whitening.size:
+            rows = scope.array(self.whitening)
+            point = let("_plain", point, f"list_transform({rows}, lambda _row: list_dot_product(_row, _plain))")
+        if self.is_on_sphere:
+            divided = "list_transform(_plain, lambda _own: _own / _length)"
+            point = let(
+                "_plain", point, let("_length", "greatest(sqrt(list_dot_product(_plain, _plain)), 1e-300)", divided)
+            )
+        return point
+
+    def reach(self, one: str, other: str, scope: Scope) -> str:
+        """SQL that rises with the distance between two lists, and is that distance where it is Euclidean."""
+        if self.power == 2 and np.isinf(self.caps).all():
+            return f"list_distance({one}, {other})"
+        gap = f"least(abs(_own - {other}[_at]), {scope.array(self.caps)}[_at])"
+        if math.isinf(self.power):
+            return f"list_max(list_transform({one}, lambda _own, _at: {gap}))"
+        reach = f"list_sum(list_transform({one}, lambda _own, _at: pow({gap}, {number(abs(self.power))})))"
+        if self.power < 0:
+            return let("_apart", reach, f"_apart / greatest(_apart + list_dot_product({one}, {other}), 1)")
+        return f"sqrt({reach})" if self.power == 2 else reach
+
+
+@dataclass(frozen=True)
+class Neighbours(Form):
+    """The different training rows themselves. A kernel finds the scores of one variant after another."""
+
+    needs_kernel = True
+
+    space: Space
+    points: Array  # [dimension, point]
+    rows: Array  # [point]: how many it stands for
+    weights: Array
+    sums: Array  # [point, output]: weighted
+    count: int
+
+    def score(self, values: Sequence[str], scope: Scope) -> str:
+        if (outputs := self.sums.shape[1]) == 1:
+            return f"{FOUND}[{scope.variant} + 1]"
+        return f"list_select({FOUND}, range({scope.variant} * {outputs} + 1, ({scope.variant} + 1) * {outputs} + 1))"
