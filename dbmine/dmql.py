@@ -112,8 +112,7 @@ def _compile(text: str) -> str:
             raise StatementError(
                 "dmql() cannot make a table. Write CREATE TEMP TABLE name AS FROM dmql(…).", find.clauses[Clause.AS]
             )
-        checked(find)
-        probe, query = next(_probes), unmarked(deferred(input_query(find), find.nested))
+        probe, query = next(_probes), unmarked(deferred(input_query(checked(find)), find.nested))
         caller = "coalesce(getvariable('dbmine_connection'), -1), current_database()"
         return (
             f"SELECT result.* FROM (SELECT count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA})))"

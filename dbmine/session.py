@@ -176,7 +176,8 @@ class _Statement:
         return stepwise.run(plan, client, self.listener)
 
     def plan(self, find: Find, client: Client) -> Plan:
-        return plan_statement(checked(find), stepwise.input_schema(input_query(find), client), self.catalog)
+        request = checked(find)
+        return plan_statement(request, stepwise.input_schema(input_query(request), client), self.catalog)
 
     def train(self, find: Find) -> Trained:
         if Clause.AS in find.clauses:
@@ -184,7 +185,7 @@ class _Statement:
                 "A model keeps its result by itself: DESCRIBE MODEL gives it.", find.clauses[Clause.AS]
             )
         self.mine_nested(find.nested)
-        schema = stepwise.input_schema(input_query(find), self.client)
+        schema = stepwise.input_schema(input_query(checked(find)), self.client)
         from_columns = stepwise.input_schema(find.tables, self.client)
         request = replace(checked(find), is_stored=True, from_columns=tuple(from_columns))
         plan = plan_statement(request, schema, self.catalog)

@@ -11,10 +11,10 @@ from dbmine.language.syntax import ModelName
 from dbmine.quoting import literal
 
 if TYPE_CHECKING:
-    from dbmine.models.predictor import Predictor
+    from dbmine.models.row_model import RowModel
 
 Reader = Callable[[str], Any]  # from a query to its rows in Arrow
-RULES = "association rules"
+RULES, CLUSTERS, OUTLIERS = "association rules", "clusters", "outliers"
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Model:
         return self._rows("model_parts", "part")
 
     @cached_property
-    def predictor(self) -> "Predictor":
-        from dbmine.models.rows import predictor_of  # numpy loads only for a statement that needs it
+    def row_model(self) -> "RowModel":
+        from dbmine.models.rows import row_model_of  # numpy loads only for a statement that needs it
 
-        return predictor_of(self.columns, self.parts, self.read(self.sources["model_parameters"]))
+        return row_model_of(self.columns, self.parts, self.read(self.sources["model_parameters"]))
 
     def _rows(self, table: str, order: str) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = self.read(f"FROM ({self.sources[table]}) ORDER BY {order} ASC").to_pylist()

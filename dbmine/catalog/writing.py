@@ -56,18 +56,18 @@ def _macro(model: Model) -> str:
     if model.is_rules:
         query = suggestions.suggested(model, rows, suggestions.rules_as_text(model), "top")
         return f"({_TABLE}, top := {suggestions.TOP}) AS TABLE {query}"
-    predictor = model.predictor
-    if predictor.needs_kernel:  # as text, so that a client without dbmine can still copy and restore the macro
+    scorer = model.row_model
+    if scorer.needs_kernel:  # as text, so that a client without dbmine can still copy and restore the macro
         model_name = f"{name('#' + model.header.id)}.{name(model.place.model)}"
         statement = f"{literal(f'APPLY MODEL {model_name} TO query_table(')} || {_quoted(_TABLE)} || ')'"
         call = f"'FROM query(this_model_needs_dbmine_installed(' || {_quoted(statement)} || '))'"
         return f"({_TABLE}) AS TABLE FROM query({call})"
-    added = listed(map(literal, predictor.outputs(with_reasons=False)))
+    added = listed(map(literal, scorer.outputs(with_reasons=False)))
     is_taken = f"lower(_name) IN ({added}) OR starts_with(_name, '{OWN_PREFIX}')"
     # COLUMNS takes no error(), but shows the text of a cast that fails.
     clash = "('The rows have a column ' || _name || ' already. Score a view or a CTE without it.')::BOOLEAN"
     checked = f"(SELECT COLUMNS(lambda _name: CASE WHEN {is_taken} THEN {clash} ELSE true END) FROM {rows})"
-    return f"({_TABLE}) AS TABLE {predictor.applied(predictor.scored(predictor.prepared(checked)))}"
+    return f"({_TABLE}) AS TABLE {scorer.applied(scorer.scored(scorer.prepared(checked)))}"
 
 
 def _quoted(text: str) -> str:

@@ -117,17 +117,13 @@ def term_names(encoding: Encoding, attributes: Sequence[Attribute]) -> list[str]
 
 
 def in_own_units(encoding: Encoding, attributes: Sequence[Attribute]) -> Array:
-    """The matrix that takes an intercept and weights of the standardized terms to those of the terms as they are named.
-
-    Time counts in days, and a time of day in hours.
-    """
-    units = {"moment": 86_400e6, "instant": 86_400e6, "time": 3600e6}
+    """The matrix that takes an intercept and weights of the standardized terms to those of the terms as they are named."""
     place = {(): 0} | {tuple(own[own >= 0].tolist()): term for term, own in enumerate(encoding.factors, 1)}
     change = np.eye(encoding.width + 1)
     for factors, term in place.items():
         expansion: dict[tuple[int, ...], float] = {(): 1.0}
         for factor in factors:
-            unit, longer = units.get(attributes[encoding.numbers[factor]].kind, 1), Counter[tuple[int, ...]]()
+            unit, longer = attributes[encoding.numbers[factor]].unit, Counter[tuple[int, ...]]()
             for kept, amount in expansion.items():
                 longer[(*kept, factor)] += amount * unit / encoding.scales[factor]
                 longer[kept] -= amount * encoding.centres[factor] / encoding.scales[factor]

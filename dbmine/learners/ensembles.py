@@ -34,7 +34,7 @@ def fit_bagging(cases: Cases, lesson: Lesson) -> Learnt:
 
 
 def _bagged(cases: Cases, lesson: Lesson, tries: int) -> Learnt:
-    """Each row is drawn a Poisson number of times, as in a large bootstrap sample. Balance draws less of common classes."""
+    """A row is drawn a Poisson number of times, as in a large bootstrap. Balance draws less of common classes."""
     cases, count = cases.in_fixed_order(), lesson.setting("trees", _TREES)
     grower = Grower(cases, lesson.setting("max_bins", COARSE_BINS), lesson.job)
     min_leaf = max(len(cases) // _ROWS_PER_LEAF, 1 if cases.classes else 3)

@@ -1,20 +1,17 @@
 """Logistic regression, support vector machines and networks: scikit-learn fits them, and their weights are kept."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_softmax, ndtr
-from sklearn.exceptions import ConvergenceWarning
 
-from dbmine.errors import DataError
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases
 from dbmine.learners.encoding import encoding_of, in_own_units, matrix, term_names
 from dbmine.learners.lesson import Learnt, Lesson, Table
+from dbmine.learners.library import fitted
 from dbmine.learners.linear import cross_products, independent_terms
 from dbmine.models.forms.form import IDENTITY, LOGISTIC
 from dbmine.models.forms.vectors import Encoding, Layers, SupportVectors
@@ -23,17 +20,6 @@ MAX_KERNEL_ROWS = 50_000
 _NEWTON_WEIGHTS = 500  # beyond this many, a step of Newton's method costs more than it saves
 _SEPARATING = 12  # log odds for one standard deviation or one category
 _EARLY_STOPPING_ROWS = 10_000
-
-
-def _fitted(estimator: Any, terms: Any, target: Array, cases: Cases) -> Any:
-    """scikit-learn's advice on its solvers is about settings that a statement does not have."""
-    with warnings.catch_warnings():
-        for category in (ConvergenceWarning, LinAlgWarning):
-            warnings.simplefilter("ignore", category)
-        try:
-            return estimator.fit(terms, target, sample_weight=cases.weights)
-        except ValueError as failure:
-            raise DataError(f"The fit failed. Try milder settings. {failure}") from failure
 
 
 def _encoded(cases: Cases, lesson: Lesson, encoding: Encoding, may_be_sparse: bool = True) -> Any:
@@ -55,7 +41,9 @@ def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
     solver = {"solver": "newton-cholesky", "tol": 1e-9} if is_small else {"solver": "newton-cg", "tol": 1e-6}
     terms, own = _encoded(cases, lesson, encoding), np.append(0, kept + 1)
     terms = terms if len(kept) == encoding.width else terms[:, kept]
-    estimator = _fitted(LogisticRegression(C=1 / (penalty or 1e-9), **solver), terms, cases.target, cases)
+    estimator = fitted(
+        LogisticRegression(C=1 / (penalty or 1e-9), **solver), terms, cases.target, sample_weight=cases.weights
+    )
     weights = np.zeros((len(estimator.coef_), encoding.width + 1))
     weights[:, own] = np.column_stack([estimator.intercept_, estimator.coef_])
     if not penalty and np.abs(estimator.coef_).max() > _SEPARATING:
@@ -86,7 +74,7 @@ def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
     if kernel == "linear":
         encoding = encoding_of(cases, lesson, has_reference=True)
         terms = _encoded(cases, lesson, encoding)
-        machine = _fitted(LinearSVC(C=cost, dual=False), terms, cases.target, cases)
+        machine = fitted(LinearSVC(C=cost, dual=False), terms, cases.target, sample_weight=cases.weights)
         weights = np.column_stack([machine.intercept_, machine.coef_])
         weights *= _sharpness(terms @ weights[:, 1:].T + weights[:, 0], cases)
         return Learnt(_one_layer(encoding, weights), lambda: _coefficients(encoding, weights, lesson))
@@ -100,7 +88,7 @@ def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
 
     def fit(positive: int) -> tuple[Array, float, Array]:
         machine = SVC(C=cost, kernel="poly" if degree else "rbf", degree=degree, gamma=gamma, coef0=1, max_iter=10**7)
-        _fitted(machine, terms, cases.target == positive, cases)
+        fitted(machine, terms, cases.target == positive, sample_weight=cases.weights)
         own = np.zeros(len(cases))
         own[machine.support_] = machine.dual_coef_[0]
         return own, machine.intercept_[0], machine.decision_function(terms[:2000])
@@ -140,7 +128,7 @@ def fit_network(cases: Cases, lesson: Lesson) -> Learnt:
     )
     centre, scale = (0, 1) if cases.classes else (cases.prior[0], cases.target.std() or 1)
     target = cases.target if cases.classes else (cases.target - centre) / scale
-    _fitted(network, _encoded(cases, lesson, encoding), target, cases)
+    fitted(network, _encoded(cases, lesson, encoding), target, sample_weight=cases.weights)
     weights, biases = [each.T for each in network.coefs_], list(network.intercepts_)
     weights[-1], biases[-1] = weights[-1] * scale, biases[-1] * scale + centre
     sizes, flat = np.array([encoding.width, *map(len, biases)]), np.concatenate([each.ravel() for each in weights])

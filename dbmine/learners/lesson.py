@@ -10,6 +10,8 @@ from dbmine.kernels.job import Array, Job
 from dbmine.models.attributes import Attribute
 from dbmine.models.forms.form import Form
 
+MAX_PARTS = 1000
+
 # The readable model, by column. `class` has class numbers. `scores` has a row of the form's scores for each row, from
 # which come `prediction` and `confidence`.
 Table = Mapping[str, Sequence[Any] | Array]
@@ -38,3 +40,8 @@ def importance_table(attributes: Sequence[Attribute], amounts: Array) -> Table:
     shares = amounts / (amounts.sum() or 1)
     order = np.argsort(-shares.round(12), kind="stable")
     return {"attribute": [attributes[at].name for at in order], "importance": shares[order]}
+
+
+def refuse_many_parts(groups: int, job: Job) -> None:
+    if groups > MAX_PARTS:
+        raise job.past_limit(f"A model can have {MAX_PARTS:,} FOR EACH groups", "Make the column an attribute")

@@ -1,74 +1,175 @@
 """Every method, known without importing it."""
 
+import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
 class Method:
     help: str
-    function: str  # "module:name" in this package: from Cases and a Lesson to what was Learnt
-    shape: str  # of the table in which it can be read
+    function: str  # "module:name" in this package
     settings: tuple[str, ...]  # its own
+    distances: tuple[str, ...] = ()  # that it takes, if not all
+    needs_vectors: bool = False  # it knows no categories, which become indicators for it
+    ignores_order: bool = False  # of the rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predicting(Method):
+    shape: str  # of the table in which it can be read
     classifies: bool = True
     regresses: bool = True
+
+
+def function_of(method: Method) -> Any:
+    module, name = method.function.split(":")
+    return getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
 
 AUTO = "auto"
 _TREE = ("max_depth", "min_leaf", "min_gain", "max_bins")
 _BAGGED = (*_TREE, "criterion", "trees")
 
-METHODS: Mapping[str, Method] = {
-    "tree": Method("a pruned decision tree, as rules", "tree:fit_tree", "rules", (*_TREE, "criterion", "prune")),
-    "bagging": Method("trees on bootstrap samples", "ensembles:fit_bagging", "importance", _BAGGED),
-    "forest": Method("a random forest", "ensembles:fit_forest", "importance", (*_BAGGED, "max_attributes")),
-    "boosting": Method(
+METHODS: Mapping[str, Predicting] = {
+    "tree": Predicting(
+        "a pruned decision tree, as rules", "tree:fit_tree", (*_TREE, "criterion", "prune"), shape="rules"
+    ),
+    "bagging": Predicting("trees on bootstrap samples", "ensembles:fit_bagging", _BAGGED, shape="importance"),
+    "forest": Predicting("a random forest", "ensembles:fit_forest", (*_BAGGED, "max_attributes"), shape="importance"),
+    "boosting": Predicting(
         "gradient-boosted trees",
         "ensembles:fit_boosting",
-        "importance",
         ("max_depth", "min_leaf", "max_bins", "trees", "learning_rate"),
+        shape="importance",
     ),
-    "adaboost": Method(
+    "adaboost": Predicting(
         "AdaBoost over small trees",
         "ensembles:fit_adaboost",
-        "importance",
         (*_BAGGED, "learning_rate"),
+        shape="importance",
         regresses=False,
     ),
-    "naive_bayes": Method(
-        "naive Bayes, with numbers in intervals", "bayes:fit_bayes", "likelihoods", ("smoothing",), regresses=False
+    "naive_bayes": Predicting(
+        "naive Bayes, with numbers in intervals",
+        "bayes:fit_bayes",
+        ("smoothing",),
+        shape="likelihoods",
+        regresses=False,
     ),
-    "associative": Method(
+    "associative": Predicting(
         "a list of association rules (CBA)",
         "associative:fit_associative",
-        "rule list",
         ("support", "confidence", "max_length"),
+        shape="rule list",
         regresses=False,
     ),
-    "knn": Method("the nearest training rows", "neighbours:fit_neighbours", "importance", ("neighbors",)),
-    "logistic": Method(
-        "logistic regression", "estimators:fit_logistic", "odds", ("penalty", "degree"), regresses=False
+    "knn": Predicting("the nearest training rows", "neighbours:fit_neighbours", ("neighbors",), shape="importance"),
+    "logistic": Predicting(
+        "logistic regression", "estimators:fit_logistic", ("penalty", "degree"), shape="odds", regresses=False
     ),
-    "svm": Method(
+    "svm": Predicting(
         "a support vector machine",
         "estimators:fit_svm",
-        "margins",
         ("penalty", "kernel", "gamma", "degree"),
+        shape="margins",
         regresses=False,
     ),
-    "neural_network": Method(
+    "neural_network": Predicting(
         "a network trained by back-propagation",
         "estimators:fit_network",
-        "importance",
         ("units", "layers", "epochs", "learning_rate", "penalty"),
+        shape="importance",
     ),
-    "linear": Method("least squares, with tests", "linear:fit_linear", "tested terms", ("degree",), classifies=False),
-    "ridge": Method("least squares, shrunk", "linear:fit_ridge", "terms", ("degree", "penalty"), classifies=False),
-    "lasso": Method(
-        "least squares with few terms", "linear:fit_lasso", "terms", ("degree", "penalty"), classifies=False
+    "linear": Predicting(
+        "least squares, with tests", "linear:fit_linear", ("degree",), shape="tested terms", classifies=False
     ),
-    AUTO: Method("cross-validates several methods and keeps the best", "", "ranking", ("metric",)),
+    "ridge": Predicting(
+        "least squares, shrunk", "linear:fit_ridge", ("degree", "penalty"), shape="terms", classifies=False
+    ),
+    "lasso": Predicting(
+        "least squares with few terms", "linear:fit_lasso", ("degree", "penalty"), shape="terms", classifies=False
+    ),
+    AUTO: Predicting("cross-validates several methods and keeps the best", "", ("metric",), shape="ranking"),
 }
 # What `auto` tries, the easiest to read first: that one wins a tie.
 CANDIDATES = ("tree", "linear", "logistic", "naive_bayes", "boosting", "forest")
 LOWER_IS_BETTER = frozenset({"log_loss", "cost", "mae", "rmse"})
+
+_MEANS = ("euclidean", "mahalanobis", "cosine")  # distances under which a mean is a centre
+_SCALED = ("scaling", "distance", "power")
+_DENSITY = ("eps", "min_points")
+_LIBRARY = ("euclidean", "manhattan", "supremum", "minkowski", "mahalanobis", "jaccard")
+
+CLUSTER_METHODS: Mapping[str, Method] = {
+    "kmeans": Method(
+        "k-means, or k-prototypes if there are categories",
+        "clusters.centres:fit_kmeans",
+        ("k", "starts"),
+        _MEANS,
+        ignores_order=True,
+    ),
+    "kmodes": Method(
+        "k-modes: every value is a category",
+        "clusters.centres:fit_kmeans",
+        ("k", "starts"),
+        ("matching",),
+        ignores_order=True,
+    ),
+    "pam": Method("rows as centres (medoids)", "clusters.centres:fit_pam", ("k",)),
+    "clara": Method("medoids from samples, for many rows", "clusters.centres:fit_clara", ("k",)),
+    "agnes": Method("a hierarchy, by merging", "clusters.linked:fit_agnes", ("k", "linkage")),
+    "diana": Method("a hierarchy, by splitting", "clusters.linked:fit_diana", ("k",)),
+    "birch": Method(
+        "small clusters in one pass, and then groups of them",
+        "clusters.centres:fit_birch",
+        ("k", "radius"),
+        _MEANS,
+        needs_vectors=True,
+    ),
+    "dbscan": Method(
+        "dense regions of any shape, and noise", "clusters.linked:fit_dbscan", _DENSITY, ignores_order=True
+    ),
+    "optics": Method(
+        "the same, with each row's reachability", "clusters.linked:fit_optics", _DENSITY, _LIBRARY, needs_vectors=True
+    ),
+    "hdbscan": Method(
+        "dense regions of differing density",
+        "clusters.linked:fit_hdbscan",
+        ("min_points", "min_size"),
+        (*_LIBRARY, "cosine"),
+        needs_vectors=True,
+    ),
+    "em": Method("a mixture of Gaussians", "clusters.centres:fit_mixture", ("k",), _MEANS, needs_vectors=True),
+    "som": Method(
+        "a Kohonen map, and groups of its cells",
+        "clusters.centres:fit_som",
+        ("k", "width", "height"),
+        _MEANS,
+        needs_vectors=True,
+    ),
+}
+
+_NEAR = ("neighbors", *_SCALED)
+OUTLIER_METHODS: Mapping[str, Method] = {
+    "cluster": Method("the distance to the nearest large cluster", "outliers.screens:fit_cluster", ("k", "scaling")),
+    "knn": Method("the distance to the k-th nearest row", "outliers.neighbourhoods:fit_knn", (*_NEAR, "average")),
+    "zscore": Method("standard deviations from the mean", "outliers.screens:fit_zscore", ()),
+    "iqr": Method("interquartile ranges beyond the quartiles", "outliers.screens:fit_iqr", ()),
+    "mad": Method("robust deviations from the median", "outliers.screens:fit_mad", ()),
+    "mahalanobis": Method("the distance from the mean, given the correlations", "outliers.screens:fit_mahalanobis", ()),
+    "distance": Method(
+        "the share of the rows beyond a radius",
+        "outliers.neighbourhoods:fit_distance",
+        (*_SCALED, "radius", "fraction"),
+    ),
+    "lof": Method("the local outlier factor", "outliers.neighbourhoods:fit_lof", _NEAR),
+    "isolation_forest": Method(
+        "how few random cuts set a row apart", "outliers.screens:fit_isolation_forest", ("trees",)
+    ),
+    "random_walk": Method(
+        "how seldom a walk among neighbours visits it", "outliers.neighbourhoods:fit_random_walk", _NEAR
+    ),
+    "centrality": Method("how little it is near to central rows", "outliers.neighbourhoods:fit_centrality", _NEAR),
+}

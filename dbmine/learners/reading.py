@@ -6,24 +6,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
-from dbmine.kernels.attributes.reading import Categories, Ordered, are_unnamed, read_attribute
-from dbmine.kernels.attributes.scales import SCALES
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, is_missing
 from dbmine.kernels.learning.leaks import gives_away
+from dbmine.learners.attributes import read_attributes
 from dbmine.learners.target import read_target, read_weights
 from dbmine.models.attributes import Attribute
 from dbmine.models.predictor import Predictor
-from dbmine.quoting import literal
-
-MAX_CATEGORIES = 1000
-_ROWS_PER_CATEGORY = 8
-_CELL_BYTES = 24
-_GRAIN = 50_000  # rows from which columns are worth threads
 
 
 @dataclass(frozen=True)
@@ -55,11 +47,10 @@ def read_training(
     may_be_ids: Sequence[str],
     settings: Mapping[str, Any],
 ) -> Training:
-    """`attributes` has each one's column and then the first fields of an Attribute; `target` has those fields alone."""
-    job.keep(len(rows) * len(attributes) * _CELL_BYTES, "Use fewer rows or attributes")
+    """`target` has the first fields of an Attribute."""
     if "time" in rows.column_names and rows["time"].null_count:
         raise DataError(f"OVER is NULL in {counted(rows['time'].null_count, 'row')}. Leave them out with WHERE.")
-    read = _read_attributes(rows, {column: Attribute(*rest) for column, *rest in attributes}, may_be_ids, job)
+    read = read_attributes(rows, job, attributes, may_be_ids)
     model, answers, is_known = read_target(rows["target"], Attribute(*target), settings, job)
     counts = read_weights(rows["weight"], job) if "weight" in rows.column_names else None
     is_counted = np.ones(len(rows), bool) if counts is None else counts > 0
@@ -113,105 +104,3 @@ def _keys(column: pa.ChunkedArray, job: Job) -> Array:
     codes = arrow.encode(column, job, np.int64)[0]
     codes[codes < 0] = -1 - np.arange(column.null_count)
     return codes
-
-
-def _read_attributes(
-    rows: pa.Table, given: Mapping[str, Attribute], may_be_ids: Sequence[str], job: Job
-) -> list[tuple[Attribute, Array]]:
-    is_text = {column: not pa.types.is_floating(rows[column].type) for column in given}
-    numbers = [column for column in given if not is_text[column]]
-    read = dict(
-        zip(
-            numbers, job.map(lambda at: _number(given[at], rows[at]), numbers, is_small=len(rows) < _GRAIN), strict=True
-        )
-    )
-    judged = {
-        column: read_attribute(each.name, each.kind, rows[column], job, as_categories=f"{each.subject}::VARCHAR")
-        for column, each in given.items()
-        if is_text[column] and each.kind != "flag"
-    }
-    read |= {column: _text(given[column], each) for column, each in judged.items()}
-    read |= {column: _flag(each, rows[column]) for column, each in given.items() if each.kind == "flag"}
-    ids = [column for column in may_be_ids if _is_id(judged.get(column), *read[column])]
-    kept = [column for column in given if column not in ids]
-    if may_be_ids and are_unnamed([each.name for each in given.values()]):
-        job.notices.append(
-            "The columns have no names. If the file has a title above them, write read_csv(…, skip = 1)."
-        )
-    for columns, message in (
-        (ids, "Left out as an id: {}. Name a column in RELATED TO to keep it."),
-        (
-            [at for at in kept if at in judged and read[at][0].kind == "number" and not is_missing(read[at][1]).all()],
-            "Text read as numbers, with blanks as missing: {}.",
-        ),
-        (
-            [at for at in kept if getattr(judged.get(at), "stray", None)],
-            "Taken as categories, as not every value is a number: {}.",
-        ),
-        (
-            [at for at in kept if read[at][0].has_others],
-            f"Beyond the {MAX_CATEGORIES:,} commonest, categories count as missing in: {{}}.",
-        ),
-        ([at for at in kept if read[at][0].has_missing], "Some values are missing in: {}. Their rows are kept."),
-        (
-            [at for at in kept if len(read[at][0].categories) > max(len(rows) / _ROWS_PER_CATEGORY, 50)],
-            "Most categories have only a few rows, which invites chance findings, in: {}.",
-        ),
-    ):
-        if columns:
-            job.notices.append(message.format(", ".join(given[column].name for column in columns)))
-    if not kept:
-        names = ", ".join(each.name for each in given.values())
-        raise DataError(f"No attribute is left, as each looks like an id: {names}. Name one in RELATED TO to keep it.")
-    return [read[column] for column in kept]
-
-
-def _is_id(judged: Categories | Ordered | None, attribute: Attribute, column: Array) -> bool:
-    if isinstance(judged, Categories):
-        return judged.is_id
-    first = column[:100][~is_missing(column[:100])]
-    may_be = attribute.kind == "number" and (first == np.floor(first)).all() and len(np.unique(first)) == len(first)
-    return bool(may_be and Ordered(attribute.name, column, ~np.isnan(column), SCALES["number"]).is_id)
-
-
-def _number(attribute: Attribute, column: pa.ChunkedArray) -> tuple[Attribute, Array]:
-    """What is not finite is missing."""
-    values, subject = arrow.floats(column), attribute.subject
-    subject = f"epoch({subject})" if attribute.kind == "duration" else subject
-    is_finite = np.isfinite(values)
-    missing = len(values) - np.count_nonzero(is_finite)
-    if missing > column.null_count:
-        values = np.where(is_finite, values, np.nan)
-        subject = f"CASE WHEN isfinite({subject}) THEN {subject} END"
-    return replace(attribute, subject=subject, has_missing=bool(missing)), values
-
-
-def _flag(attribute: Attribute, column: pa.ChunkedArray) -> tuple[Attribute, Array]:
-    codes = np.where(arrow.validity(column), arrow.numbers(column.cast(pa.int8()), np.int32), np.int32(-1))
-    return replace(attribute, categories=("false", "true"), has_missing=bool(column.null_count)), codes
-
-
-def _text(attribute: Attribute, judged: Categories | Ordered) -> tuple[Attribute, Array]:
-    """Blank text is missing."""
-    subject = attribute.subject
-    if isinstance(judged, Ordered):
-        if not judged.known.any():
-            return replace(attribute, has_missing=bool(len(judged.known))), np.full(len(judged.known), np.nan)
-        values = np.where(judged.known & np.isfinite(judged.positions), judged.positions, np.nan)
-        changes: Any = {"kind": "number", "subject": f"try_cast({subject} AS DOUBLE)"}
-        return replace(attribute, **changes, has_missing=not judged.known.all()), values
-    if judged.padding:
-        subject = f"trim({subject})" if judged.padding == " " else f"trim({subject}, {literal(judged.padding)})"
-    counts = np.bincount(judged.codes + 1, minlength=len(judged.values) + 1)[1:]
-    is_blank = arrow.view(pc.binary_length(judged.values)) == 0
-    if is_blank.any():
-        subject, counts = f"nullif({subject}, '')", counts * ~is_blank
-    kept = np.sort(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_CATEGORIES)])
-    codes = judged.codes
-    if len(kept) < len(counts):
-        recoded = np.full(len(counts) + 1, -1, np.int32)
-        recoded[kept] = np.arange(len(kept))
-        codes = recoded[codes] if len(kept) else np.full(len(codes), np.nan)
-    facts = {"has_missing": bool(counts.sum() < len(codes)), "has_others": bool(np.count_nonzero(counts) > len(kept))}
-    categories = tuple(judged.values.take(arrow.wrap(kept)).to_pylist())
-    return replace(attribute, subject=subject, categories=categories, **facts), codes  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
-"""What plans call: learn a model, cross-validate a method, measure predictions, and search a model's neighbours."""
+"""What the plans of prediction call: learn a model, cross-validate a method, and measure predictions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,19 +10,17 @@ from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Group, Job
 from dbmine.kernels.learning.metrics import TABLES, Outcomes, metrics
-from dbmine.learners.neighbours import found_scores
+from dbmine.learners.lesson import refuse_many_parts
 from dbmine.learners.reading import Examples, Training, read_training, with_typicals
 from dbmine.learners.results import found_rows, readable
 from dbmine.learners.target import checked_weights, read_labels, read_numbers
 from dbmine.learners.trainer import Trained, Trainer
-from dbmine.models.forms.space import Neighbours
-from dbmine.models.rows import model_rows, shaped
+from dbmine.models.rows import model_rows
 from dbmine.models.shapes import Shape
 
 Answer = TypeVar("Answer")
 Outputs = dict[str, pa.Table]
 
-MAX_PARTS = 1000
 _FIGURE_ROWS = 2000
 
 
@@ -31,8 +29,8 @@ def learn(rows: pa.Table, job: Job, method: str, shape: Shape, is_stored: bool, 
     trainer = Trainer(training.model, reading["settings"], job)
     if is_stored and not training.groups:
         raise DataError(f"No row has a value of {training.model.target.name}, so there is nothing to learn from.")
-    if is_stored and len(training.groups) > MAX_PARTS:
-        raise job.past_limit(f"A model can have {MAX_PARTS:,} FOR EACH groups", "Make the column an attribute")
+    if is_stored:
+        refuse_many_parts(len(training.groups), job)
     trained = _by_group(training, job, lambda examples: trainer.train(method, examples, job.notices))
     tables = {group: readable(each, training.groups[group].cases, trainer, shape) for group, each in trained.items()}
     outputs = {"found": found_rows(tables, shape, training.model.target.categories)}
@@ -83,29 +81,6 @@ def measure(
     if not tables:
         job.notices.append("There are no rows to evaluate on.")
     return {"found": found_rows(tables, shape, labels)}
-
-
-def search_neighbours(
-    rows: pa.Table, job: Job, constants: Mapping[str, Any], typicals: Sequence[float] | None, parts: Sequence[int]
-) -> Outputs:
-    """The rows have `row`, `part` and then their values. `parts` has the stored number of each part."""
-    rows = rows.filter(rows["part"].is_valid()).drop_columns(["_group"] * ("_group" in rows.column_names))
-    columns = [
-        arrow.floats(each)
-        if pa.types.is_floating(each.type)
-        else np.where(arrow.validity(each), arrow.numbers(each, np.int32), -1)
-        for each in rows.columns[2:]
-    ]
-    numbers = arrow.numbers(rows["row"], np.int64)
-    places, scores, sizes = [np.empty(0, np.int64)], [np.empty(0)], []
-    for part, own in zip(parts, arrow.group_rows(arrow.numbers(rows["part"], np.int32)), strict=False):
-        arrays = {each["name"]: shaped(**each) for each in constants["parameters"] if each["part"] == part}
-        if len(own) and "points" in arrays:
-            found = found_scores(Neighbours.of(arrays), [each[own] for each in columns], typicals, job)
-            places, scores = [*places, numbers[own]], [*scores, found.ravel()]
-            sizes += [found.shape[1]] * len(own)
-    flat = arrow.wrap(np.concatenate(scores))
-    return {"found": arrow.table({"row": arrow.wrap(np.concatenate(places)), "scores": arrow.cut(flat, sizes)})}
 
 
 def _by_group(training: Training, job: Job, work: Callable[[Examples], Answer]) -> dict[int, Answer]:

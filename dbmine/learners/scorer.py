@@ -11,13 +11,28 @@ import pyarrow as pa
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import is_missing
-from dbmine.learners.neighbours import found_scores
-from dbmine.models.forms.form import FOUND
+from dbmine.models.forms.clusters import Members
+from dbmine.models.forms.form import FOUND, Form
+from dbmine.models.forms.outliers import Neighbourhood
 from dbmine.models.forms.space import Neighbours
 from dbmine.models.predictor import CHOICE, SHIFTS, Predictor
-from dbmine.models.row_model import PART, SCORE, Part
+from dbmine.models.row_model import PART, SCORE, Part, RowModel
 
 _BATCH_ROWS = 2**14
+
+
+def found_by_kernel(form: Form, columns: Sequence[Array], typicals: Sequence[float] | None, job: Job) -> Array:
+    """For each row, the list that the form's SQL reads. These modules load the compiler, which the others can spare."""
+    from dbmine.learners.clusters.linked import found_clusters
+    from dbmine.learners.neighbours import found_scores
+    from dbmine.learners.outliers.neighbourhoods import found_oddness
+
+    if isinstance(form, Neighbours):
+        return found_scores(form, columns, typicals, job)
+    if isinstance(form, Members):
+        return found_clusters(form, columns, job)
+    assert isinstance(form, Neighbourhood)
+    return found_oddness(form, columns, job)
 
 
 class Scorer:
@@ -28,14 +43,12 @@ class Scorer:
 
     def scores(self, model: Predictor, part: Part, columns: Sequence[Array]) -> tuple[Array, Array]:
         """The scores by row and output, and each row's predicted class."""
-        scores, choices = self._run(
-            model, part, columns, f"{SCORE}::DOUBLE{'[]' * (model.classes > 2)}, {CHOICE}", False
-        )
+        scores, choices = self.run(model, part, columns, f"{SCORE}::DOUBLE{'[]' * (model.classes > 2)}, {CHOICE}")
         return arrow.matrix(scores), arrow.numbers(choices, np.int64)
 
     def shifts(self, model: Predictor, part: Part, columns: Sequence[Array]) -> Array:
         """[row, attribute]"""
-        return arrow.matrix(self._run(model, part, columns, f"{SHIFTS}::DOUBLE[]", True)[0])
+        return arrow.matrix(self.run(model, part, columns, f"{SHIFTS}::DOUBLE[]", with_shifts=True)[0])
 
     @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
@@ -43,17 +56,18 @@ class Scorer:
         connection.execute("SET enable_progress_bar = false").complete()
         return connection
 
-    def _run(
-        self, model: Predictor, part: Part, columns: Sequence[Array], wanted: str, with_shifts: bool
+    def run(
+        self, model: RowModel, part: Part, columns: Sequence[Array], wanted: str, **options: bool
     ) -> list[pa.ChunkedArray]:
+        """A select list over the scored rows. The options are those of the model's `scored`."""
         self._job.check()
         model = replace(model, parts=(part,))
         prepared = {name: arrow.wrap(each, ~is_missing(each)) for name, each in zip(model.values, columns, strict=True)}
-        if isinstance(part.form, Neighbours):
-            typicals = [each.typical for each in model.attributes] if with_shifts else None
-            prepared[FOUND] = arrow.lists(found_scores(part.form, columns, typicals, self._job))
+        if part.form.needs_kernel:
+            typicals = [each.typical for each in model.attributes] if options.get("with_shifts") else None
+            prepared[FOUND] = arrow.lists(found_by_kernel(part.form, columns, typicals, self._job))
         rows = self._connection.from_arrow(pa.Table.from_batches(arrow.table(prepared).to_batches(_BATCH_ROWS)))
-        query = model.scored(f"SELECT *, 0 AS {PART} FROM cases", with_shifts=with_shifts)
+        query = model.scored(f"SELECT *, 0 AS {PART} FROM cases", **options)
         scored = rows.query("cases", f"SELECT {wanted} FROM ({query})")
         assert scored is not None
         return list(scored.to_arrow_table().columns)

@@ -31,6 +31,7 @@ class Layout:
     power: float = 2.0  # of the Minkowski distance
     categories: int = CODES
     mismatch: float = 1.0  # the distance between two categories
+    marks_rare: bool = False  # a category that under one row in twenty has lies further out, the rarer it is
 
 
 class _Dimension(NamedTuple):
@@ -42,6 +43,15 @@ class _Dimension(NamedTuple):
     fill: float = 0.0
     cap: float = np.inf
     table: Array | None = None
+
+
+def layout_of(lesson: Lesson, usual_scaling: str, usual_distance: str = "euclidean") -> Layout:
+    """As the settings have it. One that is in the data's own units keeps those."""
+    distance, scaling = lesson.setting("distance", usual_distance), lesson.settings["scaling"]
+    if scaling == "auto":
+        is_given = lesson.settings.get("eps") or lesson.settings.get("radius")
+        scaling = "minmax" if distance == "gower" else "none" if is_given else usual_scaling
+    return Layout(distance, scaling, float(lesson.setting("power", 3)))
 
 
 def space_of(cases: Cases, layout: Layout, lesson: Lesson) -> Space:
@@ -108,8 +118,13 @@ def points_of(space: Space, columns: Sequence[Array], job: Job) -> Array:
 
 def different(points: Array) -> tuple[Array, Array]:
     """The different points, in an order that their values decide; and which of them each row is."""
-    _, firsts, places = np.unique(hashed(list(points + 0.0), points.shape[1]), return_index=True, return_inverse=True)
+    firsts, places = firsts_of(points)
     return np.ascontiguousarray(points[:, firsts]), places
+
+
+def firsts_of(points: Array) -> tuple[Array, Array]:
+    """Like `different`, with a row for each point."""
+    return np.unique(hashed(list(points + 0.0), points.shape[1]), return_index=True, return_inverse=True)[1:]
 
 
 def rarities(codes: Array, levels: int) -> Array:
@@ -128,7 +143,10 @@ def _of_category(attribute: int, cases: Cases, layout: Layout, power: float, les
     if layout.distance == "jaccard" and lesson.attributes[attribute].kind == "flag":
         return [_Dimension(attribute, table=(places == 1) * 1.0)]
     if layout.categories == CODES and layout.distance not in ("jaccard", "cosine", "mahalanobis"):
-        return [_Dimension(attribute, cap=layout.mismatch, table=places * layout.mismatch)]
+        rare = (
+            [_Dimension(attribute, table=3 * np.maximum(rarities(codes, levels) - 2, 0))] if layout.marks_rare else []
+        )
+        return [_Dimension(attribute, cap=layout.mismatch, table=places * layout.mismatch), *rare]
     counts = np.bincount(codes + 1, minlength=levels + 1)
     commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _INDICATORS)]
     height = 1.0 if layout.distance == "jaccard" else layout.mismatch / 2 ** (1 / power)
@@ -183,9 +201,12 @@ def _with_vectors(dimensions: list[_Dimension], layout: Layout, lesson: Lesson) 
     vectors: dict[str, list[int]] = {}
     for at, each in enumerate(dimensions):
         if (own := lesson.attributes[each.attribute]).kind == "element" and layout.distance != "matching":
-            vectors.setdefault(own.name.rpartition("[")[0], []).append(at)
+            vectors.setdefault(own.column, []).append(at)
     for places in vectors.values():
         scale = float(np.sqrt(np.mean([dimensions[at].scale ** 2 for at in places])))
         for at, each in ((at, dimensions[at]) for at in places):
-            dimensions[at] = each._replace(scale=scale, fill=each.fill * each.scale / scale)
+            centre = 0.0 if layout.distance == "cosine" else each.centre
+            dimensions[at] = each._replace(
+                centre=centre, scale=scale, fill=(each.fill * each.scale + each.centre - centre) / scale
+            )
     return dimensions

@@ -54,7 +54,7 @@ def read_target(
             f"{given[0]} is for two classes, and {target.name} has {len(labels)}. "
             f"For one against the rest, write ACCORDING TO {target.subject} = 'value'."
         )
-    if len(labels) == 2 and _positive(labels, codes, settings.get("positive"), target.name, job) == 0:
+    if len(labels) == 2 and positive_of(labels, codes, settings.get("positive"), target.name, job) == 0:
         codes, labels = np.array([1, 0, -1], np.int32)[codes], labels[::-1]
     cost = settings.get("cost")
     cutoff = 1 / (1 + cost) if cost else settings.get("cutoff") or 0.5
@@ -111,7 +111,7 @@ def checked_weights(column: pa.ChunkedArray) -> Array:
     return weights
 
 
-def _positive(labels: Sequence[str], codes: Array, given: object, name: str, job: Job) -> int:
+def positive_of(labels: Sequence[str], codes: Array, given: object, name: str, job: Job) -> int:
     plain = [_plain(label) for label in labels]
     if given is None:
         if "true" in plain and plain[0] != plain[1]:

@@ -1,6 +1,5 @@
 """What goes around any method: balancing, self-training, cross-validation and the choice of a method."""
 
-import importlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -15,7 +14,7 @@ from dbmine.kernels.learning.cases import Cases, is_missing
 from dbmine.kernels.learning.folds import Scheme, splits, unpacked
 from dbmine.kernels.learning.metrics import Outcomes, all_shares, metrics
 from dbmine.learners.lesson import Learnt, Lesson, Table
-from dbmine.learners.methods import AUTO, CANDIDATES, LOWER_IS_BETTER, METHODS
+from dbmine.learners.methods import AUTO, CANDIDATES, LOWER_IS_BETTER, METHODS, function_of
 from dbmine.learners.reading import Examples
 from dbmine.learners.scorer import Scorer
 from dbmine.models.forms.trees import Tree
@@ -82,8 +81,7 @@ class Trainer:
         if cases.classes == 1 or not any(map(_varies, cases.columns)):
             learnt = _constant(cases)
         else:
-            module, name = METHODS[method].function.split(":")
-            function = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+            function = function_of(METHODS[method])
             learnt = function(cases, Lesson(self.settings, self.model.attributes, self.job, notices))
         self.job.check()
         return Trained(method, learnt, Part(learnt.form, tuple(present.tolist())))

@@ -7,6 +7,7 @@ from dbmine.kernels.attributes.scales import SCALES, Scale
 from dbmine.quoting import listed, literal
 
 _LITERALS = {"moment": "'{}'", "instant": "TIMESTAMPTZ '{}+00'", "time": "'{}'"}
+_UNITS = {"moment": 86_400e6, "instant": 86_400e6, "time": 3600e6}
 _SCALES = {"moment": "moment", "instant": "moment", "time": "time"}
 
 
@@ -25,9 +26,34 @@ class Attribute:
     def scale(self) -> Scale:
         return SCALES[_SCALES.get(self.kind, "number")]
 
+    @property
+    def column(self) -> str:
+        """Its name, or its vector's."""
+        return self.name.rpartition("[")[0] if self.kind == "element" else self.name
+
+    @property
+    def unit(self) -> float:
+        """What people count it in: days, or for a time of day hours."""
+        return _UNITS.get(self.kind, 1.0)
+
+    def shown(self, value: float) -> str:
+        """A value in a few digits, for people."""
+        if self.categories:
+            return self.categories[int(value)] if value >= 0 else "NULL"
+        if self.kind in _SCALES:
+            return self.scale.text(round(value, -6))[: 5 if self.kind == "time" else 10]
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}" if abs(value) < 100 else f"{value:.4g}"
+
+    def castable(self, value: float) -> str:
+        """A position as text that its column's type can be cast from."""
+        if self.kind in _SCALES:
+            text = self.scale.text(round(value, -6))
+            return text + (" 00:00:00" * (" " not in text) + "+00") * (self.kind == "instant")
+        return f"{value:.6f} seconds" if self.kind == "duration" else repr(value)
+
     def between(self, below: float, above: float) -> float:
         """A threshold in (below, above] that reads well and is near the middle."""
-        step = 86_400e6 if self.kind in ("moment", "instant") else 1  # between two whole ones, no fraction is needed
+        step = self.unit if self.kind != "time" else 1  # between two whole ones, no fraction is needed
         if not math.isfinite(above - below) or (above - below == step and above % step == 0):
             return above
         middle, slack = below / 2 + above / 2, (above - below) / 4

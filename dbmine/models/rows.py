@@ -1,4 +1,4 @@
-"""A predictor as rows of the catalog's tables, and back. docs/models.md describes the format."""
+"""A model as rows of the catalog's tables, and back. docs/models.md describes the format."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +11,17 @@ import pyarrow as pa
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
 from dbmine.models.attributes import Attribute
+from dbmine.models.clustering import Clustering
+from dbmine.models.forms.clusters import Centres, Clusters, Members, Mixture
 from dbmine.models.forms.form import Form
 from dbmine.models.forms.intervals import Bayes, RuleList
+from dbmine.models.forms.outliers import Ellipsoid, FarFromCentres, Fences, Isolation, Neighbourhood, Screen
 from dbmine.models.forms.space import Neighbours
 from dbmine.models.forms.trees import Ensemble, Tree
 from dbmine.models.forms.vectors import Layers, SupportVectors
 from dbmine.models.predictor import Predictor
-from dbmine.models.row_model import Key, Part
+from dbmine.models.row_model import Key, Part, RowModel
+from dbmine.models.screening import Screening
 
 FORMS: Mapping[str, type[Form]] = {
     "tree": Tree,
@@ -27,6 +31,14 @@ FORMS: Mapping[str, type[Form]] = {
     "layers": Layers,
     "support_vectors": SupportVectors,
     "neighbours": Neighbours,
+    "centres": Centres,
+    "mixture": Mixture,
+    "members": Members,
+    "fences": Fences,
+    "ellipsoid": Ellipsoid,
+    "isolation": Isolation,
+    "far_from_centres": FarFromCentres,
+    "neighbourhood": Neighbourhood,
 }
 _WHOLE_MODEL = -1  # the part of parameters that belong to none
 _FORM_NAMES = {form: name for name, form in FORMS.items()}
@@ -34,13 +46,15 @@ _FORM_NAMES = {form: name for name, form in FORMS.items()}
 Figured = tuple[Part, str, Mapping[str, float]]  # with its method and its figures
 
 
-def model_rows(model: Predictor, parts: Mapping[int, Figured]) -> dict[str, pa.Table]:
+def model_rows(model: RowModel, parts: Mapping[int, Figured]) -> dict[str, pa.Table]:
     """The rows of each table, with a part's number as `_group`. The keys of FOR EACH are not known here."""
-    columns = [model.target, *model.attributes]
-    arrays = [
-        (_WHOLE_MODEL, name, np.asarray(getattr(model, name) if name != "cost" else model.cost or math.nan))
-        for name in ("prior", "cutoff", "cost")
-    ]
+    roles = [("attribute", *each) for each in enumerate(model.attributes)]
+    arrays = []
+    if isinstance(model, Predictor):
+        roles.append(("target", 0, model.target))
+        whole = {"prior": model.prior, "cutoff": model.cutoff, "cost": model.cost or math.nan}
+        arrays = [(_WHOLE_MODEL, name, np.asarray(value)) for name, value in whole.items()]
+    columns = [attribute for _, _, attribute in roles]
     arrays += [(number, name, array) for number, (part, _, _) in parts.items() for name, array in part.form.arrays()]
     figures = [(number, *figure) for number, (_, _, own) in parts.items() for figure in own.items()]
     values = np.array([value for _, _, value in figures], float)
@@ -51,8 +65,8 @@ def model_rows(model: Predictor, parts: Mapping[int, Figured]) -> dict[str, pa.T
 
     tables = {
         "columns": {
-            "role": arrow.texts(["target", *["attribute"] * len(model.attributes)]),
-            "position": _integers([0, *range(len(model.attributes))]),
+            "role": arrow.texts([role for role, _, _ in roles]),
+            "position": _integers(position for _, position, _ in roles),
             **{
                 name: arrow.texts([getattr(each, name) for each in columns])
                 for name in ("name", "source", "kind", "subject")
@@ -86,9 +100,9 @@ def model_rows(model: Predictor, parts: Mapping[int, Figured]) -> dict[str, pa.T
     return {name: arrow.table(table) for name, table in tables.items()}
 
 
-def predictor_of(
+def row_model_of(
     columns: Sequence[Mapping[str, Any]], parts: Sequence[Mapping[str, Any]], parameters: pa.Table
-) -> Predictor:
+) -> RowModel:
     """`columns` and `parts` are in their order."""
     arrays: dict[int, dict[str, Array]] = {}
     for row, numbers in zip(parameters.drop_columns("numbers").to_pylist(), parameters["numbers"], strict=True):
@@ -98,18 +112,20 @@ def predictor_of(
         own = ({**row, "categories": tuple(row["categories"])} for row in columns if row["role"] == role)
         return tuple(Attribute(*(row[each.name] for each in fields(Attribute))) for row in own)
 
-    whole = arrays[_WHOLE_MODEL]
-    return Predictor(
-        attributes("target")[0],
-        whole["prior"],
-        whole["cutoff"].item(),
-        None if np.isnan(whole["cost"]) else whole["cost"].item(),
-        attributes=attributes("attribute"),
-        parts=tuple(
-            Part(FORMS[row["form"]].of(arrays[row["part"]]), tuple(row["classes"]), tuple(row["keys"])) for row in parts
+    forms = [FORMS[row["form"]].of(arrays[row["part"]]) for row in parts]
+    shared: dict[str, Any] = {
+        "attributes": attributes("attribute"),
+        "parts": tuple(
+            Part(form, tuple(row["classes"]), tuple(row["keys"])) for form, row in zip(forms, parts, strict=True)
         ),
-        keys=tuple(Key(row["name"], row["source"], row["kind"]) for row in columns if row["role"] == "group"),
-    )
+        "keys": tuple(Key(row["name"], row["source"], row["kind"]) for row in columns if row["role"] == "group"),
+    }
+    if isinstance(forms[0], Clusters):
+        return Clustering(parts[0]["method"], **shared)
+    if isinstance(forms[0], Screen):
+        return Screening(**shared)
+    prior, cutoff, cost = (arrays[_WHOLE_MODEL][name] for name in ("prior", "cutoff", "cost"))
+    return Predictor(attributes("target")[0], prior, cutoff.item(), None if np.isnan(cost) else cost.item(), **shared)
 
 
 def shaped(shape: Sequence[int], is_whole: bool, numbers: Sequence[float] | Array, **_: object) -> Array:

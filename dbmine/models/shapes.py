@@ -6,6 +6,9 @@ TEXT, CLASS, COUNT, WHOLE, NUMBER = "text", "class", "count", "whole", "number" 
 
 Shape = Mapping[str, str]
 
+# What a method of clustering gives for each row besides its cluster.
+CLUSTER_EXTRAS = {"em": {"probability": "DOUBLE"}, "som": {"map_x": "INTEGER", "map_y": "INTEGER"}}
+
 _LEAF = {"prediction": CLASS, "confidence": NUMBER, "count": COUNT}
 _NUMERIC_LEAF = {"prediction": NUMBER, "deviation": NUMBER, "count": COUNT}
 _TERMS = {"term": TEXT, "coefficient": NUMBER}
@@ -20,6 +23,9 @@ _SHAPES: Mapping[str, Shape] = {
     "margins": {**_TERMS, "class": CLASS},
     "ranking": {"rank": WHOLE, "method": TEXT, **_METRIC},
     "metrics": _METRIC,
+    "quality": {"metric": TEXT, "value": NUMBER},
+    "norms": {"attribute": TEXT, "usual": TEXT, "spread": NUMBER},
+    "dendrogram": {"node": WHOLE, "left_node": WHOLE, "right_node": WHOLE, "distance": NUMBER, "size": WHOLE},
     "confusion": {"actual": CLASS, "prediction": CLASS, "count": COUNT},
     "roc": {"class": CLASS, "cutoff": NUMBER, "false_positive_rate": NUMBER, "true_positive_rate": NUMBER},
     "lift": {

@@ -9,11 +9,14 @@ ROWS = "_rows"
 GROUPS = "_groups"
 
 
-def grouped_rows(query: str, width: int, used: Sequence[Column], each: Sequence[Column]) -> list[Sql]:
+def grouped_rows(
+    query: str, width: int, used: Sequence[Column], each: Sequence[Column], is_numbered: bool
+) -> list[Sql]:
     """Steps from the input query, of `width` columns, to ROWS. NULL makes a group like any other value."""
     source = f"FROM (\n{query}\n) input({listed(f'c{index}' for index in range(width))})"
+    columns = listed([*dict.fromkeys(column.sql for column in used), *["row_number() OVER () AS _row"] * is_numbered])
     if not each:
-        return [Sql(ROWS, f"SELECT 0 AS _group, {listed(column.sql for column in used)} {source}")]
+        return [Sql(ROWS, f"SELECT 0 AS _group, {columns} {source}")]
     groups = sql(
         """
         SELECT (row_number() OVER (ORDER BY {order}) - 1)::INTEGER AS _group, concat_ws(', ', {names}) AS _name, *
@@ -25,7 +28,7 @@ def grouped_rows(query: str, width: int, used: Sequence[Column], each: Sequence[
     )
     same = " AND ".join(f"i.{column.sql} IS NOT DISTINCT FROM g.{column.sql}" for column in each)
     return [
-        Sql("_input", f"SELECT {listed(column.sql for column in used)} {source}"),
+        Sql("_input", f"SELECT {columns} {source}"),
         Sql(GROUPS, groups),
         Sql(ROWS, f"SELECT g._group, i.* FROM _input i JOIN {GROUPS} g ON {same}"),
     ]

@@ -15,6 +15,7 @@ TRIMMED = r"regexp_replace({}, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')"
 # For each kind that lies on a scale: the type that its values are cast to, and SQL for a position from that.
 _ORDERED = {
     "number": ("DOUBLE", "{}"),
+    "element": ("DOUBLE", "{}"),  # of a vector
     "moment": ("TIMESTAMP", "epoch_us({})::DOUBLE"),
     "instant": ("TIMESTAMPTZ", "epoch_us({})::DOUBLE"),
     "time": ("TIME", "epoch_us({})::DOUBLE"),
@@ -59,8 +60,20 @@ def typed_column(column: Column) -> str:
     return _strictly(value, column.type, column.name)
 
 
+def element_source(vector: str, place: int, length: int, column: str) -> str:
+    """The first element's also checks the length."""
+    fault = f"error({literal(f'The model needs {column} to have {length} elements, and it has ')} || len({vector}::DOUBLE[]))"
+    return (
+        f"{vector}[{place}]"
+        if place > 1
+        else f"(CASE WHEN len({vector}::DOUBLE[]) <> {length} THEN {fault} ELSE {vector}[1] END)"
+    )
+
+
 def kind_of(column: Column) -> str | None:
-    """None for what holds several values, such as a list."""
+    """None for what holds several values, unless they are a list of numbers."""
+    if types.is_number(types.element_type(column.type) or ""):
+        return "vector"
     if types.element_type(column.type) or column.type.startswith(("STRUCT", "MAP", "UNION")):
         return None
     if types.is_number(column.type):
@@ -74,7 +87,7 @@ def training_value(value: str, kind: str) -> str:
         type_name, position = _ORDERED[kind]
         number = position.format(f"{value}::{type_name}")
         return f"CASE WHEN isinf({value}) THEN 'inf' ELSE {number} END" if "STAMP" in type_name else number
-    return value if kind == "flag" else f"{value}::VARCHAR"
+    return value if kind == "flag" else f"{value}::{'DOUBLE[]' if kind == 'vector' else 'VARCHAR'}"
 
 
 def scoring_value(value: str, kind: str, categories: Sequence[str], column: str) -> str:

@@ -20,12 +20,12 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog)
     request = with_input(replace(request, given_catalog=catalog), schema)
     each = request.listed(Clause.FOR_EACH)
     used = [column for columns in request.columns.values() for column in columns]
-    rows = grouped_rows(input_query(request.find), len(schema), used, each)
+    rows = grouped_rows(input_query(request), len(schema), used, each, request.task.keeps_rows)
     findings = request.task.plan(request)
     if request.is_stored and not findings.knowledge:
         raise StatementError(f"{request.task.name} cannot be a model, as it scores no rows.", request.find.position)
     columns = findings.columns or tuple(request.task.columns)
-    _refuse_clashes(request, columns)
+    _refuse_clashes(request, () if findings.are_rows else columns)
     steps = (
         *rows,
         *findings.steps,
@@ -49,8 +49,9 @@ def _refuse_clashes(request: Request, columns: Sequence[str]) -> None:
 def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterator[Step]:
     find, task, each = request.find, request.task, request.listed(Clause.FOR_EACH)
     found = findings.steps[-1].name
-    if each:
-        leading = listed(f"g.{column.sql} AS {name(column.name)}" for column in each)
+    apart = [column for column in each if column.name.lower() not in map(str.lower, own)]
+    if apart:
+        leading = listed(f"g.{column.sql} AS {name(column.name)}" for column in apart)
         yield Sql("_by_group", f"SELECT {leading}, f.* FROM {found} f JOIN {GROUPS} g USING (_group)")
         found = "_by_group"
     analyzed = _analyzed(request)
@@ -74,10 +75,10 @@ def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterato
     elif request.top:
         yield Sql("_top", f"FROM {found} ORDER BY {listed(ranking)} LIMIT {request.top}")
 
-    columns = listed(map(name, [*(column.name for column in each), *own, *analyzed]))
+    columns = listed(map(name, [*(column.name for column in apart), *own, *analyzed]))
     query = f"SELECT {columns}\nFROM {'_top' if request.top else found}"
     # The ranking also settles ties in the user's order, and which rows a LIMIT keeps.
-    order = ["_group ASC", *ranking] if each else ranking
+    order = ["_group ASC", *ranking] if each and (request.top or not findings.are_rows) else ranking
     given, limit = find.sql(Clause.ORDER_BY), find.sql(Clause.LIMIT)
     if given and find.listed(Clause.ORDER_BY)[0].text.upper().split()[0] == "ALL":
         query += f"\nORDER BY {given}"

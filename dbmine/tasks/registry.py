@@ -7,9 +7,10 @@ from dbmine.tasks.associations.declarations import CLOSED_ITEMSETS, ITEMSETS, MA
 from dbmine.tasks.models.listing import DESCRIBE, SHOW
 from dbmine.tasks.models.scoring import APPLY, EVALUATE
 from dbmine.tasks.prediction.declarations import CLASSIFICATION, PREDICTION, REGRESSION
+from dbmine.tasks.rows.declarations import CLUSTERS, OUTLIERS
 from dbmine.tasks.task import Task
 
-TASKS = (RULES, ITEMSETS, CLOSED_ITEMSETS, MAXIMAL_ITEMSETS, CLASSIFICATION, REGRESSION, PREDICTION)
+TASKS = (RULES, ITEMSETS, CLOSED_ITEMSETS, MAXIMAL_ITEMSETS, CLASSIFICATION, REGRESSION, PREDICTION, CLUSTERS, OUTLIERS)
 MODEL_TASKS = {Verb.APPLY: APPLY, Verb.EVALUATE_MODEL: EVALUATE, Verb.DESCRIBE: DESCRIBE, Verb.SHOW: SHOW}
 
 _BY_PHRASE = {phrase: task for task in TASKS for phrase in task.phrases}

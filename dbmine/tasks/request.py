@@ -1,5 +1,6 @@
 """Checks a statement against its task's declaration, and works out its input."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from dbmine.tasks.task import UNIVERSAL_CLAUSES, Request, Task
 # Clauses whose expressions are one column each of the input, after those of RELATED TO.
 _COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY, Clause.OVER, Clause.PER, Clause.FOR_EACH)
 _ONE_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY, Clause.OVER)
+_OWN, _OWN_END = "_dbmine_own_", "_dbmine_end_of_own"  # mark the columns that a result of rows keeps
 _TOP = Setting("TOP", whole(1), "")
 
 
@@ -33,7 +35,7 @@ def checked(find: Find) -> Request:
             raise StatementError(f"{clause.value} needs its columns named one by one.", expression.position)
         if clause in _ONE_COLUMN_CLAUSES and expression is not find.listed(clause)[0]:
             raise StatementError(f"{clause.value} takes one expression.", expression.position)
-    if find.item_measures and Clause.ANALYZE not in task.clauses:
+    if find.item_measures and (Clause.ANALYZE not in task.clauses or task.keeps_rows):
         first = find.item_measures[0]
         raise StatementError(f"{first.function}() is about items, and {task.name} has none.", first.value.position)
     _choice(find, Clause.DISPLAY_AS, task.displays, f"{task.name} has no display")
@@ -51,22 +53,38 @@ def checked(find: Find) -> Request:
     return Request(find, task, algorithm, _settings(find, task), top)
 
 
-def input_query(find: Find) -> str:
+def input_query(request: Request) -> str:
     """The only SQL that reads the user's tables."""
+    find = request.find
     related = [expression.sql for expression in find.listed(Clause.RELATED_TO)] or ["*"]
     others = [expression.sql for _, expression in _single_columns(find)]
-    return f"SELECT {listed(related + others)}\n{find.sql(Clause.FROM) or 'FROM (SELECT 1)'}"
+    own = []
+    if request.task.keeps_rows and find.grouping:
+        keys = (
+            each.sql for each in find.grouping if not re.fullmatch(r"(?i)all|\d+|(rollup|cube|grouping)\b.*", each.text)
+        )
+        own = [*keys, f"NULL AS {_OWN_END}"]
+    elif request.task.keeps_rows and find.listed(Clause.RELATED_TO):
+        own = [f"COLUMNS(*) AS '{_OWN}\\0'", f"NULL AS {_OWN_END}"]
+    return f"SELECT {listed(own + related + others)}\n{find.sql(Clause.FROM) or 'FROM (SELECT 1)'}"
 
 
 def with_input(request: Request, schema: Sequence[Column]) -> Request:
     """The request with the columns of its input query, shared out among the clauses."""
     find, singles = request.find, _single_columns(request.find)
     schema = [replace(column, sql=f"c{index}") for index, column in enumerate(schema)]
+    end = next((at for at, column in enumerate(schema) if column.name == _OWN_END), -1)
+    own, schema = schema[: max(end, 0)], schema[end + 1 :]
     related = schema[: len(schema) - len(singles)]
     columns: dict[Clause, tuple[Column, ...]] = {}
     for (clause, expression), column in zip(singles, schema[len(related) :], strict=True):
         columns[clause] = (*columns.get(clause, ()), replace(column, name=_name(expression, column, schema)))
     given = find.listed(Clause.RELATED_TO)
+    if request.task.keeps_rows:  # the rows of a GROUP BY are its keys and what is mined of them
+        keys = {f"{column.name}_1" for column in own}
+        own += [column for column in related if column.name not in keys] if find.grouping or not given else []
+        columns[Clause.FROM] = tuple(replace(column, name=column.name.removeprefix(_OWN)) for column in own)
+        related = [replace(column, name=column.name[:-2]) if column.name in keys else column for column in related]
     if not request.task.takes_whole_rows and (not given or any(expression.has_star for expression in given)):
         taken = {name.lower() for _, expression in singles for name in expression.names}
         taken -= {(expression.alias or expression.text).lower() for expression in given}

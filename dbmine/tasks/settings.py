@@ -47,6 +47,10 @@ def _number(description: str, accepts: Callable[[Fraction], bool]) -> Range:
     )
 
 
+def at_least(lowest: int) -> Range:
+    return _number(f"a number from {lowest}", lambda value: value >= lowest)
+
+
 def whole(lowest: int, highest: int | None = None) -> Range:
     def convert(given: Value) -> int | None:
         value = given.value
@@ -69,5 +73,8 @@ INNER_SHARE = _number("between 0 and 1 (100%)", lambda value: 0 < value < 1)
 POSITIVE = _number("a number above 0", lambda value: value > 0)
 TEXT = Range("text", lambda given: given.value if isinstance(given.value, str) else None)
 ANY = Range("a value", lambda given: given.value)
-NOT_NEGATIVE = _number("a number from 0", lambda value: value >= 0)
+NOT_NEGATIVE = at_least(0)
 FLAG = Range("true or false", lambda given: given.value if isinstance(given.value, bool) else None)
+
+SEED = Setting("seed", whole(0, 2**32 - 1), "for whatever is random", 0)
+PREFIX = Setting("prefix", TEXT, "goes before the names of the added columns")

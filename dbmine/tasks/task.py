@@ -1,6 +1,6 @@
 """What a task declares, what it is asked, and what it answers with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
@@ -85,6 +85,14 @@ class Request:
         near = {match for name in names for match in get_close_matches(name, self.task.measures, 1, 0.7)}
         return sorted(near - {column.name.lower() for column in self.listed(Clause.FOR_EACH)})
 
+    def refuse_clash(self, columns: Sequence[str]) -> None:
+        """Of a result that has the user's columns and added ones."""
+        seen = {"_group", "_place"}
+        for column in columns:
+            if column.lower() in seen:
+                raise self.refuse(f"The rows have a column {column} already. Write WITH prefix 'x_'.", Clause.FROM)
+            seen.add(column.lower())
+
     def refuse(self, message: str, about: Clause | str) -> StatementError:
         """An error that points at a clause or a setting."""
         places = {word.text.lower(): word.position for word, _ in self.find.settings}
@@ -103,6 +111,7 @@ class Findings:
     cut_groups: str | None = None  # a query for each `_group` of which only the best results were found
     columns: tuple[str, ...] | None = None  # of this statement's result, if not all that the task declares
     ranking: tuple[str, ...] | None = None  # in place of the task's
+    are_rows: bool = False  # it has the input's rows, which stay in their order and may have the columns of FOR EACH
     has_top: bool = False  # the steps have applied TOP in their own way
     knowledge: str | None = None  # under CREATE MODEL, what the model is; None if there can be none
 
@@ -127,6 +136,7 @@ class Task:
     displays: Mapping[str, str] = field(default_factory=dict)  # of DISPLAY AS
     lacks: frozenset[Clause] = frozenset()  # universal clauses that it refuses
     takes_whole_rows: bool = False  # other clauses take no column from RELATED TO, and any column can be a measure
+    keeps_rows: bool = False  # ROWS has a `_row` number, and the input's own columns are listed under FROM
     is_evaluable: bool = False  # it plans EVALUATE FIND too
 
     @property

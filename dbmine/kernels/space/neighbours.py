@@ -28,7 +28,7 @@ class Index:
         self.tree, self.metric, self.job = built(points, job), metric, job
 
     def nearest(self, k: int, queries: Array | None = None, within: float = math.inf, among: Array = _ALL) -> Near:
-        """Without queries, those of each point other than itself. `among` says which places of the tree may be found."""
+        """Without queries, those of each point but itself. `among` says which places of the tree may be found."""
         tree, are_own = self.tree, queries is None
         asked = tree.points if queries is None else np.ascontiguousarray(queries)
         self.job.need(24 * k * asked.shape[1], "Use fewer rows or neighbors")

@@ -13,7 +13,7 @@ from dbmine.quoting import listed
 
 @dataclass(frozen=True)
 class Space(Stored):
-    """A number x is at (x - centre) / scale, after asinh((x - origin) / bend) if it has a bend. A category is looked up."""
+    """A number is at (x - centre) / scale, after asinh((x - origin) / bend) if it has one. A category is looked up."""
 
     attributes: Array  # [dimension], like the next seven
     origins: Array
@@ -56,8 +56,12 @@ class Space(Stored):
             )
         return point
 
-    def reach(self, one: str, other: str, scope: Scope) -> str:
-        """SQL that rises with the distance between two lists, and is that distance where it is Euclidean."""
+    def reaches(self, values: Sequence[str], centres: Array, scope: Scope) -> str:
+        """SQL for a list that rises with the row's distance to each centre, and is that distance where it is Euclidean."""
+        each = f"list_transform({scope.array(centres)}, lambda _centre: {self._reach('_centre', '_point', scope)})"
+        return let("_point", self.point(values, scope), each)
+
+    def _reach(self, one: str, other: str, scope: Scope) -> str:
         if self.power == 2 and np.isinf(self.caps).all():
             return f"list_distance({one}, {other})"
         gap = f"least(abs(_own - {other}[_at]), {scope.array(self.caps)}[_at])"

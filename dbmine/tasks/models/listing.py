@@ -69,11 +69,12 @@ def _summary(model: Model) -> str:
 
 def _drawing(request: Request, model: Model) -> str:
     from dbmine.models.forms.trees import Tree
+    from dbmine.models.predictor import Predictor
 
-    if model.is_rules or not all(isinstance(part.form, Tree) for part in model.predictor.parts):
+    predictor = None if model.is_rules else model.row_model
+    if not isinstance(predictor, Predictor) or not all(isinstance(part.form, Tree) for part in predictor.parts):
         raise request.refuse(f"The model {model.place.model} is not a tree.", Clause.DISPLAY_AS)
-    predictor, rows = model.predictor, []
-    shape = shape_named("tree", bool(predictor.classes))
+    rows, shape = [], shape_named("tree", bool(predictor.classes))
     for part in predictor.parts:
         if isinstance(part.form, Tree):
             table = predictor.named(part.form.drawing(predictor.attributes), part)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from dbmine.catalog import suggestions
-from dbmine.catalog.reading import Model
+from dbmine.catalog.reading import CLUSTERS, OUTLIERS, Model
 from dbmine.errors import did_you_mean
 from dbmine.language.syntax import Clause, Verb
 from dbmine.models.shapes import shape_named
@@ -13,15 +14,16 @@ from dbmine.prepare.groups import ROWS
 from dbmine.prepare.types import element_type
 from dbmine.prepare.values import NEW, OWN_PREFIX, TRIMMED, category_code, columns_read, new_column, scoring_value
 from dbmine.quoting import listed, literal, name
+from dbmine.tasks.learning import FOUND, class_value, found_step, weight_value
 from dbmine.tasks.prediction.declarations import CLASS_DISPLAYS
-from dbmine.tasks.prediction.plans import FOUND, found_step, weight_value
-from dbmine.tasks.settings import FLAG, TEXT, Setting
+from dbmine.tasks.settings import FLAG, PREFIX, Setting
 from dbmine.tasks.task import Findings, Request, Task
 
 _MEASURE = Routine("measure", "dbmine.learners.routines:measure", None, FOUND)
 _SEARCH = Routine(
-    "neighbours", "dbmine.learners.routines:search_neighbours", None, {"found": {"row": "BIGINT", "scores": "DOUBLE[]"}}
+    "neighbours", "dbmine.learners.stored:search", None, {"found": {"row": "BIGINT", "scores": "DOUBLE[]"}}
 )
+_JUDGE = Routine("judge", "dbmine.learners.stored:judge", None, FOUND)
 _NEW = "_new"
 
 
@@ -36,64 +38,92 @@ def _plan_apply(request: Request) -> Findings:
             str(request.top or suggestions.TOP),
             suggestions.columns_of_suggestions(model, with_reasons, prefix),
         )
-        _refuse_clash(request, columns)
+        request.refuse_clash(columns)
         found = suggestions.suggested(model, _NEW, model.sources["result"], top, with_reasons, prefix)
         return Findings((new, Sql("_found", found)), columns=tuple(columns), ranking=(), has_top=True)
-    predictor = model.predictor
-    added = [prefix + column for column in predictor.outputs(with_reasons)]
-    columns = [*(column.name for column in request.listed(Clause.RELATED_TO)), *added]
-    _refuse_clash(request, columns)
+    scorer = model.row_model
+    if with_reasons and model.header.knowledge == CLUSTERS:
+        raise request.refuse("What sets each cluster apart is in DESCRIBE MODEL, and not in reasons.", "reasons")
+    with_reasons = with_reasons or (model.header.knowledge == OUTLIERS and bool(request.top))
+    outputs = scorer.outputs(with_reasons)
+    columns = [*(column.name for column in request.listed(Clause.RELATED_TO)), *(prefix + each for each in outputs)]
+    request.refuse_clash(columns)
     steps, scored = _scored(model, with_reasons)
-    best = (f"{name(added[min(predictor.classes, 1)])} DESC NULLS LAST",) if request.top else ()
-    found_rows = Sql("_found", predictor.applied(scored, with_reasons, prefix))
+    measure = "probability" if "probability" in outputs else next(iter(outputs))
+    best = (f"{name(prefix + measure)} DESC NULLS LAST",) if request.top else ()
+    found_rows = Sql("_found", scorer.applied(scored, with_reasons, prefix))
     return Findings((new, *steps, found_rows), columns=tuple(columns), ranking=best)
 
 
 def _plan_evaluate(request: Request) -> Findings:
-    model = request.model
-    carried = {"_group": "_group", **dict(weight_value(request))}
+    model, knowledge = request.model, request.model.header.knowledge
+    lacking = {Clause.ACCORDING_TO}
+    if model.is_rules or knowledge in (CLUSTERS, OUTLIERS):
+        lacking = {Clause.WEIGHTED_BY, Clause.DISPLAY_AS, *[Clause.FOR_EACH, Clause.ACCORDING_TO] * model.is_rules}
+    for clause in (clause for clause in request.find.clauses if clause in lacking):
+        raise request.refuse(f"A model of {knowledge} is evaluated with no {clause.value}.", clause)
+    carried = {"_group": "_group", **weight_value(request)}
+    if truth := request.single(Clause.ACCORDING_TO):
+        carried["target"] = class_value(request, truth)
     new = _new_rows(request, model, ("attribute", "group", "target", "key", "item", "items"), carried)
     if model.is_rules:
-        for clause in {Clause.FOR_EACH, Clause.WEIGHTED_BY, Clause.DISPLAY_AS} & request.find.clauses.keys():
-            raise request.refuse(f"Association rules are recounted with no {clause.value}.", clause)
         found = Sql("_found", suggestions.recounted(model, _NEW, model.sources["result"]))
         columns = ("antecedent", "consequent", "support", "confidence", "lift", "count")
         return Findings((new, found), columns=columns, ranking=("lift DESC NULLS LAST", *columns[:2]))
-    from dbmine.models.predictor import CHOICE
+    test = _of_rows(request, model) if knowledge in (CLUSTERS, OUTLIERS) else _of_predictions(request, model)
+    values = test.values | {column: f"{OWN_PREFIX}{column}" for column in carried}
+    steps, scored = _scored(model, with_reasons=False)
+    constants = "_stored" if test.routine is _JUDGE else None
+    if constants and not steps:
+        steps.append(_stored(model))
+    selected, inputs = listed(f"{value} AS {column}" for column, value in values.items()), [*values]
+    inputs.remove("_group")
+    steps += [
+        Sql("_outcomes", f"SELECT {selected} FROM ({scored}) {NEW}"),
+        Kernel("_measured", test.routine, "_outcomes", tuple(inputs), options=test.options, constants=constants),
+        found_step("_measured_found", test.options["shape"], test.class_type, request.single(Clause.WEIGHTED_BY)),
+    ]
+    return Findings((new, *steps), columns=tuple(test.options["shape"]))
+
+
+class _Test(NamedTuple):
+    routine: Routine
+    values: dict[str, str]  # SQL over the scored rows
+    options: dict[str, Any]
+    class_type: str = ""
+
+
+def _of_rows(request: Request, model: Model) -> _Test:
+    scorer = model.row_model
+    values = dict(list(scorer.outputs(with_reasons=False).items())[:2])
+    if model.header.knowledge == OUTLIERS and Clause.ACCORDING_TO not in request.find.clauses:
+        raise request.refuse("EVALUATE needs ACCORDING TO, to say which rows are outliers.", Clause.ACCORDING_TO)
+    if model.header.knowledge == CLUSTERS:
+        if scorer.keys:
+            raise request.refuse("Each group has clusters of its own. Write EVALUATE FIND … FOR EACH.", Clause.FROM)
+        values |= {value: value for value in scorer.values}
+    return _Test(_JUDGE, values, {"shape": shape_named("quality", False)})
+
+
+def _of_predictions(request: Request, model: Model) -> _Test:
+    from dbmine.models.predictor import CHOICE, Predictor
     from dbmine.models.row_model import SCORE
 
-    predictor, target = model.predictor, model.predictor.target
+    predictor = model.row_model
+    assert isinstance(predictor, Predictor)
+    target, table = predictor.target, request.display or "metrics"
     if request.display and not predictor.classes:
-        raise request.refuse(
-            f"DISPLAY AS {request.display} is for classes, and this model predicts a number.", Clause.DISPLAY_AS
-        )
-    table = request.display or "metrics"
-    shape = shape_named(table, bool(predictor.classes))
+        raise request.refuse(f"DISPLAY AS {table} is for classes, and this model predicts a number.", Clause.DISPLAY_AS)
     actual = scoring_value(target.source, "number", (), target.name)
     if predictor.classes:
         typed = f"coalesce(try_cast({target.source} AS {target.kind})::VARCHAR, {target.source}::VARCHAR)"
-        known = f"[{listed(map(literal, target.categories))}][{category_code(target.source, target.categories, target.name)} + 1]"
+        code = category_code(target.source, target.categories, target.name)
+        known = f"[{listed(map(literal, target.categories))}][{code} + 1]"
         actual = f"coalesce({known}, nullif({TRIMMED.format(typed)}, ''))"
     values = {"target": actual, "score": f"{SCORE}::DOUBLE{'[]' * (predictor.classes > 2)}", "choice": CHOICE}
-    values |= {column: f"_dbmine_{column}" for column in carried}
-    options = {"table": table, "shape": shape, "name": target.name, "classes": target.categories}
-    options |= {"prior": predictor.prior.tolist(), "cutoff": predictor.cutoff, "cost": predictor.cost}  # type: ignore[dict-item]
-    steps, scored = _scored(model, with_reasons=False)
-    steps += [
-        Sql(
-            "_outcomes",
-            f"SELECT {listed(f'{value} AS {column}' for column, value in values.items())} FROM ({scored}) {NEW}",
-        ),
-        Kernel(
-            "_measured",
-            _MEASURE,
-            "_outcomes",
-            tuple(column for column in values if column != "_group"),
-            options=options,
-        ),
-        found_step("_measured_found", shape, target.kind, request.single(Clause.WEIGHTED_BY)),
-    ]
-    return Findings((new, *steps), columns=tuple(shape))
+    guessing = {"prior": predictor.prior.tolist(), "cutoff": predictor.cutoff, "cost": predictor.cost}
+    about = {"name": target.name, "classes": target.categories, "shape": shape_named(table, bool(predictor.classes))}
+    return _Test(_MEASURE, values, {"table": table, **about, **guessing}, target.kind)
 
 
 def _new_rows(request: Request, model: Model, roles: Sequence[str], carried: dict[str, str]) -> Sql:
@@ -126,49 +156,47 @@ def _refuse_other_shape(request: Request, model: Model) -> None:
             )
 
 
-def _refuse_clash(request: Request, columns: Sequence[str]) -> None:
-    names = [column.lower() for column in columns]
-    for column in (column for at, column in enumerate(columns) if names.index(names[at]) < at):
-        raise request.refuse(f"The rows have a column {column} already. Write WITH prefix 'x_'.", Clause.FROM)
-
-
 def _scored(model: Model, with_reasons: bool) -> tuple[list[Step], str]:
     """The steps that the scoring query needs, and that query."""
     from dbmine.models.forms.form import FOUND as FOUND_BY_KERNEL
     from dbmine.models.row_model import PART
 
-    predictor = model.predictor
-    if not predictor.needs_kernel:
-        return [], predictor.scored(predictor.prepared(_NEW), with_reasons)
+    scorer = model.row_model
+    if not scorer.needs_kernel:
+        return [], scorer.scored(scorer.prepared(_NEW), with_reasons)
     options = {
-        "typicals": [each.typical for each in predictor.attributes] if with_reasons else None,
-        "parts": [each["part"] for each in model.parts],
+        "typicals": [each.typical for each in scorer.attributes] if with_reasons else None,
+        "forms": [(each["part"], each["form"]) for each in model.parts],
     }
     steps: list[Step] = [
-        Sql("_prepared", f"SELECT *, row_number() OVER () AS _dbmine_row FROM ({predictor.prepared(_NEW)})"),
+        Sql("_prepared", f"SELECT *, row_number() OVER () AS _dbmine_row FROM ({scorer.prepared(_NEW)})"),
         Sql(
             "_points",
-            f"SELECT 0 AS _group, _dbmine_row AS row, {PART} AS part, {listed(predictor.values)} FROM _prepared",
+            f"SELECT 0 AS _group, _dbmine_row AS row, {PART} AS part, {listed(scorer.values)} FROM _prepared",
         ),
-        Sql("_stored", f"SELECT list(p) AS parameters FROM ({model.sources['model_parameters']}) p"),
-        Kernel("_near", _SEARCH, "_points", ("row", "part", *predictor.values), options=options, constants="_stored"),
+        _stored(model),
+        Kernel("_near", _SEARCH, "_points", ("row", "part", *scorer.values), options=options, constants="_stored"),
     ]
     near = (
         f"SELECT p.*, n.scores AS {FOUND_BY_KERNEL} FROM _prepared p LEFT JOIN _near_found n ON n.row = p._dbmine_row"
     )
-    return steps, predictor.scored(f"{near} ORDER BY p._dbmine_row ASC", with_reasons)
+    return steps, scorer.scored(f"{near} ORDER BY p._dbmine_row ASC", with_reasons)
+
+
+def _stored(model: Model) -> Sql:
+    return Sql("_stored", f"SELECT list(p) AS parameters FROM ({model.sources['model_parameters']}) p")
 
 
 APPLY = Task(
     phrases=(Verb.APPLY.value.lower(),),
-    help="every row with its prediction, or each basket's next items",
+    help="every row with its prediction, cluster or outlier score, or each basket's next items",
     example="APPLY MODEL grades TO students WHERE major = 'CS' WITH reasons true",
     clauses={},
     settings=(
         Setting(
             "reasons", FLAG, "adds why: the conditions that a row met, or the attributes that moved it most", False
         ),
-        Setting("prefix", TEXT, "goes before the names of the added columns"),
+        PREFIX,
     ),
     algorithms={},
     columns={
@@ -190,12 +218,16 @@ EVALUATE = replace(
     phrases=(Verb.EVALUATE_MODEL.value.lower(),),
     help="how well a model predicts these rows",
     example="EVALUATE MODEL grades ON students",
-    clauses={Clause.WEIGHTED_BY: "how much each row counts", Clause.DISPLAY_AS: "another table than the metrics"},
+    clauses={
+        Clause.ACCORDING_TO: "for clusters or outliers: the truth",
+        Clause.WEIGHTED_BY: "how much each row counts",
+        Clause.DISPLAY_AS: "another table than the metrics",
+    },
     settings=(),
     columns={"metric": "what was measured", "value": "for the model", "baseline": "for always guessing"},
     ranking=("_place ASC",),
     is_ranked=True,
-    routines=(_MEASURE,),
+    routines=(_MEASURE, _JUDGE),
     plan=_plan_evaluate,
     displays=CLASS_DISPLAYS,
     lacks=frozenset({Clause.USING, Clause.WITH}),

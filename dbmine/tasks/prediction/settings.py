@@ -3,6 +3,7 @@
 from dbmine.language.syntax import Clause, Verb
 from dbmine.learners.methods import AUTO, METHODS
 from dbmine.quoting import listed
+from dbmine.tasks.learning import refuse_others_settings
 from dbmine.tasks.settings import (
     ANY,
     FLAG,
@@ -10,6 +11,7 @@ from dbmine.tasks.settings import (
     NOT_NEGATIVE,
     POSITIVE,
     POSITIVE_SHARE,
+    SEED,
     SHARE,
     Setting,
     one_of,
@@ -41,7 +43,7 @@ SETTINGS = (
     Setting("leave_one_out", FLAG, "test on each row in turn"),
     Setting("bootstrap", whole(1, 1000), "test on the rows that each of so many bootstrap samples misses"),
     Setting("metric", one_of(*_CLASS_METRICS, *_NUMBER_METRICS), "what auto ranks by; default auc, accuracy or rmse"),
-    Setting("seed", whole(0, 2**32 - 1), "for folds and random methods", 0),
+    SEED,
 )
 CLASS_SETTINGS = (
     Setting("criterion", one_of("gain", "gain_ratio", "gini"), "how splits are judged, as in ID3, C4.5 or CART"),
@@ -68,8 +70,7 @@ def check_settings(request: Request, has_classes: bool) -> None:
     for setting in given:
         if not has_classes and any(each.name == setting for each in CLASS_SETTINGS):
             raise request.refuse(f"{setting} is for classes, and the target is a number.", setting)
-        if (users := [name for name, each in METHODS.items() if setting in each.settings]) and method not in users:
-            raise request.refuse(f"{method} has no setting {setting}. It is for USING {listed(users)}.", setting)
+    refuse_others_settings(request, METHODS)
     for rivals in (_SCHEMES, ("cost", "cutoff"), ("cost", "balance")):
         if len(both := [setting for setting in rivals if settings.get(setting)]) > 1:
             raise request.refuse(f"Give {both[0]} or {both[1]}, not both.", both[1])

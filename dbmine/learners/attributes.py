@@ -1,0 +1,170 @@
+"""A table's columns as attributes: numbers with NaN where they are missing, and categories as codes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbmine.errors import DataError, counted
+from dbmine.kernels import arrow
+from dbmine.kernels.attributes.reading import Categories, Ordered, are_unnamed, read_attribute
+from dbmine.kernels.attributes.scales import SCALES
+from dbmine.kernels.job import Array, Job
+from dbmine.kernels.learning.cases import is_missing
+from dbmine.models.attributes import Attribute
+from dbmine.prepare.values import element_source
+from dbmine.quoting import literal
+
+MAX_CATEGORIES = 1000
+_ROWS_PER_CATEGORY = 8
+_CELL_BYTES = 24
+_GRAIN = 50_000  # rows from which columns are worth threads
+
+Read = tuple[Attribute, Array]
+
+
+def read_attributes(
+    rows: pa.Table,
+    job: Job,
+    attributes: Sequence[Sequence[Any]],
+    may_be_ids: Sequence[str],
+    refuses_infinity: bool = False,
+) -> list[Read]:
+    """`attributes` has each one's column and then the first fields of an Attribute. A vector becomes its elements."""
+    job.keep(len(rows) * len(attributes) * _CELL_BYTES, "Use fewer rows or attributes")
+    given = {column: Attribute(*rest) for column, *rest in attributes}
+    judged = {
+        column: read_attribute(each.name, each.kind, rows[column], job, as_categories=f"{each.subject}::VARCHAR")
+        for column, each in given.items()
+        if each.kind in ("text", "uuid", "other")
+    }
+
+    def read(column: str) -> list[Read]:
+        attribute = given[column]
+        if column in judged:
+            return [_text(attribute, judged[column])]
+        if attribute.kind == "vector":
+            return _elements(attribute, rows[column], column in may_be_ids, refuses_infinity)
+        if attribute.kind == "flag":
+            return [_flag(attribute, rows[column])]
+        return [_number(attribute, arrow.floats(rows[column]), rows[column].null_count, refuses_infinity)]
+
+    found = dict(zip(given, job.map(read, given, is_small=len(rows) < _GRAIN), strict=True))
+    ids = [column for column in may_be_ids if found[column] and _is_id(judged.get(column), *found[column][0])]
+    kept = {column: own for column, own in found.items() if own and column not in ids}
+    if not kept:
+        names = ", ".join(each.name for each in given.values())
+        raise DataError(
+            f"No attribute is left, as each looks like an id or is no vector: {names}. Name one in RELATED TO."
+        )
+    if may_be_ids and are_unnamed([each.name for each in given.values()]):
+        job.notices.append(
+            "The columns have no names. If the file has a title above them, write read_csv(…, skip = 1)."
+        )
+    reasons = {
+        "Left out as an id: {}. Name a column in RELATED TO to keep it.": ids,
+        "Left out, as the lists differ in length: {}.": [column for column, own in found.items() if not own],
+        **_remarks(kept, judged, len(rows)),
+    }
+    job.notices += [text.format(", ".join(given[each].name for each in own)) for text, own in reasons.items() if own]
+    return [each for own in kept.values() for each in own]
+
+
+def _remarks(
+    kept: Mapping[str, list[Read]], judged: Mapping[str, Categories | Ordered], rows: int
+) -> dict[str, list[str]]:
+    """The columns that each notice is about."""
+    texts = {column: own[0][0] for column, own in kept.items() if column in judged}
+    return {
+        "Text read as numbers, with blanks as missing: {}.": [
+            at for at, each in texts.items() if each.kind == "number"
+        ],
+        "Taken as categories, as not every value is a number: {}.": [
+            at for at in texts if getattr(judged[at], "stray", None)
+        ],
+        f"Beyond the {MAX_CATEGORIES:,} commonest, categories count as missing in: {{}}.": [
+            at for at, each in texts.items() if each.has_others
+        ],
+        "Some values are missing in: {}. Their rows are kept.": [
+            at for at, own in kept.items() if any(each.has_missing for each, _ in own)
+        ],
+        "Most categories have only a few rows, which invites chance findings, in: {}.": [
+            at for at, each in texts.items() if len(each.categories) > max(rows / _ROWS_PER_CATEGORY, 50)
+        ],
+    }
+
+
+def _elements(attribute: Attribute, lists: pa.ChunkedArray, may_go: bool, refuses_infinity: bool) -> list[Read]:
+    """Nothing if the lists are no vectors and the column may be left out."""
+    known = lists.filter(lists.is_valid()) if lists.null_count else lists
+    shortest, longest = (each.as_py() or 0 for each in pc.min_max(pc.list_value_length(known)).values())
+    if shortest != longest and not may_go:
+        raise DataError(f"{attribute.name} is no vector, as its lists have from {shortest} to {longest} elements.")
+    if shortest != longest:
+        return []
+    flat, values = pc.list_flatten(known), np.full((max(longest, 1), len(lists)), np.nan)
+    values[:longest, arrow.validity(lists) if lists.null_count else slice(None)] = (
+        arrow.floats(flat).reshape(len(known), longest).T
+    )
+    elements = []
+    for at, own in enumerate(values, 1):
+        source = element_source(attribute.source, at, len(values), attribute.name)
+        element = Attribute(f"{attribute.name}[{at}]", source, "element", f"{attribute.subject}[{at}]")
+        elements.append(_number(element, own, int(np.isnan(own).sum()), refuses_infinity))
+    return elements
+
+
+def _is_id(judged: Categories | Ordered | None, attribute: Attribute, column: Array) -> bool:
+    if isinstance(judged, Categories):
+        return judged.is_id
+    first = column[:100][~is_missing(column[:100])]
+    may_be = attribute.kind == "number" and (first == np.floor(first)).all() and len(np.unique(first)) == len(first)
+    return bool(may_be and Ordered(attribute.name, column, ~np.isnan(column), SCALES["number"]).is_id)
+
+
+def _number(attribute: Attribute, values: Array, nulls: int, refuses_infinity: bool) -> Read:
+    """What is not finite is missing."""
+    subject = f"epoch({attribute.subject})" if attribute.kind == "duration" else attribute.subject
+    is_finite = np.isfinite(values)
+    missing = len(values) - np.count_nonzero(is_finite)
+    if refuses_infinity and (huge := np.count_nonzero(values > 1e150) + np.count_nonzero(values < -1e150)):
+        advice = "No distance can be measured to that. Leave them out with WHERE, or make them NULL."
+        raise DataError(f"{attribute.name} is infinite or over 1e150 in {counted(int(huge), 'row')}. {advice}")
+    if missing > nulls:
+        values = np.where(is_finite, values, np.nan)
+        subject = f"CASE WHEN isfinite({subject}) THEN {subject} END"
+    return replace(attribute, subject=subject, has_missing=bool(missing)), values
+
+
+def _flag(attribute: Attribute, column: pa.ChunkedArray) -> Read:
+    codes = np.where(arrow.validity(column), arrow.numbers(column.cast(pa.int8()), np.int32), np.int32(-1))
+    return replace(attribute, categories=("false", "true"), has_missing=bool(column.null_count)), codes
+
+
+def _text(attribute: Attribute, judged: Categories | Ordered) -> Read:
+    """Blank text is missing."""
+    subject = attribute.subject
+    if isinstance(judged, Ordered):
+        if not judged.known.any():
+            return replace(attribute, has_missing=bool(len(judged.known))), np.full(len(judged.known), np.nan)
+        values = np.where(judged.known & np.isfinite(judged.positions), judged.positions, np.nan)
+        changes: Any = {"kind": "number", "subject": f"try_cast({subject} AS DOUBLE)"}
+        return replace(attribute, **changes, has_missing=not judged.known.all()), values
+    if judged.padding:
+        subject = f"trim({subject})" if judged.padding == " " else f"trim({subject}, {literal(judged.padding)})"
+    counts = np.bincount(judged.codes + 1, minlength=len(judged.values) + 1)[1:]
+    is_blank = arrow.view(pc.binary_length(judged.values)) == 0
+    if is_blank.any():
+        subject, counts = f"nullif({subject}, '')", counts * ~is_blank
+    kept = np.sort(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_CATEGORIES)])
+    codes = judged.codes
+    if len(kept) < len(counts):
+        recoded = np.full(len(counts) + 1, -1, np.int32)
+        recoded[kept] = np.arange(len(kept))
+        codes = recoded[codes] if len(kept) else np.full(len(codes), np.nan)
+    facts = {"has_missing": bool(counts.sum() < len(codes)), "has_others": bool(np.count_nonzero(counts) > len(kept))}
+    categories = tuple(judged.values.take(arrow.wrap(kept)).to_pylist())
+    return replace(attribute, subject=subject, categories=categories, **facts), codes  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Methods of clustering, and what is told of their clusters."""

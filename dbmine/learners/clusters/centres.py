@@ -1,0 +1,128 @@
+"""Clusters around centres: k-means and its kin, medoids, BIRCH, Kohonen maps and Gaussian mixtures."""
+
+import math
+
+import numpy as np
+
+from dbmine.kernels.clusters import kmeans
+from dbmine.kernels.clusters.medoids import pam
+from dbmine.kernels.job import Array
+from dbmine.kernels.space.metric import distances
+from dbmine.learners.clusters.cloud import Cloud, Grouping
+from dbmine.learners.library import fitted
+from dbmine.learners.space import different
+from dbmine.models.forms.clusters import Centres, Mixture
+
+_PAM_ROWS = 10_000
+_CLARA_SAMPLES = 5
+_MAP_ROUNDS = 30
+_BIRCH_ROWS = 2000  # that its radius comes from
+
+
+def fit_kmeans(cloud: Cloud) -> Grouping:
+    found = cloud.k_means(cloud.k)
+    return _around(cloud, found.centres, found.labels)
+
+
+def _around(cloud: Cloud, centres: Array, nearest: Array, clusters: Array | None = None, **extras: Array) -> Grouping:
+    """`clusters` and the extras are by centre."""
+    own = np.arange(len(centres)) if clusters is None else clusters
+    form = Centres(cloud.space, own, centres, np.array(list(extras.values()), float).reshape(-1, len(centres)).T)
+    labels = nearest if clusters is None else clusters[nearest]
+    return Grouping(labels, lambda: form, {name: values[nearest] for name, values in extras.items()})
+
+
+def fit_pam(cloud: Cloud) -> Grouping:
+    cloud.refuse_beyond(_PAM_ROWS, "pam", "clara")
+    return _medoids(cloud, [cloud.points])
+
+
+def fit_clara(cloud: Cloud) -> Grouping:
+    """PAM on samples; the medoids that suit all rows best are kept."""
+    random, size = np.random.default_rng(cloud.lesson.setting("seed", 0)), min(500 + 10 * cloud.k, _PAM_ROWS)
+    samples = [cloud.points[:, random.permutation(len(cloud))[:size]] for _ in range(_CLARA_SAMPLES)]
+    return _medoids(cloud, samples if len(cloud) > size else samples[:1])
+
+
+def _medoids(cloud: Cloud, samples: list[Array]) -> Grouping:
+    job, trials = cloud.lesson.job, []
+    for sample in samples:
+        if different(sample)[0].shape[1] < cloud.k:  # it lacks rare rows
+            sample = different(cloud.points)[0][:, :_PAM_ROWS]
+        job.need(8 * sample.shape[1] ** 2 + 8 * cloud.k * len(cloud), "Write USING clara, or a lower k")
+        medoids = sample[:, pam(distances(sample, sample, cloud.metric, job), cloud.k, job.stop)]
+        apart = distances(cloud.points, medoids, cloud.metric, job)
+        trials.append((apart.min(axis=1).sum(), medoids.T, apart.argmin(axis=1)))
+    total, centres, nearest = min(trials, key=lambda trial: trial[0])
+    same = np.flatnonzero((cloud.points == centres[nearest].T).all(axis=0))
+    is_medoid = np.zeros(len(cloud))
+    is_medoid[same[np.unique(nearest[same], return_index=True)[1]]] = 1
+    return Grouping(nearest, _around(cloud, centres, nearest).form, {"is_medoid": is_medoid}, {"total_distance": total})
+
+
+def fit_birch(cloud: Cloud) -> Grouping:
+    """scikit-learn's tree of small clusters (Zhang, Ramakrishnan and Livny 1996), which k-means then groups."""
+    from sklearn.cluster import Birch
+
+    sample = cloud.sample(_BIRCH_ROWS)
+    small = kmeans.best_of(
+        1, sample, cloud.metric.caps, min(max(100, 4 * cloud.k), sample.shape[1]), 0, cloud.lesson.job
+    )
+    radius = cloud.lesson.setting("radius", math.sqrt(small.error / sample.shape[1]) or 1e-9)
+    tree = fitted(Birch(threshold=radius, n_clusters=None, compute_labels=False), cloud.points.T)
+    return _grouped(cloud, np.ascontiguousarray(tree.subcluster_centers_))
+
+
+def fit_som(cloud: Cloud) -> Grouping:
+    """Kohonen's batch map, from a start on the plane of the first two components. k-means then groups its cells."""
+    side = min(max(round(len(cloud) ** 0.25 * 1.5), math.ceil(math.sqrt(2 * cloud.k))), 20)
+    width, height = cloud.lesson.setting("width", side), cloud.lesson.setting("height", side)
+    xs, ys = np.divmod(np.arange(width * height), height)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(cloud.points, bias=True)))
+    spans = (axes * np.sqrt(np.maximum(variances, 0))).T[::-1]
+    cells = (
+        cloud.points.mean(axis=1) + np.outer(xs / width - 0.5, spans[0]) + np.outer(ys / height - 0.5, spans[:2][-1])
+    )
+    apart = (xs[:, None] - xs) ** 2 + (ys[:, None] - ys) ** 2
+    for reach in np.geomspace(max(width, height) / 2, 0.4, _MAP_ROUNDS):
+        nearest = kmeans.nearest(cloud.points, cloud.metric.caps, cells, cloud.lesson.job)
+        pulls = np.exp(-apart / (2 * reach**2)) + 1e-300
+        sums = np.column_stack([np.bincount(nearest, own, len(cells)) for own in cloud.points])
+        cells = pulls @ sums / (pulls @ np.bincount(nearest, minlength=len(cells)))[:, None]
+    return _grouped(cloud, cells, map_x=xs, map_y=ys)
+
+
+def _grouped(cloud: Cloud, centres: Array, **extras: Array) -> Grouping:
+    """Many small clusters become k, each counting as often as it has rows."""
+    caps, job = cloud.metric.caps, cloud.lesson.job
+    nearest = kmeans.nearest(cloud.points, caps, centres, job)
+    stand_ins = Cloud(cloud.space, np.ascontiguousarray(centres[nearest].T), cloud.lesson)
+    clusters = kmeans.nearest(np.ascontiguousarray(centres.T), caps, stand_ins.k_means(cloud.k).centres, job)
+    return _around(cloud, centres, nearest, clusters, **extras)
+
+
+def fit_mixture(cloud: Cloud) -> Grouping:
+    """Expectation-maximization in scikit-learn, from our k-means."""
+    from sklearn.mixture import GaussianMixture
+
+    start, points = cloud.k_means(cloud.k), np.tile(cloud.points.T, (2 if len(cloud) == 1 else 1, 1))
+    is_discrete = [len(np.unique(own[:1000])) <= 2 for own in cloud.points]
+    floor = (1e-2 if any(is_discrete) else 1e-6) * (points.var(axis=0).mean() or 1)
+    members = [cloud.points[:, start.labels == each] for each in np.unique(start.labels)]
+    covariances = [np.atleast_2d(np.cov(each, bias=True)) + floor * np.eye(len(each)) for each in members]
+    mixture = GaussianMixture(
+        len(members),
+        reg_covar=floor,
+        init_params="random_from_data",
+        weights_init=[each.shape[1] / len(cloud) for each in members],
+        means_init=[each.mean(axis=1) for each in members],
+        precisions_init=[(inverse + inverse.T) / 2 for inverse in np.linalg.inv(covariances)],
+        random_state=0,
+    )
+    shares = fitted(mixture, points).predict_proba(cloud.points.T)
+    rows = mixture.precisions_cholesky_.transpose(0, 2, 1)
+    constants = np.log(mixture.weights_) + np.log(np.diagonal(rows, axis1=1, axis2=2)).sum(axis=1)
+    offsets = np.einsum("kij,kj->ki", rows, mixture.means_).ravel()
+    form = Mixture(cloud.space, np.arange(len(members)), constants, rows.reshape(len(offsets), -1), offsets)
+    figures = {"log_likelihood": mixture.lower_bound_}
+    return Grouping(shares.argmax(axis=1), lambda: form, {"probability": shares.max(axis=1)}, figures)

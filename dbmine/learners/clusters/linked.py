@@ -1,0 +1,130 @@
+"""Clusters of any shape, made of rows that are near each other: by hierarchies and by density."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dbmine.kernels.clusters.dbscan import dbscan, nearest_of
+from dbmine.kernels.clusters.hierarchies import cut, diana
+from dbmine.kernels.job import Array, Job, spans
+from dbmine.kernels.space.metric import JACCARD, distances
+from dbmine.kernels.space.neighbours import Index
+from dbmine.learners.clusters.cloud import Cloud, Grouping
+from dbmine.learners.library import fitted
+from dbmine.learners.space import metric_of, points_of
+from dbmine.models.forms.clusters import Members
+
+_AGNES_ROWS, _DIANA_ROWS, _OPTICS_ROWS, _HDBSCAN_ROWS = 20_000, 5000, 20_000, 100_000
+_KNEE_ROWS = 5000
+
+
+def fit_agnes(cloud: Cloud) -> Grouping:
+    from scipy.cluster.hierarchy import linkage
+
+    cloud.refuse_beyond(_AGNES_ROWS, "agnes", "birch")
+    job, count = cloud.lesson.job, len(cloud)
+    job.need(8 * count**2, "Write USING birch")
+    pieces, at = np.empty(math.comb(count, 2)), 0  # the upper triangle, row by row
+    for begin, end in spans(count, count**2 // 2**22 + 1):
+        block = distances(cloud.points[:, begin:end], cloud.points[:, begin:], cloud.metric, job)
+        for row, own in enumerate(block):
+            pieces[at : at + len(own) - row - 1], at = own[row + 1 :], at + len(own) - row - 1
+    is_euclidean = cloud.metric.power == 2 and cloud.metric.root == 0.5
+    way = cloud.lesson.setting("linkage", "ward" if is_euclidean else "average")
+    return _hierarchy(cloud, linkage(pieces, way) if count > 1 else np.empty((0, 4)))
+
+
+def fit_diana(cloud: Cloud) -> Grouping:
+    cloud.refuse_beyond(_DIANA_ROWS, "diana", "agnes")
+    job = cloud.lesson.job
+    job.need(24 * len(cloud) ** 2, "Write USING birch")
+    return _hierarchy(cloud, diana(distances(cloud.points, cloud.points, cloud.metric, job), job))
+
+
+def _hierarchy(cloud: Cloud, merges: Array) -> Grouping:
+    labels = cut(merges, 1 if cloud.lesson.settings.get("is_uncut") else cloud.k)
+    return Grouping(labels, lambda: Members(cloud.space, labels, cloud.points, math.inf), merges=merges)
+
+
+def fit_dbscan(cloud: Cloud) -> Grouping:
+    index, least = Index(cloud.points, cloud.metric, cloud.lesson.job), _min_points(cloud)
+    eps = cloud.lesson.settings.get("eps") or _knee(cloud, index, least)
+    labels, is_core = dbscan(index, cloud.points, eps, least)
+
+    def form() -> Members:
+        return Members(cloud.space, labels[is_core], cloud.points[:, is_core], eps)
+
+    return Grouping(labels, form, {"is_core": is_core}, {"eps": eps, "min_points": least})
+
+
+def _min_points(cloud: Cloud) -> int:
+    usual = max(round(1.5 * math.log(len(cloud))), min(2 * len(cloud.points), 20, len(cloud) // 10), 2)
+    return int(cloud.lesson.setting("min_points", usual))
+
+
+def _knee(cloud: Cloud, index: Index, least: int) -> float:
+    """Where the sorted distances to the min_points-th neighbour are furthest below their chord."""
+    gaps = np.sort(index.nearest(min(least, len(cloud)), cloud.sample(_KNEE_ROWS)).distances[:, -1])
+    gaps = gaps[: math.ceil(0.99 * len(gaps))]
+    knee = gaps[(np.linspace(gaps[0], gaps[-1], len(gaps)) - gaps).argmax()]
+    eps = float(f"{knee * 1.005:.3g}") or 1e-9
+    units = "" if cloud.lesson.settings["scaling"] == "none" else ", in scaled units"
+    cloud.lesson.notices.append(f"With no eps given, it is {eps:g}{units}, for min_points {least}.")
+    return eps
+
+
+def fit_optics(cloud: Cloud) -> Grouping:
+    """scikit-learn's ordering (Ankerst et al. 1999), cut at a reachability as DBSCAN would."""
+    from sklearn.cluster import OPTICS
+
+    cloud.refuse_beyond(_OPTICS_ROWS, "optics", "dbscan or hdbscan")
+    least = max(_min_points(cloud), 2)
+    if len(cloud) < least:
+        return _by_density(cloud, np.full(len(cloud), -1), 0)
+    eps = cloud.lesson.settings.get("eps") or _knee(cloud, Index(cloud.points, cloud.metric, cloud.lesson.job), least)
+    ordering = OPTICS(min_samples=least, cluster_method="dbscan", eps=eps / cloud.metric.factor, **_metric(cloud))
+    fitted(ordering, _rows(cloud))
+    extras = {"reachability": ordering.reachability_ * cloud.metric.factor, "position": np.argsort(ordering.ordering_)}
+    return _by_density(cloud, ordering.labels_, least, **extras)
+
+
+def fit_hdbscan(cloud: Cloud) -> Grouping:
+    """scikit-learn's (Campello, Moulavi and Sander 2013)."""
+    from sklearn.cluster import HDBSCAN
+
+    cloud.refuse_beyond(_HDBSCAN_ROWS, "hdbscan", "dbscan")
+    least = _min_points(cloud)
+    size = cloud.lesson.setting("min_size", max(least, len(cloud) // 100))
+    if len(cloud) < max(least, 2):
+        return _by_density(cloud, np.full(len(cloud), -1), 0)
+    metric = _metric(cloud)
+    metric = {"metric": "minkowski", "metric_params": {"p": metric["p"]}} if "p" in metric else metric
+    return _by_density(cloud, fitted(HDBSCAN(size, least, copy=False, **metric), _rows(cloud)).labels_, least)
+
+
+def _metric(cloud: Cloud) -> dict[str, Any]:
+    named = {2: "euclidean", 1: "manhattan", math.inf: "chebyshev", JACCARD: "jaccard"}.get(cloud.metric.power)
+    return {"metric": named} if named else {"metric": "minkowski", "p": cloud.metric.power}
+
+
+def _rows(cloud: Cloud) -> Array:
+    return np.ascontiguousarray(cloud.points.T, bool if cloud.metric.power == JACCARD else float)
+
+
+def _by_density(cloud: Cloud, labels: Array, least: int, **extras: Array) -> Grouping:
+    def form() -> Members:
+        """A new row is noise if it is further from the others than any clustered row is from its min_points-th."""
+        index = Index(cloud.points, cloud.metric, cloud.lesson.job)
+        radius = index.nearest(max(least, 1), cloud.points[:, labels >= 0]).distances.max(initial=0)
+        return Members(cloud.space, labels, cloud.points, radius)
+
+    return Grouping(labels, form, extras)
+
+
+def found_clusters(form: Members, columns: Sequence[Array], job: Job) -> Array:
+    """[row, 1]"""
+    index = Index(form.points, metric_of(form.space), job)
+    nearest = nearest_of(index, form.points, points_of(form.space, columns, job), form.radius)
+    return np.append(form.clusters, -1)[nearest, None].astype(float)

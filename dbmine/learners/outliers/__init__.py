@@ -1,0 +1,1 @@
+"""Methods that score how odd each row is."""

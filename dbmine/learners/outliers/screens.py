@@ -1,0 +1,160 @@
+"""Outliers by statistics, by isolation, and by clusters."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from dbmine.kernels.clusters.kmeans import nearest, reaches_to
+from dbmine.kernels.job import Array
+from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.learners.clusters.cloud import Cloud
+from dbmine.learners.lesson import Lesson
+from dbmine.learners.library import fitted
+from dbmine.learners.space import RARITIES, Layout, layout_of, points_of, space_of, whitening_of
+from dbmine.models.forms.outliers import Ellipsoid, FarFromCentres, Fences, Isolation, Norms, Screen
+from dbmine.models.forms.space import Space
+from dbmine.models.forms.trees import Nodes
+
+_QUARTILE = NormalDist().inv_cdf(0.75)
+_SAMPLE = 20_000  # rows that say what is usual
+_LARGE, _TINY = 0.9, 0.05  # a tiny cluster is beyond those that hold the first share, and has at most the second
+
+
+class Screened(NamedTuple):
+    form: Screen  # its cutoff is NaN if the scores are to decide
+    scores: Array | None = None  # of the training rows; None if the form's SQL is to give them
+
+
+def norms_of(cases: Cases, lesson: Lesson) -> Norms:
+    rows = cases.sample(_SAMPLE)
+    columns = [column[rows] for column in cases.columns]
+    spreads = [_robust(column[~is_missing(column)])[1] for column in columns]
+    return Norms(usuals_of(columns), np.array(spreads), space_of(cases, Layout(categories=RARITIES), lesson))
+
+
+def odd_space(cases: Cases, lesson: Lesson) -> Space:
+    """Skew stays, as the far end of a tail is what is looked for."""
+    layout = layout_of(lesson, "zscore")
+    return space_of(
+        cases, replace(layout, marks_rare=layout.distance == "euclidean" and layout.scaling == "zscore"), lesson
+    )
+
+
+def usuals_of(columns: Sequence[Array]) -> Array:
+    """Medians, and the commonest codes."""
+    return np.array(
+        [
+            _robust(each[~np.isnan(each)])[0] if each.dtype.kind == "f" else np.bincount(each + 1).argmax() - 1.0
+            for each in columns
+        ]
+    )
+
+
+def _robust(values: Array) -> tuple[float, float]:
+    """The median, and the deviation that a normal with this median absolute deviation would have.
+
+    Where most values are the same that is 0, and the mean absolute deviation stands in (Iglewicz and Hoaglin 1993).
+    """
+    if not len(values):
+        return 0.0, 1.0
+    middle = float(np.median(values))
+    gaps = np.abs(values - middle)
+    return middle, float(
+        np.median(gaps) / _QUARTILE or gaps.mean() * math.sqrt(math.pi / 2) or 1e-9 * max(abs(middle), 1)
+    )
+
+
+def fit_zscore(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
+    zeros = np.zeros(len(cases.columns))
+    return Screened(Fences(norms, 3.0, norms.rarities, zeros, zeros, zeros + 1))
+
+
+def fit_mad(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
+    return _fenced(cases, norms, lesson, 3.5, 0.5)
+
+
+def fit_iqr(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
+    """Tukey's fences."""
+    return _fenced(cases, norms, lesson, 1.5, 0.25)
+
+
+def _fenced(cases: Cases, norms: Norms, lesson: Lesson, cutoff: float, quantile: float) -> Screened:
+    """Around the median, or the quartiles. A category's rarity has those of a normal."""
+    normal = -NormalDist().inv_cdf(quantile)
+
+    def fence(column: Array) -> tuple[float, float, float]:
+        known = column[~np.isnan(column)]
+        if column.dtype.kind != "f" or not len(known):
+            return -normal, normal, 2 * normal or 1
+        low, high = np.quantile(known, [quantile, 1 - quantile])
+        return low, high, high - low or _robust(known)[1] * (2 * normal or 1)
+
+    lows, highs, widths = np.array(lesson.job.map(fence, cases.columns, is_small=len(cases) < _SAMPLE)).T
+    space = space_of(cases, Layout(scaling="none", categories=RARITIES), lesson)
+    np.copyto(space.fills, lows, casting="unsafe")  # a missing number is not odd
+    return Screened(Fences(norms, cutoff, space, lows, highs, widths))
+
+
+def fit_mahalanobis(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
+    """The cutoff is passed by one in a thousand rows of a normal distribution."""
+    from scipy.special import chdtri
+
+    points = points_of(norms.rarities, cases.columns, lesson.job)
+    cutoff = math.sqrt(chdtri(max(np.count_nonzero(np.ptp(points, axis=1)), 1), 0.001))
+    return Screened(Ellipsoid(norms, cutoff, norms.rarities, points.mean(axis=1), whitening_of(points)))
+
+
+def fit_isolation_forest(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
+    """scikit-learn's (Liu, Ting and Zhou 2008), with its trees kept in our form."""
+    from sklearn.ensemble import IsolationForest
+
+    points = points_of(norms.rarities, cases.columns, lesson.job).T.astype(np.float32)
+    forest = IsolationForest(n_estimators=lesson.setting("trees", 100), random_state=lesson.setting("seed", 0))
+    scores = -fitted(forest, points[np.argsort(cases.hashes)]).score_samples(points)
+    trees = [each.tree_ for each in forest.estimators_]
+    attribute, threshold, left, right, sizes, depths = (
+        np.concatenate(own)
+        for own in zip(
+            *(
+                (t.feature, t.threshold, t.children_left, t.children_right, t.n_node_samples, t.compute_node_depths())
+                for t in trees
+            ),
+            strict=True,
+        )
+    )
+    counts = np.array([tree.node_count for tree in trees])
+    roots, splits = counts.cumsum() - counts, np.flatnonzero(left >= 0)
+    starts = roots.repeat(counts)[splits]
+    order = np.concatenate([roots, np.column_stack([left[splits] + starts, right[splits] + starts]).ravel()])
+    lefts, zeros = np.zeros(len(order), int), np.zeros(len(order), int)
+    lefts[splits] = len(roots) + 2 * np.arange(len(splits))
+    arrays = np.maximum(attribute, -1)[order], lefts[order], np.nextafter(threshold, np.inf)[order]
+    nodes = Nodes(np.arange(len(roots)), int(depths.max()) - 1, *arrays, zeros, zeros, zeros[:0])
+    expected = len(trees) * _path_length(np.array([forest.max_samples_]))[0]
+    lengths = (depths - 1 + _path_length(sizes)) / expected if expected else np.full(len(sizes), 1 / len(trees))
+    return Screened(Isolation(norms, 0.6, norms.rarities, nodes, lengths[order][nodes.attribute < 0]), scores)
+
+
+def _path_length(sizes: Array) -> Array:
+    """Of a failed search in a binary tree of so many."""
+    return np.where(
+        sizes > 2, 2 * (np.log(np.maximum(sizes - 1, 1)) + np.euler_gamma) - 2 * (sizes - 1) / sizes, sizes - 1.0
+    )
+
+
+def fit_cluster(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
+    """The distance to the nearest centre of a cluster that is not tiny (He, Xu and Deng 2003)."""
+    space = odd_space(cases, lesson)
+    cloud = Cloud(space, points_of(space, cases.columns, lesson.job), lesson)
+    found = cloud.k_means(lesson.setting("k", min(8, math.ceil(len(cases) / 20))))
+    sizes = np.bincount(found.labels, minlength=len(found.centres))
+    order = np.argsort(-sizes, kind="stable")
+    large = order[(sizes[order].cumsum() - sizes[order] < _LARGE * len(cases)) | (sizes[order] > _TINY * len(cases))]
+    centres, caps = found.centres[large], cloud.metric.caps
+    scores = np.sqrt(reaches_to(cloud.points, centres, nearest(cloud.points, caps, centres, lesson.job), caps))
+    usuals = np.array([usuals_of(cases.take(np.flatnonzero(found.labels == each)).columns) for each in large])
+    return Screened(FarFromCentres(norms, math.nan, space, centres, usuals), scores)

@@ -1,0 +1,138 @@
+"""The forms that say how odd a row is, and what would have been usual in its place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbmine.kernels.job import Array
+from dbmine.models.forms.form import FOUND, Form, Scope, Stored, let, number
+from dbmine.models.forms.space import Space
+from dbmine.models.forms.trees import Nodes
+from dbmine.quoting import listed
+
+KTH, AVERAGE, BEYOND, LOF, GRAPH = range(5)  # how a neighbourhood scores
+
+
+@dataclass(frozen=True)
+class Norms(Stored):
+    """What is usual over all rows."""
+
+    usuals: Array  # [attribute]: the median, or the commonest code
+    spreads: Array  # [attribute]: of a number
+    rarities: Space  # has a category as the z-score that is as rare
+
+    def deviations(self, values: Sequence[str], usuals: str, scope: Scope) -> str:
+        """SQL for how far each attribute is from a list of usual values, in spreads. It is NULL for a missing number."""
+        rarities = self.rarities.coordinates(values, scope)
+        deviations = [
+            f"abs({value} - {usuals}[{at + 1}]) / {number(self.spreads[at])}"
+            if self.rarities.table_starts[at] < 0
+            else f"(coalesce({value}, -1) <> {usuals}[{at + 1}])::INTEGER * greatest({rarities[at]}, 1)"
+            for at, value in enumerate(values)
+        ]
+        return f"[{listed(deviations)}]"
+
+
+@dataclass(frozen=True)
+class Screen(Form):
+    norms: Norms
+    cutoff: float  # a row that scores more is an outlier
+    space: Space
+
+    def usuals(self, values: Sequence[str], scope: Scope) -> str:
+        """SQL for a list of what each attribute should have been."""
+        return scope.array(self.norms.usuals)
+
+
+@dataclass(frozen=True)
+class Fences(Screen):
+    """The most widths by which a coordinate lies outside its range."""
+
+    lows: Array
+    highs: Array
+    widths: Array
+
+    def score(self, values: Sequence[str], scope: Scope) -> str:
+        outside = [
+            f"(abs({own} - {number(low / 2 + high / 2)}) - {number(high / 2 - low / 2)}) / {number(width)}"
+            for own, low, high, width in zip(
+                self.space.coordinates(values, scope), self.lows, self.highs, self.widths, strict=True
+            )
+        ]
+        return f"greatest(0, {listed(outside)})"
+
+
+@dataclass(frozen=True)
+class Ellipsoid(Screen):
+    """The Mahalanobis distance from the mean, which is the origin of the space, or for a category `means`."""
+
+    means: Array
+    whitening: Array
+
+    def score(self, values: Sequence[str], scope: Scope) -> str:
+        squares = f"list_transform({scope.array(self.whitening)}, lambda _row: list_dot_product(_row, _step) ** 2)"
+        return let("_step", self._step(values, scope), f"sqrt(list_sum({squares}))")
+
+    def usuals(self, values: Sequence[str], scope: Scope) -> str:
+        """A number should have been what the row's other attributes predict."""
+        inverse, is_number = self.whitening @ self.whitening, self.space.table_starts < 0
+        predictions = (np.eye(len(inverse)) - inverse / np.diag(inverse)[:, None]) * (self.space.scales * is_number)[
+            :, None
+        ]
+        bases = np.where(is_number, self.space.centres + self.means * self.space.scales, self.norms.usuals)
+        own = f"{scope.array(bases)}[_at] + list_dot_product(_row, _step)"
+        return let(
+            "_step", self._step(values, scope), f"list_transform({scope.array(predictions)}, lambda _row, _at: {own})"
+        )
+
+    def _step(self, values: Sequence[str], scope: Scope) -> str:
+        coordinates = zip(self.space.coordinates(values, scope), self.means, strict=True)
+        return f"[{listed(f'{own} - {number(mean)}' for own, mean in coordinates)}]"
+
+
+@dataclass(frozen=True)
+class Isolation(Screen):
+    """Two to the minus the sum of its leaves' path lengths, which are in units of all trees' expected ones."""
+
+    nodes: Nodes
+    lengths: Array  # [leaf]
+
+    def score(self, values: Sequence[str], scope: Scope) -> str:
+        coordinates = [f"least(greatest({each}, -1e30), 1e30)::FLOAT" for each in self.space.coordinates(values, scope)]
+        return f"pow(2, -list_sum(list_select({scope.array(self.lengths)}, {self.nodes.walk(coordinates, scope)})))"
+
+
+@dataclass(frozen=True)
+class FarFromCentres(Screen):
+    centres: Array  # [centre, dimension]
+    own_usuals: Array  # [centre, attribute]
+
+    def score(self, values: Sequence[str], scope: Scope) -> str:
+        return f"list_min({self.space.reaches(values, self.centres, scope)})"
+
+    def usuals(self, values: Sequence[str], scope: Scope) -> str:
+        own = f"{scope.array(self.own_usuals)}[list_position(_all, list_min(_all))]"
+        return let("_all", self.space.reaches(values, self.centres, scope), own)
+
+
+@dataclass(frozen=True)
+class Neighbourhood(Screen):
+    """The training rows. A kernel finds a row's score, and then what is usual among its neighbours."""
+
+    needs_kernel = True
+
+    way: int
+    count: int  # of neighbours
+    radius: float
+    points: Array  # [dimension, point]
+    values: Array  # [attribute, point]
+    scores: Array  # [point]
+    reaches: Array  # [point]: under LOF, the distance to its k-th neighbour
+    gaps: Array  # [point]: its mean distance to its neighbours; under LOF, its mean reachability distance
+
+    def score(self, values: Sequence[str], scope: Scope) -> str:
+        return f"{FOUND}[1]"
+
+    def usuals(self, values: Sequence[str], scope: Scope) -> str:
+        return f"{FOUND}[2:]"

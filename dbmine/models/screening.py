@@ -1,0 +1,74 @@
+"""A model of what is usual, which scores how odd rows are and says why."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dbmine.models.attributes import Attribute
+from dbmine.models.forms.form import Scope, let, number
+from dbmine.models.forms.outliers import Screen
+from dbmine.models.row_model import SCORE, RowModel, layered
+from dbmine.prepare.values import scoring_value
+from dbmine.quoting import literal
+
+IS_OUTLIER, REASON = "_dbmine_is_outlier", "_dbmine_reason"
+
+_USUALS = "_dbmine_usuals"
+_MOST_REASONS = 3
+_SHOWN = {
+    "moment": "regexp_replace(date_trunc('second', make_timestamp(try_cast({0} AS BIGINT)))::VARCHAR, ' 00:00:00$', '')",
+    "time": "(TIME '00:00' + to_seconds(round({0} / 1e6)))::VARCHAR",
+    "duration": "to_seconds(round(least(greatest({0}, -1e12), 1e12)))::VARCHAR",
+    "number": "printf(CASE WHEN abs({0}) BETWEEN 1e4 AND 1e15 THEN '%.0f' ELSE '%.5g' END, {0})",
+}
+
+
+@dataclass(frozen=True)
+class Screening(RowModel):
+    def scored(self, prepared: str, with_reasons: bool = False) -> str:
+        """Outliers have a REASON, and with `with_reasons` all rows do."""
+        scope, values, screens = Scope(), self.values, list(self._screens())
+        is_wanted = "true" if with_reasons else IS_OUTLIER
+        usuals = self._by_part([each.usuals(values, scope) for each in screens])
+        deviations = self._by_part([each.norms.deviations(values, _USUALS, scope) for each in screens])
+        layers = [
+            {SCORE: f"({self._by_part([each.score(values, scope) for each in screens])})::DOUBLE"},
+            {IS_OUTLIER: f"{SCORE} > {self._by_part([number(each.cutoff) for each in screens])}"},
+            {_USUALS: f"CASE WHEN {is_wanted} THEN {usuals} END"},
+            {REASON: f"CASE WHEN {is_wanted} THEN {let('_off', deviations, self._reason(scope))} END"},
+        ]
+        return layered(prepared, scope, layers)
+
+    def outputs(self, with_reasons: bool) -> dict[str, str]:
+        return {"outlier_score": SCORE, "is_outlier": IS_OUTLIER, "reason": REASON}
+
+    def _screens(self) -> Iterator[Screen]:
+        for part in self.parts:
+            assert isinstance(part.form, Screen)
+            yield part.form
+
+    def _value(self, attribute: Attribute) -> str:
+        """Infinity is not missing here, but as odd as can be."""
+        value = scoring_value(attribute.source, attribute.kind, attribute.categories, attribute.name)
+        if attribute.kind not in ("number", "element"):
+            return value
+        given = f"try_cast({attribute.source} AS DOUBLE)"
+        return f"CASE WHEN isinf({given}) THEN sign({given}) * 1e100 ELSE {value} END"
+
+    def _reason(self, scope: Scope) -> str:
+        """The attributes that are at least half as far off as the furthest."""
+        texts = " ".join(
+            f"WHEN {at} THEN {literal(each.name + ' = ')} || {_shown(each, value, scope)} || ' (usually ' || "
+            f"{_shown(each, f'{_USUALS}[{at}]', scope)} || ')'"
+            for at, (each, value) in enumerate(zip(self.attributes, self.values, strict=True), 1)
+        )
+        order = f"list_grade_up(_off, 'DESC', 'NULLS LAST')[:{_MOST_REASONS}]"
+        furthest = f"list_filter({order}, lambda _at: _off[_at] > 0 AND _off[_at] >= list_max(_off) / 2)"
+        named = f"array_to_string(list_transform({furthest}, lambda _at: CASE _at {texts} END), '; ')"
+        return f"coalesce(nullif({named}, ''), 'no one attribute')"
+
+
+def _shown(attribute: Attribute, value: str, scope: Scope) -> str:
+    if attribute.categories:
+        words = scope.words(["NULL or new", *map(attribute.category, range(len(attribute.categories)))])
+        return f"{words}[coalesce({value}, -1)::INTEGER + 2]"
+    return _SHOWN.get("moment" if attribute.kind == "instant" else attribute.kind, _SHOWN["number"]).format(value)

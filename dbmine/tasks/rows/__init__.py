@@ -1,0 +1,1 @@
+"""Clusters and outliers: knowledge that is something about each row."""
