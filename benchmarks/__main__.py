@@ -3,12 +3,13 @@
 import argparse
 import sys
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, mean
 
-from benchmarks import interfaces, learning, pushed, quality
+from benchmarks import grouping, interfaces, learning, pushed, quality
 from benchmarks.contestants import CONTESTANTS, PEERS
 from benchmarks.timing import Timing, measure
 from benchmarks.workloads import CONDENSED, FREQUENT, LARGEST, TENTH
+from dbmine.learners.methods import OUTLIER_METHODS
 
 BOUND_BY_WRITING = 500_000  # result rows
 
@@ -118,6 +119,22 @@ def accuracy(data, _contestants):
         line(method, *(own.get(file, "") for file in quality.TABLES))
 
 
+def clustering(_data, _contestants):
+    for races in (grouping.RACES, grouping.LIBRARY_RACES):
+        heading("race", "db.sql, ms", "dmql(), ms", "peers, ms", "lead", "compared with the first peer")
+        for name, stepwise, inline, peers in grouping.race_rows(races):
+            times = ", ".join(f"{peer} {milliseconds(seconds)}" for peer, seconds, _ in peers)
+            lead = min(seconds for _, seconds, _ in peers) / stepwise
+            line(name, milliseconds(stepwise), milliseconds(inline), times, f"{lead:.1f}x", peers[0][2])
+
+
+def outliers(data, _contestants):
+    heading("method", *grouping.ODDS, "mean")
+    for method, aucs in grouping.auc_rows(data, OUTLIER_METHODS):
+        cells = [f"{ours:.3f}" + (f" ({theirs:.3f})" if theirs else "") for ours, theirs in aucs]
+        line(method, *cells, f"{mean(ours for ours, _ in aucs):.3f}")
+
+
 SECTIONS = {
     "frequent": frequent,
     "condensed": condensed,
@@ -126,6 +143,8 @@ SECTIONS = {
     "training": training,
     "scoring": scoring,
     "accuracy": accuracy,
+    "clustering": clustering,
+    "outliers": outliers,
 }
 
 if __name__ == "__main__":

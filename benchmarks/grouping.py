@@ -45,8 +45,8 @@ def kth_distances(points):
 
 def by_density(eps):
     return {
-        "dbscan": lambda points: dbscan.DBSCAN(np.ascontiguousarray(points), eps, 10)[0],
         "scikit-learn": cluster.DBSCAN(eps, min_samples=10, n_jobs=-1).fit_predict,
+        "dbscan": lambda points: dbscan.DBSCAN(np.ascontiguousarray(points), eps, 10)[0],
     }
 
 

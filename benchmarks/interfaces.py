@@ -34,6 +34,11 @@ STATEMENTS = {f"rules: {name}": f"FIND ASSOCIATION RULES {clauses}" for name, cl
     "tree: 977k rows, 16 attributes": "FIND CLASSIFICATION ACCORDING TO income FROM large_adult WITH max_depth 8",
     "logistic: Adult": "FIND CLASSIFICATION ACCORDING TO income FROM adult USING logistic",
     "10 folds of a tree: Telco": "EVALUATE FIND CLASSIFICATION ACCORDING TO Churn FROM telco",
+    "clusters: 1,000 rows, 21 attributes": "FIND CLUSTERS FROM small_telco",
+    "clusters: summary of 977k rows": "FIND CLUSTERS FROM large_adult DISPLAY AS summary",
+    "outliers: 1,000 rows, 21 attributes": "FIND OUTLIERS FROM small_telco",
+    "outliers: top 100 of 977k rows": "FIND OUTLIERS FROM large_adult TOP 100",
+    "outliers: Online Retail FOR EACH Country": "FIND OUTLIERS RELATED TO Quantity, UnitPrice FOR EACH Country FROM invoices TOP 3",
     "APPLY: 1,000 rows": "APPLY MODEL churn TO small_telco",
     "APPLY: top 100 of 977k rows": "APPLY MODEL income TO large_adult TOP 100",
 }

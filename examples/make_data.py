@@ -65,7 +65,47 @@ def loans(rng):
         yield number, opened, purpose, housing, income if is_stated else None, amount, months, late, defaulted
 
 
+def payments(rng):
+    yield "payment_id", "card_type", "merchant", "country", "hour", "amount", "km_from_home", "is_fraud"
+    usual = {"grocer": (35, 17), "fuel": (55, 9), "cafe": (8, 10), "restaurant": (60, 20), "electronics": (220, 15)}
+    for number in range(1, 4001):
+        card = rng.choices(["personal", "business"], [4, 1])[0]
+        merchant = rng.choices(list(usual), [6, 3, 5, 3, 1])[0]
+        amount = usual[merchant][0] * rng.lognormvariate(0, 0.35) * (4 if card == "business" else 1)
+        hour, km = min(max(round(rng.gauss(usual[merchant][1], 2)), 6), 23), rng.expovariate(1 / 6)
+        country, is_fraud = rng.choices(["home", "neighbour"], [9, 1])[0], rng.random() < 0.008
+        if is_fraud:  # a large purchase, one at night and far away, or one from an unheard-of place
+            way = rng.randrange(3)
+            amount *= rng.uniform(20, 40) if way == 0 else 1
+            hour, km = (rng.randrange(1, 5), rng.uniform(60, 120)) if way == 1 else (hour, km)
+            country = f"overseas {rng.randrange(9)}" if way == 2 else country
+        yield number, card, merchant, country, hour, round(amount, 2), round(km, 1), is_fraud
+
+
+def customers(rng):
+    yield "customer_id", "channel", "age", "days_since_order", "orders", "spend"
+    kinds = [
+        (5, "web", 27, 20, 9, 30),
+        (3, "shop", 58, 35, 5, 60),
+        (4, "web", 40, 260, 1.5, 35),
+        (1, "phone", 47, 10, 30, 220),
+    ]
+    for number in range(1, 1501):
+        _, channel, age, days, orders, ticket = rng.choices(kinds, [kind[0] for kind in kinds])[0]
+        channel = channel if rng.random() < 0.8 else rng.choice(["web", "shop", "phone"])
+        orders, age = math.ceil(orders * rng.lognormvariate(0, 0.35)), round(rng.gauss(age, 5))
+        spend = round(orders * ticket * rng.lognormvariate(0, 0.3), 2)
+        yield (
+            number,
+            channel,
+            age if rng.random() > 0.03 else None,
+            round(days * rng.lognormvariate(0, 0.25)),
+            orders,
+            spend,
+        )
+
+
 if __name__ == "__main__":
-    for table in (students, sales, loans):
+    for table in (students, sales, loans, payments, customers):
         with Path(__file__).with_name(f"{table.__name__}.csv").open("w", newline="") as out:
             csv.writer(out, lineterminator="\n").writerows(table(random.Random(0)))

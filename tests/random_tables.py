@@ -42,3 +42,10 @@ def find(target, method, source="t", related=ATTRIBUTES):
 
 EVERY_MODEL = [(target, method) for target in ("two", "three") for method in CLASSIFIERS]
 EVERY_MODEL += [("amount", method) for method in REGRESSORS]
+
+
+def points_table(db, points):
+    """Makes them the table t, with the columns x0, x1 and so on."""
+    db.connection.register("made", {f"x{at}": column.copy() for at, column in enumerate(points.T)})
+    db.sql("CREATE OR REPLACE TABLE t AS FROM made")
+    return points

@@ -12,6 +12,7 @@ from conftest import ROOT, stock
 
 import dbmine
 from dbmine.catalog import writing
+from dbmine.models.rows import FORMS
 
 TABLE = "CREATE TABLE t AS SELECT i % 10 AS x, 'c' || i % 3 AS c, i % 10 >= 7 AS y FROM range(120) r(i)"
 FIND = "FIND CLASSIFICATION ACCORDING TO y FROM t"
@@ -78,6 +79,7 @@ def test_a_process_that_is_killed_leaves_the_old_model(path):
     script = f"""if True:
         import os, dbmine
         from dbmine.catalog import writing
+from dbmine.models.rows import FORMS
         db, storing = dbmine.connect({str(path)!r}), writing.storing
         db.connection.create_function("die", lambda: os.kill(os.getpid(), 9), [], "INTEGER", side_effects=True)
         writing.storing = lambda *given: [*storing(*given), "CREATE TABLE z AS SELECT die()"]
@@ -113,11 +115,9 @@ def test_format_1_opens(runner, tmp_path):
     path = tmp_path / "old.duckdb"
     path.write_bytes(gzip.decompress((ROOT / "tests/formats/1.duckdb.gz").read_bytes()))
     runner.setup(f"ATTACH '{path}' AS old; USE old")
-    assert {form for (form,) in runner.rows("SELECT form FROM dbmine.model_parts")} == {
-        *("tree", "ensemble", "bayes", "rule_list", "layers", "support_vectors", "neighbours")
-    }
+    assert {form for (form,) in runner.rows("SELECT form FROM dbmine.model_parts")} == set(FORMS)
     for name, *_ in runner.rows("SHOW MODELS"):
-        columns = "product, score" if name == "baskets" else "COLUMNS('^(prediction|probability)$')"
+        columns = "product, score" if name == "baskets" else "COLUMNS('^(prediction|probability|cluster|outlier_score|reason)$')"
         gave = [pytest.approx(row) for row in runner.rows(f"SELECT {columns} FROM gave_{name}")]
         assert runner.rows(f"SELECT {columns} FROM (APPLY MODEL {name} TO t)") == gave
         assert runner.db.sql(f"SELECT {columns} FROM apply_{name}('t')").fetchall() == gave

@@ -28,7 +28,9 @@ def test_statements_find_something(db, block):
     db.sql(
         "CREATE OR REPLACE TABLE sales AS FROM 'examples/sales.csv';"
         "CREATE TABLE students AS FROM 'examples/students.csv';"
-        "CREATE TABLE loans AS FROM 'examples/loans.csv'"
+        "CREATE TABLE loans AS FROM 'examples/loans.csv';"
+        "CREATE TABLE customers AS FROM 'examples/customers.csv';"
+        "CREATE TABLE payments AS FROM 'examples/payments.csv'"
     )
     assert db.sql(block).fetchall()
 

@@ -14,6 +14,8 @@ ROWS = "SELECT i % 3 AS a, 'v' || (i * i % 4) AS b, i * 7 % 23 * 0.5 AS c FROM r
 
 def find(task, clauses, target="c"):
     """A task that predicts gets a target, and takes PER only in a test."""
+    if task.keeps_rows:
+        return f"FIND {task.name} {clauses.replace(' PER ', ', ')}"
     if not task.is_evaluable:
         return f"FIND {task.name} {clauses}"
     return f"{'EVALUATE ' * ('PER' in clauses)}FIND {task.name} ACCORDING TO floor({target}::DOUBLE / 4) {clauses}"
@@ -35,7 +37,7 @@ def test_degenerate_inputs_give_the_usual_columns(runner, task, source, clauses)
     target = "length(c::VARCHAR)"
     result = runner.relation(find(task, f"{clauses} FROM ({source})", target))
     assert result.columns == runner.relation(find(task, f"{clauses} FROM ({ROWS})", target)).columns
-    assert {*result.columns} - {"b", "c"} <= {*task.columns}
+    assert {*result.columns} - {"a", "b", "c"} <= {*task.columns}
 
 
 def test_names_change_nothing(runner, task):
@@ -45,7 +47,8 @@ def test_names_change_nothing(runner, task):
     plain = runner.rows(find(task, "FOR EACH a FROM t"))
     awkward = runner.rows(find(task, '''FOR EACH "it's ""x"" {0}" FROM "_rows; --"''', '"FROM _input"'))
     assert plain
-    assert sorted((row[0], row[-1]) for row in awkward) == sorted((row[0], row[-1]) for row in plain)
+    last = -2 if "reason" in task.columns else -1
+    assert sorted((row[0], row[last]) for row in awkward) == sorted((row[0], row[last]) for row in plain)
 
 
 def test_row_order_and_threads_change_nothing(runner, task):
@@ -53,7 +56,8 @@ def test_row_order_and_threads_change_nothing(runner, task):
     for threads in (1, 2):
         order = f"hash(a, b, c, {random.Random(threads).random()})"
         runner.setup(f"SET threads = {threads}; CREATE OR REPLACE TABLE t AS FROM ({ROWS}) ORDER BY {order}")
-        results.append(runner.rows(find(task, "FROM t TOP 1000")))
+        rows = runner.rows(find(task, "FROM t TOP 1000"))
+        results.append(sorted(rows, key=str) if task.keeps_rows else rows)
     assert results[0] == results[1] != []
     assert runner.db.sql("SELECT table_name FROM information_schema.tables").fetchall() == [("t",)]
 

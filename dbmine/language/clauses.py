@@ -76,6 +76,8 @@ def _begins_clause(tokens: Tokens, at: int, words: tuple[str, ...], current: Spa
         return True
     if at == current.begin or not _ends_expression(tokens, at - 1):
         return False
+    if inside is Clause.WITH and tokens[at - 2].word in (",", "WITH"):  # a setting's value, as in distance matching
+        return False
     if word == "TOP":
         return after.kind in (Kind.NUMBER, Kind.PARAMETER) or inside in _WITHOUT_SQL
     if word == "OVER" and before.word == ")":

@@ -21,6 +21,7 @@ from dbmine.models.forms.trees import Nodes
 
 _QUARTILE = NormalDist().inv_cdf(0.75)
 _SAMPLE = 20_000  # rows that say what is usual
+_FEWEST = 5  # rows in a cluster that is not tiny
 _LARGE, _TINY = 0.9, 0.05  # a tiny cluster is beyond those that hold the first share, and has at most the second
 
 
@@ -150,10 +151,11 @@ def fit_cluster(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     """The distance to the nearest centre of a cluster that is not tiny (He, Xu and Deng 2003)."""
     space = odd_space(cases, lesson)
     cloud = Cloud(space, points_of(space, cases.columns, lesson.job), lesson)
-    found = cloud.k_means(lesson.setting("k", min(8, math.ceil(len(cases) / 20))))
+    found = cloud.k_means(lesson.setting("k", min(12, math.ceil(len(cases) / 20))))
     sizes = np.bincount(found.labels, minlength=len(found.centres))
     order = np.argsort(-sizes, kind="stable")
-    large = order[(sizes[order].cumsum() - sizes[order] < _LARGE * len(cases)) | (sizes[order] > _TINY * len(cases))]
+    is_tiny = (sizes[order].cumsum() - sizes[order] >= _LARGE * len(cases)) & (sizes[order] <= _TINY * len(cases))
+    large = order[~is_tiny & (sizes[order] >= min(_FEWEST, sizes.max()))]
     centres, caps = found.centres[large], cloud.metric.caps
     scores = np.sqrt(reaches_to(cloud.points, centres, nearest(cloud.points, caps, centres, lesson.job), caps))
     usuals = np.array([usuals_of(cases.take(np.flatnonzero(found.labels == each)).columns) for each in large])

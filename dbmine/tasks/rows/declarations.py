@@ -98,7 +98,7 @@ OUTLIERS = Task(
         Setting(
             "fraction", INNER_SHARE, "p of DB(p, D): an outlier has so many of the rows beyond the radius; default 99%"
         ),
-        Setting("k", whole(1, 10_000), "how many clusters the method cluster makes; default 8"),
+        Setting("k", whole(1, 10_000), "how many clusters the method cluster makes; default 12"),
         Setting("trees", whole(1, 10_000), "of an isolation forest; default 100"),
         SEED,
         PREFIX,
