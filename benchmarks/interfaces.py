@@ -38,7 +38,7 @@ STATEMENTS = {f"rules: {name}": f"FIND ASSOCIATION RULES {clauses}" for name, cl
     "clusters: summary of 977k rows": "FIND CLUSTERS FROM large_adult DISPLAY AS summary",
     "outliers: 1,000 rows, 21 attributes": "FIND OUTLIERS FROM small_telco",
     "outliers: top 100 of 977k rows": "FIND OUTLIERS FROM large_adult TOP 100",
-    "outliers: Online Retail FOR EACH Country": "FIND OUTLIERS RELATED TO Quantity, UnitPrice FOR EACH Country FROM invoices TOP 3",
+    "outliers: Online Retail by country": "FIND OUTLIERS RELATED TO Quantity FOR EACH Country FROM invoices TOP 3",
     "APPLY: 1,000 rows": "APPLY MODEL churn TO small_telco",
     "APPLY: top 100 of 977k rows": "APPLY MODEL income TO large_adult TOP 100",
 }

@@ -10,9 +10,10 @@ list_transform([list_transform(_paired(a, b), lambda _pair: abs(_pair[1]::DOUBLE
                lambda _all: CASE WHEN list_count(_all) = len(_all) THEN _all END)[1];
 
 CREATE OR REPLACE TEMP MACRO minkowski_distance(a, b, p) AS
-pow(list_sum(list_transform(_gaps(a, b), lambda _gap: pow(_gap, p))), 1 / p::DOUBLE);
+list_transform([_gaps(a, b)], lambda _own: list_max(_own) * pow(
+    list_sum(list_transform(_own, lambda _gap: pow(_gap / greatest(list_max(_own), 1e-300), p))), 1 / p::DOUBLE))[1];
 
-CREATE OR REPLACE TEMP MACRO euclidean_distance(a, b) AS minkowski_distance(a, b, 2);
+CREATE OR REPLACE TEMP MACRO euclidean_distance(a, b) AS sqrt(list_sum(list_transform(_gaps(a, b), lambda _gap: _gap * _gap)));
 
 CREATE OR REPLACE TEMP MACRO manhattan_distance(a, b) AS list_sum(_gaps(a, b));
 
@@ -32,9 +33,12 @@ CASE WHEN _gaps(a, b) IS NOT NULL THEN list_transform(
 CREATE OR REPLACE TEMP MACRO matching_distance(a, b) AS
 list_avg(list_transform(_paired(a, b), lambda _pair: (_pair[1] IS DISTINCT FROM _pair[2])::INTEGER));
 
--- Between two sets, of any sizes.
+-- Between two sets, of any sizes; or between two lists of flags, which are the sets of their true places.
 CREATE OR REPLACE TEMP MACRO jaccard_distance(a, b) AS
-CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN
+CASE WHEN typeof(a) LIKE 'BOOLEAN[%' THEN coalesce(
+    list_avg(list_transform(_paired(a, b), lambda _pair: CASE WHEN 'true' IN (_pair[1]::VARCHAR, _pair[2]::VARCHAR)
+        THEN (_pair[1] IS DISTINCT FROM _pair[2])::INTEGER END)), 0 * len(a) * len(b))
+WHEN a IS NOT NULL AND b IS NOT NULL THEN
     coalesce(1 - len(list_intersect(a[:], b[:]))::DOUBLE / nullif(len(list_distinct(a[:] || b[:])), 0), 0) END;
 
 -- The mean over numbers, each divided by its range, and categories. What either row lacks is left out.

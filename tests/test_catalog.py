@@ -117,7 +117,11 @@ def test_format_1_opens(runner, tmp_path):
     runner.setup(f"ATTACH '{path}' AS old; USE old")
     assert {form for (form,) in runner.rows("SELECT form FROM dbmine.model_parts")} == set(FORMS)
     for name, *_ in runner.rows("SHOW MODELS"):
-        columns = "product, score" if name == "baskets" else "COLUMNS('^(prediction|probability|cluster|outlier_score|reason)$')"
+        columns = (
+            "product, score"
+            if name == "baskets"
+            else "COLUMNS('^(prediction|probability|cluster|outlier_score|reason)$')"
+        )
         gave = [pytest.approx(row) for row in runner.rows(f"SELECT {columns} FROM gave_{name}")]
         assert runner.rows(f"SELECT {columns} FROM (APPLY MODEL {name} TO t)") == gave
         assert runner.db.sql(f"SELECT {columns} FROM apply_{name}('t')").fetchall() == gave

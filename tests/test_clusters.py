@@ -238,3 +238,18 @@ def test_online_retail_has_segments_that_a_marketer_can_use(db, data):
     assert segments["share"].min() > 0.1
     assert segments["spend"].max() > 5 * segments["spend"].min()
     assert segments["recency"].max() > 5 * segments["recency"].min()
+
+
+def test_a_centre_makes_way_for_the_summarys_own_columns(db):
+    bands = "SELECT hash(i) % 100 + 1000 * (i % 3) AS size, hash(-i) % 100 AS y FROM range(3000) r(i)"
+    assert db.sql(
+        f"SELECT size, round(size_centre, -3) FROM (FIND CLUSTERS FROM ({bands}) WITH scaling none DISPLAY AS summary)"
+    ).fetchall() == [(1000, 0), (1000, 1000), (1000, 2000)]
+
+
+def test_cosine_is_about_direction(db):
+    rows = "(VALUES (1, 1), (2, 2), (10, 10), (20, 20), (1, 0), (10, 0), (20, 0))"
+    assert (
+        db.sql(f"FIND CLUSTERS FROM {rows} WITH distance cosine, k 2").fetchnumpy()["cluster"].tolist()
+        == [0] * 4 + [1] * 3
+    )

@@ -149,3 +149,36 @@ def test_a_broken_correlation_is_the_reason(db):
 def test_aucs_are_those_of_scikit_learn(db, data, name, method, auc):
     found = db.sql(f"EVALUATE FIND OUTLIERS ACCORDING TO label FROM '{data}/outliers/{name}.csv.gz' USING {method}")
     assert dict(found.fetchall())["auc"] == pytest.approx(auc, abs=0.01)
+
+
+PLAIN = "SELECT i AS id, 50 + hash(i) % 1000 / 100 AS x, 50 + hash(-i) % 1000 / 100 AS y FROM range(1000) r(i)"
+
+
+@pytest.mark.parametrize(
+    ("source", "methods", "odd"),
+    [
+        ("SELECT i AS id, i % 13 AS a FROM range(3000) r(i)", ("cluster", "knn"), []),
+        (
+            f"SELECT id, coalesce([999999, 5000, 500][id + 1], x) AS z, y FROM ({PLAIN})",
+            ("cluster", "knn", "mad"),
+            [0, 1, 2],
+        ),
+        (f"SELECT id, if(id % 50 = 0, NULL, id % 2 * 100 + x) AS z, id % 2 * 100 + y FROM ({PLAIN})", ("cluster",), []),
+        (f"SELECT *, (id % 6 = 0)::INTEGER FROM ({PLAIN})", ("mad", "iqr"), []),
+        ("SELECT 0 AS id, 1e6 AS x UNION ALL SELECT 1, 50 + i FROM range(19) r(i)", ("cluster", "knn", "lof"), [0]),
+        ("SELECT 0 AS id, 1e6 AS x UNION ALL SELECT 1, 50 + i FROM range(4) r(i)", ("cluster",), [0]),
+    ],
+    ids=["discrete", "masked", "missing", "flag", "few", "very few"],
+)
+def test_just_the_odd_rows_are_flagged(db, source, methods, odd):
+    for method in methods:
+        found = db.sql(
+            f"SELECT id FROM (FIND OUTLIERS RELATED TO * EXCLUDE (id) FROM ({source}) USING {method}) WHERE is_outlier"
+        )
+        assert [row[0] for row in found.fetchall()] == odd, method
+
+
+def test_the_top_rows_that_pass_have_reasons(db):
+    assert db.sql(f"SELECT count(reason) FROM (FIND OUTLIERS FROM ({PLAIN}) SUCH THAT id > 900 TOP 9)").fetchall() == [
+        (9,)
+    ]

@@ -117,7 +117,7 @@ def term_names(encoding: Encoding, attributes: Sequence[Attribute]) -> list[str]
 
 
 def in_own_units(encoding: Encoding, attributes: Sequence[Attribute]) -> Array:
-    """The matrix that takes an intercept and weights of the standardized terms to those of the terms as they are named."""
+    """The matrix from an intercept and the standardized terms' weights to those of the terms as they are named."""
     place = {(): 0} | {tuple(own[own >= 0].tolist()): term for term, own in enumerate(encoding.factors, 1)}
     change = np.eye(encoding.width + 1)
     for factors, term in place.items():

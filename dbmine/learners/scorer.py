@@ -60,14 +60,25 @@ class Scorer:
         self, model: RowModel, part: Part, columns: Sequence[Array], wanted: str, **options: bool
     ) -> list[pa.ChunkedArray]:
         """A select list over the scored rows. The options are those of the model's `scored`."""
+        return self.run_parts(model, [part], [columns], wanted, **options)
+
+    def run_parts(
+        self, model: RowModel, parts: Sequence[Part], columns: Sequence[Sequence[Array]], wanted: str, **options: bool
+    ) -> list[pa.ChunkedArray]:
+        """The same for parts of one form, each with its own rows, one after another."""
         self._job.check()
-        model = replace(model, parts=(part,))
-        prepared = {name: arrow.wrap(each, ~is_missing(each)) for name, each in zip(model.values, columns, strict=True)}
-        if part.form.needs_kernel:
+        model = replace(model, parts=tuple(parts))
+        values = [arrow.joined(pieces, pieces[0].dtype) for pieces in zip(*columns, strict=True)]
+        prepared = {name: arrow.wrap(each, ~is_missing(each)) for name, each in zip(model.values, values, strict=True)}
+        prepared[PART] = arrow.wrap(np.arange(len(parts), dtype=np.int32).repeat([len(own[0]) for own in columns]))
+        if parts[0].form.needs_kernel:
             typicals = [each.typical for each in model.attributes] if options.get("with_shifts") else None
-            prepared[FOUND] = arrow.lists(found_by_kernel(part.form, columns, typicals, self._job))
+            found = [
+                found_by_kernel(part.form, own, typicals, self._job) for part, own in zip(parts, columns, strict=True)
+            ]
+            prepared[FOUND] = arrow.lists(np.vstack(found))
         rows = self._connection.from_arrow(pa.Table.from_batches(arrow.table(prepared).to_batches(_BATCH_ROWS)))
-        query = model.scored(f"SELECT *, 0 AS {PART} FROM cases", **options)
+        query = model.scored("FROM cases", **options)
         scored = rows.query("cases", f"SELECT {wanted} FROM ({query})")
         assert scored is not None
         return list(scored.to_arrow_table().columns)

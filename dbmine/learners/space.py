@@ -27,7 +27,7 @@ _GRAIN = 50_000
 @dataclass(frozen=True)
 class Layout:
     distance: str = "euclidean"
-    scaling: str = "zscore"  # or minmax, none, or tamed: zscore after heavy skew is taken out
+    scaling: str = "zscore"  # or minmax, none, or zscore less heavy skew (tamed) or less gross values (trimmed)
     power: float = 2.0  # of the Minkowski distance
     categories: int = CODES
     mismatch: float = 1.0  # the distance between two categories
@@ -50,7 +50,15 @@ def layout_of(lesson: Lesson, usual_scaling: str, usual_distance: str = "euclide
     distance, scaling = lesson.setting("distance", usual_distance), lesson.settings["scaling"]
     if scaling == "auto":
         is_given = lesson.settings.get("eps") or lesson.settings.get("radius")
-        scaling = "minmax" if distance == "gower" else "none" if is_given else usual_scaling
+        scaling = (
+            "minmax"
+            if distance == "gower"
+            else "none"
+            if is_given
+            else "zscore"
+            if distance == "cosine"
+            else usual_scaling
+        )
     return Layout(distance, scaling, float(lesson.setting("power", 3)))
 
 
@@ -169,13 +177,26 @@ def _of_number(attribute: int, column: Array, sample: Array | slice, layout: Lay
     if layout.scaling == "tamed" and own.kind in ("number", "duration"):
         origin, bend = _bend(column[sample][~np.isnan(column[sample])])
         known = np.arcsinh((known - origin) / bend) if bend else known
+    if layout.scaling == "trimmed":
+        known = _trimmed(known)
     mean, deviation = standard_of(known, None)[0] or (known[0], 0.0)
     if deviation:  # the last digits of a sum depend on the order of the rows
         mean, deviation = round(float(mean), 10 - int(np.log10(deviation))), float(f"{deviation:.11g}")
     centre, scale = (0.0, 1.0) if layout.scaling == "none" else (mean, deviation)
     if layout.scaling == "minmax":
         centre, scale = known.min(), np.ptp(known)
+    centre = 0.0 if layout.distance == "cosine" else centre  # directions are from the data's own zero
     return _Dimension(attribute, origin, bend, centre, scale or 1.0, (mean - centre) / (scale or 1.0))
+
+
+def _trimmed(values: Array) -> Array:
+    """Without those so far out that they would make all others look alike. Among few, that is further."""
+    outer = len(values) // 100 + 1
+    if len(values) < 4:
+        return values
+    low, high = np.sort(values)[[outer, -1 - outer]]
+    reach = (high - low) * (10 + 300 / len(values))
+    return values[(values >= low - reach) & (values <= high + reach)] if reach > 0 else values
 
 
 def _bend(values: Array) -> tuple[float, float]:
@@ -205,8 +226,5 @@ def _with_vectors(dimensions: list[_Dimension], layout: Layout, lesson: Lesson) 
     for places in vectors.values():
         scale = float(np.sqrt(np.mean([dimensions[at].scale ** 2 for at in places])))
         for at, each in ((at, dimensions[at]) for at in places):
-            centre = 0.0 if layout.distance == "cosine" else each.centre
-            dimensions[at] = each._replace(
-                centre=centre, scale=scale, fill=(each.fill * each.scale + each.centre - centre) / scale
-            )
+            dimensions[at] = each._replace(scale=scale, fill=each.fill * each.scale / scale)
     return dimensions

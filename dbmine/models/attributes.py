@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from dbmine.kernels.attributes.scales import SCALES, Scale
 from dbmine.quoting import listed, literal
@@ -42,6 +43,8 @@ class Attribute:
             return self.categories[int(value)] if value >= 0 else "NULL"
         if self.kind in _SCALES:
             return self.scale.text(round(value, -6))[: 5 if self.kind == "time" else 10]
+        if self.kind == "duration":
+            return "-" * bool(value < 0) + str(timedelta(seconds=round(abs(value))))
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}" if abs(value) < 100 else f"{value:.4g}"
 
     def castable(self, value: float) -> str:

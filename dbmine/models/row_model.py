@@ -76,7 +76,7 @@ class RowModel:
         )
 
     def _by_part(self, values: Sequence[str]) -> str:
-        if not self.keys:
+        if len(values) == 1 and not self.keys:
             return values[0]
         return f"CASE {' '.join(f'WHEN {PART} = {index} THEN {value}' for index, value in enumerate(values))} END"
 

@@ -15,10 +15,10 @@ IS_OUTLIER, REASON = "_dbmine_is_outlier", "_dbmine_reason"
 _USUALS = "_dbmine_usuals"
 _MOST_REASONS = 3
 _SHOWN = {
-    "moment": "regexp_replace(date_trunc('second', make_timestamp(try_cast({0} AS BIGINT)))::VARCHAR, ' 00:00:00$', '')",
+    "moment": "replace(date_trunc('second', make_timestamp(try_cast({0} AS BIGINT)))::VARCHAR, ' 00:00:00', '')",
     "time": "(TIME '00:00' + to_seconds(round({0} / 1e6)))::VARCHAR",
     "duration": "to_seconds(round(least(greatest({0}, -1e12), 1e12)))::VARCHAR",
-    "number": "printf(CASE WHEN abs({0}) BETWEEN 1e4 AND 1e15 THEN '%.0f' ELSE '%.5g' END, {0})",
+    "number": "replace(printf(if(abs({0}) BETWEEN 1e4 AND 1e15, '%.0f', '%.5g'), {0}), '1e+100', 'inf')",
 }
 
 
@@ -57,8 +57,8 @@ class Screening(RowModel):
     def _reason(self, scope: Scope) -> str:
         """The attributes that are at least half as far off as the furthest."""
         texts = " ".join(
-            f"WHEN {at} THEN {literal(each.name + ' = ')} || {_shown(each, value, scope)} || ' (usually ' || "
-            f"{_shown(each, f'{_USUALS}[{at}]', scope)} || ')'"
+            f"WHEN {at} THEN {literal(each.name + ' = ')} || {_shown(each, value, scope, 'NULL or new')}"
+            f" || ' (usually ' || {_shown(each, f'{_USUALS}[{at}]', scope, 'NULL')} || ')'"
             for at, (each, value) in enumerate(zip(self.attributes, self.values, strict=True), 1)
         )
         order = f"list_grade_up(_off, 'DESC', 'NULLS LAST')[:{_MOST_REASONS}]"
@@ -67,8 +67,8 @@ class Screening(RowModel):
         return f"coalesce(nullif({named}, ''), 'no one attribute')"
 
 
-def _shown(attribute: Attribute, value: str, scope: Scope) -> str:
+def _shown(attribute: Attribute, value: str, scope: Scope, missing: str) -> str:
     if attribute.categories:
-        words = scope.words(["NULL or new", *map(attribute.category, range(len(attribute.categories)))])
+        words = scope.words([missing, *map(attribute.category, range(len(attribute.categories)))])
         return f"{words}[coalesce({value}, -1)::INTEGER + 2]"
     return _SHOWN.get("moment" if attribute.kind == "instant" else attribute.kind, _SHOWN["number"]).format(value)

@@ -62,12 +62,12 @@ def typed_column(column: Column) -> str:
 
 def element_source(vector: str, place: int, length: int, column: str) -> str:
     """The first element's also checks the length."""
-    fault = f"error({literal(f'The model needs {column} to have {length} elements, and it has ')} || len({vector}::DOUBLE[]))"
-    return (
-        f"{vector}[{place}]"
-        if place > 1
-        else f"(CASE WHEN len({vector}::DOUBLE[]) <> {length} THEN {fault} ELSE {vector}[1] END)"
+    fault, size = (
+        literal(f"The model needs {column} to have {length} elements, and it has "),
+        f"len({vector}::DOUBLE[])",
     )
+    checked = f"(CASE WHEN {size} <> {length} THEN error({fault} || {size}) ELSE {vector}[1] END)"
+    return f"{vector}[{place}]" if place > 1 else checked
 
 
 def kind_of(column: Column) -> str | None:

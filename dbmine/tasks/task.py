@@ -85,12 +85,13 @@ class Request:
         near = {match for name in names for match in get_close_matches(name, self.task.measures, 1, 0.7)}
         return sorted(near - {column.name.lower() for column in self.listed(Clause.FOR_EACH)})
 
-    def refuse_clash(self, columns: Sequence[str]) -> None:
+    def refuse_clash(self, columns: Sequence[str], advice: str = "Write WITH prefix 'x_'.") -> None:
         """Of a result that has the user's columns and added ones."""
         seen = {"_group", "_place"}
         for column in columns:
             if column.lower() in seen:
-                raise self.refuse(f"The rows have a column {column} already. Write WITH prefix 'x_'.", Clause.FROM)
+                way_out = "Rename it in a subquery." if column.startswith("_") else advice
+                raise self.refuse(f"The result has a column {column} already. {way_out}", Clause.FROM)
             seen.add(column.lower())
 
     def refuse(self, message: str, about: Clause | str) -> StatementError:

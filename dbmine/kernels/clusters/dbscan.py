@@ -19,7 +19,7 @@ _TIES = 4
 
 
 def dbscan(index: Index, points: Array, eps: float, min_points: int) -> tuple[Array, Array]:
-    """Each row's cluster, as any number, or -1; and whether it is a core point. A border point goes with the nearest."""
+    """Each row's cluster, as any number, or -1; and whether it is core. A border point goes with the nearest."""
     tree, job, reach = index.tree, index.job, index.metric.reach(eps)
     counts = index.counts(eps, min_points)
     is_core, parents = counts >= min_points, np.arange(len(counts), dtype=np.int32)

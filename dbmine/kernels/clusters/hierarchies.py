@@ -11,7 +11,7 @@ from dbmine.kernels.job import Array, Job
 
 
 def diana(distances: Array, job: Job) -> Array:
-    """Divisive analysis (Kaufman and Rousseeuw 1990): the widest cluster is split next, at the height of its diameter."""
+    """Divisive analysis (Kaufman and Rousseeuw 1990): the widest cluster is split next, at its diameter."""
     count = len(distances)
     merges, step = np.empty((count - 1, 4)), count - 1
     waiting = [(-distances.max(), 0, 0, np.arange(count), distances)] if count > 1 else []

@@ -12,6 +12,7 @@ from dbmine.kernels.space.metric import Metric, distances, euclidean
 _MOST = 50  # clusters that are tried
 _SEGMENTS = range(3, 9)
 _SMALLEST = 0.02  # a segment's share of the rows
+_NEARLY = 0.8  # of the best silhouette
 _VALLEY = 0.5  # rows at the borders between clusters, as a share of those around their centres
 
 
@@ -71,7 +72,7 @@ def adjusted_rand(labels: Array, truths: Array) -> float:
 
 
 def choose_k(points: Array, caps: Array, seed: int, job: Job) -> Choice:
-    """The k-means with the best silhouette, if there are gaps between its clusters.
+    """The k-means with the best silhouette, or nearly, that has gaps between its clusters.
 
     Without gaps the silhouette favours two halves, or a few odd rows against the rest, and neither is of use. Then it
     is the best of a handful of segments, none of them tiny.
@@ -90,9 +91,11 @@ def choose_k(points: Array, caps: Array, seed: int, job: Job) -> Choice:
     if not trials:
         return Choice(1, has_gaps=True)
     shares = {k: np.bincount(trial.labels, minlength=k) / count for k, trial in trials.items()}
-    best = max([k for k in trials if shares[k].max() <= 1 - 2.5 * _SMALLEST] or trials, key=widths.__getitem__)
-    if _has_gaps(points, caps, trials[best], job):
-        return Choice(best, has_gaps=True)
+    plausible = [k for k in trials if shares[k].max() <= 1 - 2.5 * _SMALLEST] or list(trials)
+    best = max(plausible, key=widths.__getitem__)
+    for k in sorted(plausible, key=lambda k: -widths[k]):
+        if widths[k] >= _NEARLY * widths[best] and _has_gaps(points, caps, trials[k], job):
+            return Choice(k, has_gaps=True)
     usable = [k for k in _SEGMENTS if k in trials and shares[k].min() >= _SMALLEST]
     return Choice(max(usable, key=widths.__getitem__, default=best), has_gaps=False)
 

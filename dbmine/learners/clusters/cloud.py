@@ -63,9 +63,8 @@ class Cloud:
                 )
             return int(most)
         k, has_gaps = choose_k(self.sample(_CHOOSING_ROWS), self.metric.caps, lesson.setting("seed", 0), lesson.job)
-        why = (
-            "that has the best silhouette" if has_gaps else "the rows have no clear gaps, and so many segments fit best"
-        )
+        why = "the clusters stand apart" if has_gaps else "the rows have no clear gaps, and these segments fit best"
+        why = why if k > 1 else "the rows are all alike"
         lesson.notices.append(f"With no k given, it is {k}: {why}.")
         return k
 
@@ -82,5 +81,5 @@ class Cloud:
 
     def refuse_beyond(self, rows: int, method: str, instead: str) -> None:
         if len(self) > rows:
-            what = f"{method} takes at most {rows:,} rows, as its cost grows with their square, and there are {len(self):,}"
+            what = f"{method} takes at most {rows:,} rows, not {len(self):,}, as its cost grows with their square"
             raise self.lesson.job.past_limit(what, f"Write USING {instead}")

@@ -62,7 +62,7 @@ def describe(
 
 
 def _clustered(method: str, cases: Cases, lesson: Lesson) -> tuple[Cloud, Grouping]:
-    """The clusters are numbered by size. A method that is not known to ignore the rows' order gets them in a fixed one."""
+    """The clusters are numbered by size. A method that may heed the rows' order gets them in a fixed one."""
     declared = CLUSTER_METHODS[method]
     needs_vectors = declared.needs_vectors or lesson.settings.get("linkage") in ("ward", "centroid")
     layout = layout_of(lesson, "tamed", "matching" if method == "kmodes" else "euclidean")

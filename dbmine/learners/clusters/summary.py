@@ -65,7 +65,8 @@ def _numbers(attribute: Attribute, column: Array, scaled: Array, places: Array, 
             continue
         mean = float(f"{total / count:.13g}")
         words = ("late", "early") if attribute.kind in ("moment", "instant", "time") else ("high", "low")
-        text = f"{attribute.name} is {words[bool(mean < overall)]}: {attribute.shown(mean)} against {attribute.shown(overall)}"
+        shown = attribute.castable if attribute.shown(mean) == attribute.shown(overall) else attribute.shown
+        text = f"{attribute.name} is {words[bool(mean < overall)]}: {shown(mean)} against {shown(float(overall))}"
         described.append((attribute.castable(mean), abs(effect) * ((effect < 0) == (mean < overall)), text))
     return described
 

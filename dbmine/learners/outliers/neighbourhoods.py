@@ -1,6 +1,5 @@
 """Outliers by their neighbours: by distance, by density, and on the graph of nearest neighbours."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.space.neighbours import Index
 from dbmine.learners.clusters.cloud import Cloud
 from dbmine.learners.lesson import Lesson
-from dbmine.learners.outliers.screens import Screened, odd_space
+from dbmine.learners.outliers.screens import Screened, odd_space, unit_of
 from dbmine.learners.space import firsts_of, metric_of, points_of
 from dbmine.models.forms.outliers import AVERAGE, BEYOND, GRAPH, KTH, LOF, Neighbourhood, Norms
 
@@ -33,7 +32,7 @@ class _Search:
             firsts, self.places = firsts_of(self.points)
             self.points, self.columns = self.points[:, firsts], [column[firsts] for column in cases.columns]
         self.index, self.size = Index(self.points, metric_of(self.space), lesson.job), self.points.shape[1]
-        self.count = min(lesson.setting("neighbors", neighbors), self.size - 1)
+        self.count = min(lesson.setting("neighbors", max(min(neighbors, self.size // 3), 1)), self.size - 1)
 
     def screened(self, norms: Norms, cutoff: float, way: int, scores: Array, **own: Any) -> Screened:
         values = np.array([each if each.dtype.kind == "f" else each.astype(float) for each in self.columns])
@@ -48,7 +47,7 @@ def fit_knn(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     """Ramaswamy, Rastogi and Shim (2000); Angiulli and Pizzuti (2002)."""
     search, way = _Search(cases, lesson, 20), AVERAGE if lesson.settings.get("average") else KTH
     scores = _by_distance(search.index.nearest(search.count).distances, way) if search.count else np.zeros(1)
-    return search.screened(norms, math.nan, way, scores)
+    return search.screened(norms, -unit_of(search.space, search.points, lesson), way, scores)
 
 
 def _by_distance(distances: Array, way: int) -> Array:
@@ -108,14 +107,14 @@ def _on_the_graph(cases: Cases, norms: Norms, lesson: Lesson, is_walk: bool) -> 
     """Each different point has an edge to each of its neighbours, which weighs the more the nearer they are.
 
     The walk goes along edges either way, and now and then starts again anywhere (Moonesinghe and Tan 2006). A point's
-    centrality comes from the centre-proximity of those that point to it, and that from the centrality of those it points
-    to (Bae et al. 2012). The score is how many times less than the mean a point has of visits or of centre-proximity.
+    centrality comes from the centre-proximity of those that point to it, and that from the centrality of those it
+    points to (Bae et al. 2012). The score is the mean of the visits or the centre-proximities over a point's own.
     """
     from scipy import sparse
 
     search = _Search(cases, lesson, 20, are_different=True)
     if not search.count:
-        return search.screened(norms, math.nan, GRAPH, np.ones(1))
+        return search.screened(norms, -1.5, GRAPH, np.ones(1))
     near = search.index.nearest(search.count)
     weights = 1 / (1 + near.distances / (np.median(near.distances) or 1)) ** 2
     edges = sparse.csr_array(
@@ -131,7 +130,7 @@ def _on_the_graph(cases: Cases, norms: Norms, lesson: Lesson, is_walk: bool) -> 
         else:
             shares = edges @ (back @ (shares / outs) / ins)
     gaps = np.maximum(near.distances.mean(axis=1), 1e-150)
-    return search.screened(norms, math.nan, GRAPH, shares.mean() / np.maximum(shares, 1e-150), gaps=gaps)
+    return search.screened(norms, -1.5, GRAPH, shares.mean() / np.maximum(shares, 1e-150), gaps=gaps)
 
 
 def found_oddness(form: Neighbourhood, columns: Sequence[Array], job: Job) -> Array:

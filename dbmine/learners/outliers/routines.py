@@ -27,30 +27,31 @@ from dbmine.models.rows import model_rows
 from dbmine.models.screening import REASON, Screening
 from dbmine.models.shapes import Shape
 
+_GROUPS_AT_ONCE = 50  # in one query
+
 
 def label_rows(rows: pa.Table, job: Job, method: str, top: int, **reading: Any) -> Outputs:
     """Outliers get a reason, and so do the `top` rows of each group."""
     table, scorer = Unlabelled.read(rows, job, **reading), Scorer(job)
     model = Screening(attributes=tuple(table.lesson.attributes))
 
-    def of_group(own: Array | None) -> tuple[Array, Array, Array, list[str]]:
-        cases = table.cases_of(own)
-        form, scores = _screened(method, cases, table.lesson, scorer)
-        is_outlier = scores > form.cutoff
-        told = np.flatnonzero(is_outlier | (scores >= (np.sort(scores)[-min(top, len(scores))] if top else math.inf)))
-        if not len(told):
-            return scores, is_outlier, told, []
-        [reasons] = scorer.run(model, Part(form), cases.take(told).columns, REASON, with_reasons=True)
-        return scores, is_outlier, told, reasons.to_pylist()
-
-    found = table.by_group(of_group)
+    found = table.by_group(lambda own: _screened(method, table.cases_of(own), table.lesson, scorer))
+    told, numbers = [], np.full(len(rows), -1)
+    for group, (form, scores) in found.items():
+        least = np.sort(scores)[-min(top, len(scores))] if top else math.inf
+        if len(own := np.flatnonzero((scores > form.cutoff) | (scores >= least))):
+            members = table.groups[group]
+            told.append((Part(form), own if members is None else members[own]))
     texts: list[str] = []
-    numbers = np.full(len(rows), -1)
-    for group, (_, _, told, reasons) in found.items():
-        numbers[table.places_of(group)[told]] = len(texts) + np.arange(len(told))
-        texts += reasons
-    flags = table.by_row({group: each[1] for group, each in found.items()}, np.int32)
-    scores = table.by_row({group: each[0] for group, each in found.items()}, np.float64)
+    for first in range(0, len(told), _GROUPS_AT_ONCE):
+        parts, members_of = zip(*told[first : first + _GROUPS_AT_ONCE], strict=True)
+        [reasons] = scorer.run_parts(
+            model, parts, [table.cases.take(own).columns for own in members_of], REASON, with_reasons=True
+        )
+        numbers[table.places[np.concatenate(members_of)]] = len(texts) + np.arange(len(reasons))
+        texts += reasons.to_pylist()
+    flags = table.by_row({group: own > form.cutoff for group, (form, own) in found.items()}, np.int32)
+    scores = table.by_row({group: own for group, (_, own) in found.items()}, np.float64)
     return table.row_outputs(flags, [scores], arrow.texts(texts).take(arrow.wrap(numbers, numbers >= 0)))
 
 
@@ -111,4 +112,4 @@ def _screened(method: str, cases: Cases, lesson: Lesson, scorer: Scorer) -> tupl
     if share := lesson.settings.get("contamination"):
         ordered, count = np.sort(scores)[::-1], min(round(share * len(scores)), len(scores) - 1)
         cutoff = (ordered[max(count - 1, 0)] + ordered[count]) / 2 * (1 + 1e-12)  # a tie at the edge stays inside
-    return replace(form, cutoff=usual_cutoff(scores) if math.isnan(cutoff) else cutoff), scores
+    return replace(form, cutoff=max(usual_cutoff(scores), -cutoff) if math.copysign(1, cutoff) < 0 else cutoff), scores

@@ -21,12 +21,13 @@ from dbmine.models.forms.trees import Nodes
 
 _QUARTILE = NormalDist().inv_cdf(0.75)
 _SAMPLE = 20_000  # rows that say what is usual
+_GROSS = 20  # deviations
 _FEWEST = 5  # rows in a cluster that is not tiny
 _LARGE, _TINY = 0.9, 0.05  # a tiny cluster is beyond those that hold the first share, and has at most the second
 
 
 class Screened(NamedTuple):
-    form: Screen  # its cutoff is NaN if the scores are to decide
+    form: Screen  # its cutoff is negative if the scores are to decide, and then at least that far from 0
     scores: Array | None = None  # of the training rows; None if the form's SQL is to give them
 
 
@@ -39,9 +40,9 @@ def norms_of(cases: Cases, lesson: Lesson) -> Norms:
 
 def odd_space(cases: Cases, lesson: Lesson) -> Space:
     """Skew stays, as the far end of a tail is what is looked for."""
-    layout = layout_of(lesson, "zscore")
+    layout = layout_of(lesson, "trimmed")
     return space_of(
-        cases, replace(layout, marks_rare=layout.distance == "euclidean" and layout.scaling == "zscore"), lesson
+        cases, replace(layout, marks_rare=layout.distance == "euclidean" and layout.scaling == "trimmed"), lesson
     )
 
 
@@ -58,15 +59,13 @@ def usuals_of(columns: Sequence[Array]) -> Array:
 def _robust(values: Array) -> tuple[float, float]:
     """The median, and the deviation that a normal with this median absolute deviation would have.
 
-    Where most values are the same that is 0, and the mean absolute deviation stands in (Iglewicz and Hoaglin 1993).
+    Where most values are the same that is 0, and the standard deviation stands in.
     """
     if not len(values):
         return 0.0, 1.0
     middle = float(np.median(values))
     gaps = np.abs(values - middle)
-    return middle, float(
-        np.median(gaps) / _QUARTILE or gaps.mean() * math.sqrt(math.pi / 2) or 1e-9 * max(abs(middle), 1)
-    )
+    return middle, float(np.median(gaps) / _QUARTILE or values.std() * bool(gaps.any()) or 1e-9 * max(abs(middle), 1))
 
 
 def fit_zscore(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
@@ -92,7 +91,7 @@ def _fenced(cases: Cases, norms: Norms, lesson: Lesson, cutoff: float, quantile:
         if column.dtype.kind != "f" or not len(known):
             return -normal, normal, 2 * normal or 1
         low, high = np.quantile(known, [quantile, 1 - quantile])
-        return low, high, high - low or _robust(known)[1] * (2 * normal or 1)
+        return low, high, high - low or _robust(known)[1] * (2 if normal else 1)
 
     lows, highs, widths = np.array(lesson.job.map(fence, cases.columns, is_small=len(cases) < _SAMPLE)).T
     space = space_of(cases, Layout(scaling="none", categories=RARITIES), lesson)
@@ -150,13 +149,43 @@ def _path_length(sizes: Array) -> Array:
 def fit_cluster(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     """The distance to the nearest centre of a cluster that is not tiny (He, Xu and Deng 2003)."""
     space = odd_space(cases, lesson)
-    cloud = Cloud(space, points_of(space, cases.columns, lesson.job), lesson)
-    found = cloud.k_means(lesson.setting("k", min(12, math.ceil(len(cases) / 20))))
+    points, is_scaled = points_of(space, cases.columns, lesson.job), lesson.settings["scaling"] != "none"
+    is_gross = (np.maximum(points.max(axis=1), -points.min(axis=1)) > _GROSS) & (space.table_starts < 0) & is_scaled
+    ordinary = np.flatnonzero((np.abs(points[is_gross]) <= _GROSS).all(axis=0))  # others would each take a centre
+    quick = replace(lesson, settings={**lesson.settings, "starts": 3})
+    fitted_on = cases if len(ordinary) in (0, len(cases)) else cases.take(ordinary)
+    cloud = Cloud(space, points if fitted_on is cases else points_of(space, fitted_on.columns, lesson.job), quick)
+    found = cloud.k_means(lesson.setting("k", min(12, math.ceil(len(cloud) / 20))))
     sizes = np.bincount(found.labels, minlength=len(found.centres))
     order = np.argsort(-sizes, kind="stable")
-    is_tiny = (sizes[order].cumsum() - sizes[order] >= _LARGE * len(cases)) & (sizes[order] <= _TINY * len(cases))
+    is_tiny = (sizes[order].cumsum() - sizes[order] >= _LARGE * len(cloud)) & (sizes[order] <= _TINY * len(cloud))
     large = order[~is_tiny & (sizes[order] >= min(_FEWEST, sizes.max()))]
-    centres, caps = found.centres[large], cloud.metric.caps
-    scores = np.sqrt(reaches_to(cloud.points, centres, nearest(cloud.points, caps, centres, lesson.job), caps))
-    usuals = np.array([usuals_of(cases.take(np.flatnonzero(found.labels == each)).columns) for each in large])
-    return Screened(FarFromCentres(norms, math.nan, space, centres, usuals), scores)
+    sample = np.arange(len(cloud))[fitted_on.sample(_SAMPLE)]
+    members = [
+        own if len(own := sample[found.labels[sample] == each]) else np.flatnonzero(found.labels == each)
+        for each in large
+    ]
+    usuals = np.array([usuals_of(fitted_on.take(own).columns) for own in members])
+    form = FarFromCentres(norms, -2 * unit_of(space, points, lesson), space, found.centres[large], usuals)
+    return Screened(form, _to_nearest(form, points, cases, lesson))
+
+
+def unit_of(space: Space, points: Array, lesson: Lesson) -> float:
+    """About one deviation, as a distance."""
+    is_standard = lesson.settings["scaling"] in ("auto", "zscore") and not lesson.settings.get("distance")
+    return 1.0 if is_standard else float(np.sqrt(points.var(axis=1).mean())) * space.factor * (space.power > 0) / 2
+
+
+def _to_nearest(form: FarFromCentres, points: Array, cases: Cases, lesson: Lesson) -> Array:
+    """A row with a missing number is measured by those that it has."""
+    caps, columns = np.array(form.space.caps), [cases.columns[at] for at in form.space.attributes]
+    squares = reaches_to(points, form.centres, nearest(points, caps, form.centres, lesson.job), caps)
+    gappy = {at: np.isnan(own) for at, own in enumerate(columns) if own.dtype.kind == "f" and np.isnan(own.sum())}
+    if gappy:
+        rows = np.flatnonzero(np.any(list(gappy.values()), axis=0))
+        own = points[:, rows]
+        for at, is_gap in gappy.items():
+            own[at, is_gap[rows]] = np.nan
+        each = (np.nansum(np.minimum(np.abs(own.T - centre), caps) ** 2, axis=1) for centre in form.centres)
+        squares[rows] = np.min(list(each), axis=0)
+    return np.sqrt(squares)

@@ -30,7 +30,7 @@ class Centres(Clusters):
 
 @dataclass(frozen=True)
 class Mixture(Clusters):
-    """Gaussians. A component's log density is its constant less half the squares of its rows times the point's offset."""
+    """Gaussians. A log density is a constant less half the squares of some rows times the point's offset."""
 
     constants: Array
     rows: Array  # [component * dimension, dimension]

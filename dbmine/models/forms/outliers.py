@@ -23,7 +23,7 @@ class Norms(Stored):
     rarities: Space  # has a category as the z-score that is as rare
 
     def deviations(self, values: Sequence[str], usuals: str, scope: Scope) -> str:
-        """SQL for how far each attribute is from a list of usual values, in spreads. It is NULL for a missing number."""
+        """SQL for how many spreads each attribute is from a list of usual values; NULL for a missing number."""
         rarities = self.rarities.coordinates(values, scope)
         deviations = [
             f"abs({value} - {usuals}[{at + 1}]) / {number(self.spreads[at])}"
@@ -109,11 +109,11 @@ class FarFromCentres(Screen):
     own_usuals: Array  # [centre, attribute]
 
     def score(self, values: Sequence[str], scope: Scope) -> str:
-        return f"list_min({self.space.reaches(values, self.centres, scope)})"
+        return f"list_min({self.space.reaches_by_known(values, self.centres, scope)})"
 
     def usuals(self, values: Sequence[str], scope: Scope) -> str:
         own = f"{scope.array(self.own_usuals)}[list_position(_all, list_min(_all))]"
-        return let("_all", self.space.reaches(values, self.centres, scope), own)
+        return let("_all", self.space.reaches_by_known(values, self.centres, scope), own)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Space(Stored):
     factor: float
     root: float
 
-    def coordinates(self, values: Sequence[str], scope: Scope) -> list[str]:
+    def coordinates(self, values: Sequence[str], scope: Scope, fills: bool = True) -> list[str]:
         """SQL for each dimension, before any whitening or division."""
         tables, coordinates = scope.array(self.tables) if len(self.tables) else "", []
         for at, attribute in enumerate(self.attributes):
@@ -41,7 +41,7 @@ class Space(Stored):
             if self.bends[at]:
                 value = f"asinh(({value} - {number(self.origins[at])}) / {number(self.bends[at])})"
             place = f"({value} - {number(self.centres[at])}) / {number(self.scales[at])}"
-            coordinates.append(f"coalesce({place}, {number(self.fills[at])})")
+            coordinates.append(f"coalesce({place}, {number(self.fills[at])})" if fills else place)
         return coordinates
 
     def point(self, values: Sequence[str], scope: Scope) -> str:
@@ -57,9 +57,20 @@ class Space(Stored):
         return point
 
     def reaches(self, values: Sequence[str], centres: Array, scope: Scope) -> str:
-        """SQL for a list that rises with the row's distance to each centre, and is that distance where it is Euclidean."""
+        """SQL for what rises with the row's distance to each centre, and is that distance if it is Euclidean."""
         each = f"list_transform({scope.array(centres)}, lambda _centre: {self._reach('_centre', '_point', scope)})"
         return let("_point", self.point(values, scope), each)
+
+    def reaches_by_known(self, values: Sequence[str], centres: Array, scope: Scope) -> str:
+        """The same, with a missing number at the centre's own. There is no whitening or division."""
+        filled = "list_transform(_centre, lambda _own, _at: coalesce(_known[_at], _own))"
+        each = let(
+            "_point",
+            f"CASE WHEN list_count(_known) = len(_known) THEN _known ELSE {filled} END",
+            self._reach("_centre", "_point", scope),
+        )
+        known = f"[{listed(self.coordinates(values, scope, fills=False))}]::DOUBLE[]"
+        return let("_known", known, f"list_transform({scope.array(centres)}, lambda _centre: {each})")
 
     def _reach(self, one: str, other: str, scope: Scope) -> str:
         if self.power == 2 and np.isinf(self.caps).all():

@@ -86,7 +86,9 @@ def plan_outliers(request: Request) -> Findings:
         shape = shape_named("norms" if display == "summary" else display, False)
         return _described(request, inputs, OUTLIER_ROUTINES[1], display, shape, OUTLIERS)
     values = {"outlier_score": "numbers1[_row]", "is_outlier": "wholes[_row]::BOOLEAN", "reason": "texts[_row]"}
-    findings = _rows_with(request, inputs, OUTLIER_ROUTINES[0], {"top": request.top or 0}, values, {}, 1)
+    is_by_score = Clause.SUCH_THAT not in request.find.clauses and not request.find.listed(Clause.TOP)
+    told = (request.top or 0) * (1 if is_by_score else 2**31)  # or else any row may be among the top
+    findings = _rows_with(request, inputs, OUTLIER_ROUTINES[0], {"top": told}, values, {}, 1)
     oddest = f"{name((request.settings['prefix'] or '') + 'outlier_score')} DESC"
     return replace(findings, ties=(oddest,) * bool(request.top))
 
@@ -157,10 +159,11 @@ def _cluster_summary(request: Request, inputs: Inputs) -> Findings:
     prefix = request.settings["prefix"] or ""
     shape = {"cluster": WHOLE, "size": WHOLE, "share": NUMBER, "traits": TEXT}
     values = {prefix + column: column for column in shape} | {prefix + "cluster": "cluster::INTEGER"}
-    request.refuse_clash([*(column.name for column in inputs.attributes), *values])
     for column in inputs.attributes:
         shape[f"centre {column.name}"] = TEXT
-        values[column.name] = f"try_cast({name(f'centre {column.name}')} AS {_centre_type(column)})"
+        values[column.name + "_centre" * (column.name.lower() in values)] = (
+            f"try_cast({name(f'centre {column.name}')} AS {_centre_type(column)})"
+        )
     findings = _described(request, inputs, CLUSTER_ROUTINES[1], "summary", shape, CLUSTERS)
     typed = (
         f"SELECT _group, _place, {listed(f'{value} AS {name(column)}' for column, value in values.items())} FROM _found"
