@@ -19,7 +19,7 @@ from dbmine.catalog.reading import Catalog
 from dbmine.errors import Error, StatementError, located
 from dbmine.language.origins import unmarked
 from dbmine.language.parser import parse
-from dbmine.language.syntax import Clause, Explain, Find, Help, Keeping, Nested, Query
+from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Query
 from dbmine.plan import Column, Plan
 from dbmine.quoting import literal
 from dbmine.runners import inline, rendering
@@ -95,8 +95,11 @@ def _statement(text: str) -> Find | Explain | Help | Query:
     statements = parse(text, {})
     if len(statements) != 1:
         raise StatementError(f"dmql() takes one statement, not {len(statements)}.")
-    if isinstance(statements[0], Keeping):
-        raise StatementError("dmql() cannot change a model. Run this with db.sql or the dbmine command.")
+    if not isinstance(statements[0], Find | Explain | Help | Query):
+        raise StatementError(
+            "dmql() cannot change a model or a hierarchy, nor recall a "
+            "description. Run this with db.sql or the dbmine command."
+        )
     return statements[0]
 
 

@@ -1,7 +1,7 @@
 """The one way in which names and values get into SQL."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def name(text: str) -> str:
@@ -27,3 +27,21 @@ def values(rows: Iterable[Iterable[str | int | bool | None]]) -> str:
 def sql(template: str, **parts: object) -> str:
     """Fill a template that is indented like the code around it. The parts are SQL already, and go in untouched."""
     return textwrap.dedent(template).strip().format(**parts)
+
+
+def let(name: str, value: str, body: str) -> str:
+    """SQL that computes a value once and reads it by name. In the body, each mention of a column costs a copy."""
+    return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+
+def total(terms: Sequence[str]) -> str:
+    """A sum that nests no deeper than it must: DuckDB stops at 1,000."""
+    if len(terms) <= 32:
+        return " + ".join(terms)
+    return f"({total(terms[: len(terms) // 2])}) + ({total(terms[len(terms) // 2 :])})"
+
+
+def list_text(members: Iterable[object]) -> str:
+    """Text that DuckDB casts to a list of them."""
+    escaped = (str(each).replace("\\", "\\\\").replace('"', '\\"') for each in members)
+    return "[" + ",".join(f'"{each}"' for each in escaped) + "]"

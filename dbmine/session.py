@@ -7,18 +7,20 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from types import FrameType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import duckdb
 
 from dbmine import dmql
 from dbmine.catalog.reading import Catalog
+from dbmine.defining import define
 from dbmine.errors import Error, Notice, SqlError, StatementError, located
 from dbmine.keeping import Keeper, Trained
 from dbmine.language.parser import parameter_names, parse
 from dbmine.language.syntax import (
     Clause,
     CreateModel,
+    Defining,
     Explain,
     Find,
     Help,
@@ -26,6 +28,7 @@ from dbmine.language.syntax import (
     Nested,
     Parameters,
     Query,
+    Roll,
     Statement,
     Verb,
     Word,
@@ -70,6 +73,7 @@ class Session:
         self.on_progress: Progress = lambda stage, done: None
         self._owns_connection = owns_connection
         self._lock = threading.RLock()
+        self._described: _Described | None = None
         dmql.install(connection)
 
     def sql(self, text: str, params: Params = None) -> Relation:
@@ -110,10 +114,35 @@ class Session:
             with self._lock, located(text):
                 if isinstance(statement, Query) and not statement.nested and (len(statements) == 1 or not parameters):
                     result = run.as_typed(statement, params, is_last_lazy and statement is statements[-1])
+                elif isinstance(statement, Roll):
+                    result = self._roll(statement, run)
                 else:
                     result = run.result(statement)
+                    if isinstance(statement, Find) and checked(statement).task.can_roll:
+                        self._described = _Described(statement, text, parameters)
             is_query = not isinstance(statement, Query) or (statement.gives_rows and _has_rows(result))
             yield result if is_query or is_last_lazy else None
+
+    def _roll(self, roll: Roll, run: "_Statement") -> Relation:
+        if self._described is None:
+            raise StatementError(
+                "There is no description to roll up or drill down. First FIND CHARACTERISTICS, or a COMPARISON."
+            )
+        find, text, parameters = self._described
+        find = replace(find, shifts=(*find.shifts, *((word, roll.step) for word in roll.attributes)))
+        again = _Statement(replace(run.client, parameters=parameters), run.listener)
+        with located(text):
+            result = again.mine(find, again.client)
+        self._described = _Described(find, text, parameters)
+        return result
+
+
+class _Described(NamedTuple):
+    """The last description, with its script."""
+
+    find: Find
+    text: str
+    parameters: Parameters
 
 
 class _Statement:
@@ -133,6 +162,10 @@ class _Statement:
         return self.client.read_as_typed(query.text, query.position, params, (lambda rows: rows) if is_lazy else held)
 
     def result(self, statement: Statement) -> Relation | None:
+        assert not isinstance(statement, Roll)
+        if isinstance(statement, Defining):
+            define(statement, self.client, self.catalog)
+            return None
         if isinstance(statement, Find):
             return self.mine(statement, self.client)
         if isinstance(statement, Keeping):

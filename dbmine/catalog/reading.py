@@ -15,6 +15,15 @@ if TYPE_CHECKING:
 
 Reader = Callable[[str], Any]  # from a query to its rows in Arrow
 RULES, CLUSTERS, OUTLIERS = "association rules", "clusters", "outliers"
+TRANSFORMS = ("imputation", "scaling", "bins", "components", "wavelets")
+
+
+def refuse_newer(stored: int, what: str, position: int) -> None:
+    if stored > FORMAT:
+        message = (
+            f"The {what} is stored in format {stored}, and this dbmine knows formats up to {FORMAT}. Upgrade dbmine."
+        )
+        raise DataError(message, position)
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,18 @@ class Model:
     @property
     def is_rules(self) -> bool:
         return self.header.knowledge == RULES
+
+    @property
+    def is_transform(self) -> bool:
+        return self.header.knowledge in TRANSFORMS
+
+    def result_as_text(self, columns: str = "*") -> str:
+        """A query for its result that reads no table."""
+        rows = (
+            f"SELECT coalesce(list(_one), []) AS all_rows FROM (SELECT {columns} FROM ({self.sources['result']})) _one"
+        )
+        [row] = self.read(f"SELECT all_rows::VARCHAR AS text, typeof(all_rows) AS type FROM ({rows})").to_pylist()
+        return f"SELECT unnest(_text::{row['type']}, max_depth := 2) FROM (SELECT {literal(row['text'])} AS _text)"
 
     @cached_property
     def columns(self) -> list[dict[str, Any]]:
@@ -52,10 +73,10 @@ class Catalog:
     read: Reader
     current_database: Callable[[], str]
 
-    def exists(self, place: Place) -> bool:
-        """Whether the database has ever had a model."""
+    def exists(self, place: Place, table: str = "models") -> bool:
+        """Whether the database has ever had a model, or a hierarchy."""
         where = f"lower(database_name) = lower({literal(place.database)}) AND schema_name = '{SCHEMA}'"
-        return bool(len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE {where} AND table_name = 'models'")))
+        return bool(len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE {where} AND table_name = '{table}'")))
 
     def place(self, model: ModelName) -> Place:
         """A macro, which cannot know what its database is attached as, gives `#` and its model's id for that."""
@@ -67,20 +88,15 @@ class Catalog:
             raise StatementError(f"The macro of {model.name} can score only once the model is committed.")
         return Place(model.database or self.current_database(), model.name)
 
-    def headers(self, place: Place) -> list[dict[str, Any]]:
-        return self.read(f"FROM {place.schema}.models").to_pylist() if self.exists(place) else []
+    def headers(self, place: Place, table: str = "models") -> list[dict[str, Any]]:
+        return self.read(f"FROM {place.schema}.{table}").to_pylist() if self.exists(place, table) else []
 
     def find(self, model: ModelName) -> Model | None:
         place = self.place(model)
         header = next((each for each in self.headers(place) if each["name"].lower() == model.name.lower()), None)
         if header is None:
             return None
-        if header["format"] > FORMAT:
-            raise DataError(
-                f"The model {model.name} is stored in format {header['format']}, and this dbmine knows formats up to "
-                f"{FORMAT}. Upgrade dbmine. The macro apply_{model.name} works meanwhile.",
-                model.position,
-            )
+        refuse_newer(header["format"], f"model {model.name}", model.position)
         place = Place(place.database, header["name"])
         tables = ("model_columns", "model_parts", "model_parameters", "model_figures")
         sources = {table: place.rows(table) for table in tables} | {"result": f"FROM {place.result}"}

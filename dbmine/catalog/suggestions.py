@@ -8,10 +8,10 @@ from dbmine.catalog.reading import Model
 from dbmine.language.tokens import tokenize
 from dbmine.prepare.types import elements
 from dbmine.prepare.values import NEW
-from dbmine.quoting import listed, literal, name
+from dbmine.quoting import listed, name
 
 TOP = 5
-_RULE = "antecedent, consequent, support, confidence, lift"
+RULE = "antecedent, consequent, support, confidence, lift"
 
 
 def suggested(model: Model, rows: str, rules: str, top: str, with_reasons: bool = False, prefix: str = "") -> str:
@@ -25,19 +25,12 @@ def suggested(model: Model, rows: str, rules: str, top: str, with_reasons: bool 
 
 
 def recounted(model: Model, rows: str, rules: str) -> str:
-    return _query(model, rows, rules, f"{_RULE}, count", _body("recount_rules", {}))
+    return _query(model, rows, rules, f"{RULE}, count", _body("recount_rules", {}))
 
 
 def columns_of_suggestions(model: Model, with_reasons: bool, prefix: str) -> list[str]:
     added = ["score", "rank", "is_fallback", *["reasons"] * with_reasons]
     return [*(_keys(model) or ["basket"]), item_of(model)["name"], *(prefix + column for column in added)]
-
-
-def rules_as_text(model: Model) -> str:
-    """A query for the rules that reads no table."""
-    rules = f"SELECT coalesce(list(_rule), []) AS rules FROM (SELECT {_RULE} FROM ({model.sources['result']})) _rule"
-    [row] = model.read(f"SELECT rules::VARCHAR AS text, typeof(rules) AS type FROM ({rules})").to_pylist()
-    return f"SELECT unnest(_text::{row['type']}, max_depth := 2) FROM (SELECT {literal(row['text'])} AS _text)"
 
 
 def _keys(model: Model) -> dict[str, str]:

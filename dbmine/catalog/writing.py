@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from dbmine.catalog import suggestions
+from dbmine.catalog import suggestions, transforms
 from dbmine.catalog.reading import Model
 from dbmine.catalog.tables import FORMAT, TABLES, Place
 from dbmine.prepare.values import OWN_PREFIX
@@ -54,8 +54,10 @@ def _macro(model: Model) -> str:
     """It reads no table but its argument, so it works under any name that its file is attached by."""
     rows = f"query_table({_TABLE})"
     if model.is_rules:
-        query = suggestions.suggested(model, rows, suggestions.rules_as_text(model), "top")
+        query = suggestions.suggested(model, rows, model.result_as_text(suggestions.RULE), "top")
         return f"({_TABLE}, top := {suggestions.TOP}) AS TABLE {query}"
+    if model.is_transform:
+        return f"({_TABLE}) AS TABLE {transforms.applied(model, rows, model.result_as_text())}"
     scorer = model.row_model
     if scorer.needs_kernel:  # as text, so that a client without dbmine can still copy and restore the macro
         model_name = f"{name('#' + model.header.id)}.{name(model.place.model)}"

@@ -10,6 +10,7 @@ _SPELLINGS = {tuple(clause.value.split()): clause for clause in Clause} | {
     ("IN", "RELEVANCE", "TO"): Clause.RELATED_TO,
     ("LABELLED", "BY"): Clause.LABELED_BY,
     ("ANALYSE",): Clause.ANALYZE,
+    ("VERSUS",): Clause.IN_CONTRAST_TO,
     ("OFFSET",): Clause.LIMIT,
     ("WHERE",): Clause.FROM,
     ("GROUP", "BY"): Clause.FROM,
@@ -19,7 +20,7 @@ _SPELLINGS = {tuple(clause.value.split()): clause for clause in Clause} | {
 }
 _LONGEST_FIRST = sorted(_SPELLINGS, key=len, reverse=True)
 _FIRST_WORDS = frozenset(words[0] for words in _SPELLINGS)
-_MAY_BE_NAMES = frozenset({"PER", "OVER", "TOP", "MATCHING"})
+_MAY_BE_NAMES = frozenset({"PER", "OVER", "TOP", "MATCHING", "VERSUS"})
 _BEFORE_AN_OPERAND = frozenset(
     "AND OR NOT BY AS ON IN IS LIKE ILIKE GLOB TO BETWEEN CASE WHEN THEN ELSE ESCAPE COLLATE DISTINCT "  # noqa: SIM905
     "FROM JOIN LATERAL WHERE HAVING QUALIFY WINDOW".split()
@@ -60,6 +61,12 @@ def split_clauses(tokens: Tokens, begin: int, end: int) -> list[Span]:
 def _begins_clause(tokens: Tokens, at: int, words: tuple[str, ...], current: Span | None, end: int) -> bool:
     word, inside = words[0], current.clause if current else None
     before, after = tokens[at - 1], tokens[at + len(words)]
+    if words == ("FOR",):
+        return _begins_class(tokens, at, end)
+    if word == "WHERE" and current and inside in (Clause.FOR, Clause.IN_CONTRAST_TO) and at == current.begin + 1:
+        return False
+    if word == "VERSUS" and inside not in (Clause.FOR, Clause.IN_CONTRAST_TO):
+        return False
     if current is None and word == "FROM":
         return True
     if before.word == "." or (word == "FROM" and before.word == "DISTINCT"):
@@ -86,12 +93,22 @@ def _begins_clause(tokens: Tokens, at: int, words: tuple[str, ...], current: Spa
     return inside is not Clause.FROM or (at + 1 < end and after.word not in _AFTER_A_NAME)
 
 
+def _begins_class(tokens: Tokens, at: int, end: int) -> bool:
+    """It is the last FOR name WHERE before a contrast. Any other FOR belongs to USE HIERARCHY."""
+    for later in tokens.outside_brackets(at + 1, end) if tokens[at + 2].word == "WHERE" else ():
+        if tokens[later].word == "VERSUS" or tokens.spell(later, "IN", "CONTRAST", "TO"):
+            return True
+        if tokens[later].word == "FOR" and tokens[later + 2].word == "WHERE":
+            break
+    return False
+
+
 def _ends_expression(tokens: Tokens, at: int) -> bool:
     token, before = tokens[at], tokens[at - 1]
     if token.word == "*":
         return before.word in ("TO", ",", ".", "=>", "AND")
     if token.word == "%":
-        return before.kind in (Kind.NUMBER, Kind.PARAMETER)
+        return before.kind in (Kind.NUMBER, Kind.PARAMETER) or before.word == "COUNT"
     if token.kind is Kind.SYMBOL:
         return token.word in CLOSERS
     return token.word not in _BEFORE_AN_OPERAND or before.word == "."

@@ -6,11 +6,15 @@ from itertools import pairwise
 
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.clauses import Span, split_clauses
+from dbmine.language.hierarchies import read_members, text_of
 from dbmine.language.origins import marked
 from dbmine.language.syntax import (
     ON_THE_RESULT,
     Clause,
     CreateModel,
+    DefineHierarchy,
+    Defining,
+    DropHierarchy,
     DropModel,
     Explain,
     Expression,
@@ -22,6 +26,7 @@ from dbmine.language.syntax import (
     Parameters,
     Query,
     RefreshModel,
+    Roll,
     Statement,
     Verb,
     Word,
@@ -45,6 +50,9 @@ _ITEM_FUNCTIONS = frozenset({"TOTAL", "AVERAGE", "LOWEST", "HIGHEST"})
 _AGGREGATES = frozenset({"AVG", "MEAN", "MEDIAN", "MODE", "MIN", "MAX", "SUM"})
 _PATTERN_FORM = " The form is MATCHING age AND income => product."
 _AFTER_TABLES = frozenset({"WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW"})
+_HIERARCHY_FORM = " The form is DEFINE HIERARCHY name AS [city, country] FROM places, or AS {0..29} < 'young', …."
+_CELL_FUNCTIONS = frozenset({"SUM", "AVG", "MEAN", "MIN", "MAX", "COUNT"})
+_REPEATING = (Clause.WITH, Clause.IN_CONTRAST_TO, Clause.USE_HIERARCHY)
 _LAST = (Clause.ORDER_BY, Clause.LIMIT)
 
 Scopes = tuple[str, ...]
@@ -83,7 +91,7 @@ class _Parser:
             return self.find(0, end, ())
         if first.word == "EXPLAIN" and verb_at(tokens, 1):
             return Explain(self.find(1, end, ()))
-        if keeping := self.keeping():
+        if keeping := self.keeping() or self.defining() or self.roll():
             return keeping
         if first.word in ("APPLY", "EVALUATE", "REFRESH"):
             form = {"APPLY": "name TO rows", "EVALUATE": "name ON rows, or EVALUATE FIND …", "REFRESH": "name"}[
@@ -126,6 +134,37 @@ class _Parser:
             )
         find = self.find(at + 1, end, ())
         return CreateModel(model, find, with_values(tokens, at + 1, end, self.parameters), replaces, is_conditional)
+
+    def defining(self) -> Defining | None:
+        tokens, end = self.tokens, len(self.tokens)
+        replaces = tokens.spell(1, "OR", "REPLACE")
+        if tokens[0].word not in ("DEFINE", "DROP") or tokens[1 + 2 * replaces].word != "HIERARCHY":
+            return None
+        if_exists = tokens.spell(0, "DROP", "HIERARCHY", "IF", "EXISTS")
+        name, at = read_model_name(tokens, 2 + 2 * (replaces or if_exists))
+        if tokens[0].word == "DROP":
+            self.expect_end(at, end, "")
+            return DropHierarchy(name, if_exists)
+        defined, close = DefineHierarchy(name, tokens.source(0, end), replaces), tokens.closer.get(at + 1, end)
+        if tokens.spell(at, "AS", "{"):
+            return replace(defined, members=read_members(tokens, at + 1, end))
+        if not tokens.spell(at, "AS", "[") or tokens[close + 1].word != "FROM":
+            raise StatementError(f"Did not expect {tokens[at]} here.{_HIERARCHY_FORM}", tokens[at].start)
+        levels = tuple(tokens[last - 1].identifier for _, last in tokens.between_commas(at + 2, close))
+        if len(levels) < 2:
+            raise StatementError("A hierarchy needs two levels or more.", tokens[at + 1].start)
+        return replace(
+            defined, levels=levels, query=f"SELECT {self.spliced(at + 2, close, {})} {self.spliced(close + 1, end, {})}"
+        )
+
+    def roll(self) -> Roll | None:
+        tokens = self.tokens
+        if not (step := tokens.spell(0, "ROLL", "UP") - tokens.spell(0, "DRILL", "DOWN")):
+            return None
+        attributes = tokens.between_commas(2 + (tokens[2].word == "ON"), len(tokens))
+        for begin, end in attributes:
+            self.expect_end(begin + 1, end, " The form is ROLL UP ON attribute.")
+        return Roll(tuple(self.name(begin) for begin, _ in attributes), step)
 
     def sql(self, begin: int, end: int, scopes: Scopes, nested: list[Nested], found: Replacements) -> str:
         """A range of SQL for DuckDB. Each FIND in it is parsed, added to `nested` and replaced by its name."""
@@ -202,6 +241,8 @@ class _Parser:
         if verb not in (Verb.FIND, Verb.EVALUATE):
             self.expect_end(rest, spans[0].at if spans else end, "")
         knowledge = self.words(rest, spans[0].at if spans else end)
+        if verb is Verb.GENERALIZE:
+            verb, knowledge = Verb.FIND, (Word("characteristics", tokens[begin].start),)
         find = Find(tokens.source(begin, end), tokens[begin].start, knowledge, verb, model)
         for previous, span in zip([None, *spans], spans, strict=False):
             self.check_place(find, span, previous)
@@ -223,7 +264,7 @@ class _Parser:
                 "To order or limit the input, read it from a subquery: FROM (SELECT … LIMIT …).",
                 self.tokens[previous.at].start,
             )
-        if span.clause in find.clauses and span.clause is not Clause.WITH and not continues_from:
+        if span.clause in find.clauses and span.clause not in _REPEATING and not continues_from:
             raise StatementError(f"{span.clause.value} is given twice.", first.start)
 
     def expression(self, find: Find, begin: int, end: int, scopes: Scopes, clause: Clause | None = None) -> Expression:
@@ -303,6 +344,13 @@ class _Parser:
             has_alias = end - begin > 2 and self.tokens[end - 2].word == "AS"
             member = self.expression(find, begin, end - 2 * has_alias, scopes, span.clause)
             member = replace(member, unaliased=member.sql)
+            close = end - 1 - 2 * has_alias
+            is_call = (
+                self.tokens[begin].word in _CELL_FUNCTIONS and self.tokens.closer.get(begin + 1) == close > begin + 2
+            )
+            if span.clause is Clause.ANALYZE and is_call and self.tokens[begin + 2].word not in ("*", "DISTINCT"):
+                argument = self.expression(find, begin + 2, close, scopes)
+                member = replace(member, call=(self.tokens[begin].word.lower(), argument))
             if has_alias:
                 alias = (
                     self.name(end - 1)
@@ -312,6 +360,22 @@ class _Parser:
                 member = replace(member, alias=alias.text, sql=f"{member.sql} {self.spliced(end - 2, end, {})}")
             members.append(member)
         find.expressions[span.clause] = tuple(members)
+
+    def read_class(self, find: Find, span: Span, scopes: Scopes) -> None:
+        name, condition = self.tokens[span.begin], None
+        if self.tokens[span.begin + 1].word == "WHERE" and span.begin + 2 < span.end:
+            condition = self.expression(find, span.begin + 2, span.end, scopes)
+            find.expressions[Clause.FOR] = (*find.listed(Clause.FOR), condition)
+        else:
+            self.expect_end(span.begin + 1, span.end, " The form is FOR a WHERE … IN CONTRAST TO b WHERE ….")
+        find.classes.append((Word(text_of(name), name.start), condition))
+
+    def read_hierarchies(self, find: Find, span: Span, _scopes: Scopes) -> None:
+        for begin, end in self.tokens.between_commas(span.begin, span.end):
+            name, at = read_model_name(self.tokens, begin)
+            is_for = self.tokens[at].word == "FOR" and at + 1 < end
+            find.hierarchies.append((name, self.name(at + 1) if is_for else None))
+            self.expect_end(at + 2 * is_for, end, " The form is USE HIERARCHY name FOR attribute.")
 
     def read_word(self, find: Find, span: Span, _scopes: Scopes) -> None:
         find.words[span.clause] = self.name(span.begin)
@@ -356,6 +420,9 @@ _READERS: dict[Clause, Callable[[_Parser, Find, Span, Scopes], None]] = {
     Clause.ACCORDING_TO: _Parser.read_list,
     Clause.WEIGHTED_BY: _Parser.read_list,
     Clause.ANALYZE: _Parser.read_list,
+    Clause.FOR: _Parser.read_class,
+    Clause.IN_CONTRAST_TO: _Parser.read_class,
+    Clause.USE_HIERARCHY: _Parser.read_hierarchies,
     Clause.MATCHING: _Parser.read_pattern,
     Clause.AS: _Parser.read_word,
     Clause.USING: _Parser.read_word,
@@ -368,7 +435,9 @@ _READERS: dict[Clause, Callable[[_Parser, Find, Span, Scopes], None]] = {
 def misspelt_clause(words: tuple[Word, ...]) -> str:
     """A sentence that offers the clause that these words nearly begin with, or nothing."""
     for length in (2, 1):
-        spellings = [clause.value for clause in Clause if len(clause.value.split()) == length]
+        spellings = [
+            clause.value for clause in Clause if clause is not Clause.FOR and len(clause.value.split()) == length
+        ]
         if guess := did_you_mean(" ".join(word.text for word in words[:length]), spellings, closeness=0.74):
             return guess
     return ""

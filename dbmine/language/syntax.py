@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from fractions import Fraction
+from typing import NamedTuple
 
 
 class Clause(Enum):
@@ -16,6 +17,7 @@ class Clause(Enum):
     PER = "PER"
     OVER = "OVER"
     FOR_EACH = "FOR EACH"
+    FOR = "FOR"
     IN_CONTRAST_TO = "IN CONTRAST TO"
     WEIGHTED_BY = "WEIGHTED BY"
     FROM = "FROM"
@@ -40,6 +42,8 @@ class Verb(Enum):
     EVALUATE_MODEL = "EVALUATE MODEL"
     DESCRIBE = "DESCRIBE MODEL"
     SHOW = "SHOW MODELS"
+    SHOW_HIERARCHIES = "SHOW HIERARCHIES"
+    GENERALIZE = "GENERALIZE DATA"  # read as FIND CHARACTERISTIC RULES
 
 
 ON_THE_RESULT = (Clause.SUCH_THAT, Clause.ANALYZE, Clause.TOP, Clause.ORDER_BY)  # their SQL reads the result's columns
@@ -69,6 +73,7 @@ class Expression:
     names: tuple[str, ...] = ()  # its bare and quoted words, any of which may be a column
     has_star: bool = False  # it is *, t.* or COLUMNS(…), and so may be several columns
     unaliased: str = ""  # for a member of a list, `sql` without its alias
+    call: "tuple[str, Expression] | None" = None  # under ANALYZE: the aggregate function that it is, and its argument
 
 
 @dataclass(frozen=True)
@@ -119,6 +124,9 @@ class Find:
     top: Value | None = None
     top_order: str | None = None  # ASC or DESC, if given
     pattern: tuple[tuple[Word, ...], ...] = ()  # the two sides of MATCHING
+    classes: list[tuple[Word, Expression | None]] = field(default_factory=list)  # of a comparison, the target first
+    hierarchies: list[tuple[ModelName, Word | None]] = field(default_factory=list)  # each with its attribute
+    shifts: tuple[tuple[Word, int], ...] = ()  # the ROLL UPs (1) and DRILL DOWNs (-1) since it was first run
     item_measures: list[ItemMeasure] = field(default_factory=list)
     nested: list[Nested] = field(default_factory=list)
 
@@ -171,6 +179,42 @@ class DropModel:
     if_exists: bool
 
 
+class Span(NamedTuple):
+    low: float
+    high: float
+
+
+class Member(NamedTuple):
+    child: str | Span
+    parent: str
+    position: int
+
+
+@dataclass(frozen=True)
+class DefineHierarchy:
+    """By the columns of a query, or by members."""
+
+    name: ModelName
+    text: str
+    replaces: bool
+    levels: tuple[str, ...] = ()
+    query: str = ""
+    members: tuple[Member, ...] = ()
+
+
+@dataclass(frozen=True)
+class DropHierarchy:
+    name: ModelName
+    if_exists: bool
+
+
+@dataclass(frozen=True)
+class Roll:
+    attributes: tuple[Word, ...]
+    step: int  # 1 for ROLL UP and -1 for DRILL DOWN
+
+
 Keeping = CreateModel | RefreshModel | DropModel
-Statement = Find | Explain | Help | Query | Keeping
+Defining = DefineHierarchy | DropHierarchy
+Statement = Find | Explain | Help | Query | Keeping | Defining | Roll
 Parameters = Mapping[str, object]  # by lower-case name or by number, without the $

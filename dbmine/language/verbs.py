@@ -16,6 +16,7 @@ from dbmine.quoting import literal
 
 FIND = ("FIND", "MINE")
 FIRST_WORDS = frozenset({*FIND, *(verb.value.split()[0] for verb in Verb)})
+_WITHOUT_A_MODEL = (Verb.FIND, Verb.EVALUATE, Verb.SHOW, Verb.SHOW_HIERARCHIES, Verb.GENERALIZE)
 _BEFORE_THE_ROWS = {Verb.APPLY: "TO", Verb.EVALUATE_MODEL: "ON"}
 
 
@@ -26,7 +27,7 @@ def verb_at(tokens: Tokens, at: int) -> Verb | None:
     if tokens[at].word == "EVALUATE" and tokens[at + 1].word in FIND:
         return Verb.EVALUATE
     verb = next((verb for verb in Verb if tokens.spell(at, *verb.value.split())), None)
-    return verb if verb is Verb.SHOW or tokens[at + 2].kind in (Kind.NAME, Kind.KEYWORD) else None
+    return verb if verb in _WITHOUT_A_MODEL or tokens[at + 2].kind in (Kind.NAME, Kind.KEYWORD) else None
 
 
 def read_model_name(tokens: Tokens, at: int) -> tuple[ModelName, int]:
@@ -34,14 +35,16 @@ def read_model_name(tokens: Tokens, at: int) -> tuple[ModelName, int]:
     last = at + 2 * (tokens[at + 1].word == ".")
     for token in (tokens[at], tokens[last]):
         if token.kind not in (Kind.NAME, Kind.KEYWORD) or not token.identifier:
-            raise StatementError(f"Expected a model's name, found {token}.", token.start)
+            raise StatementError(f"Expected a name, found {token}.", token.start)
     return ModelName(tokens[last].identifier, tokens[at].identifier if last > at else None, tokens[at].start), last + 1
 
 
 def read_head(tokens: Tokens, begin: int, verb: Verb) -> tuple[ModelName | None, int]:
     """A statement's model, and where the rest begins. The word before its rows counts as FROM from here on."""
     at = begin + len(verb.value.split())
-    if verb in (Verb.FIND, Verb.EVALUATE, Verb.SHOW):
+    if verb in _WITHOUT_A_MODEL:
+        if verb is Verb.GENERALIZE and tokens[at].word == "INTO":
+            tokens.all[at] = replace(tokens[at], word="AS")
         return None, at
     model, at = read_model_name(tokens, at)
     if word := _BEFORE_THE_ROWS.get(verb):

@@ -19,6 +19,7 @@ from dbmine.prepare.values import element_source
 from dbmine.quoting import literal
 
 MAX_CATEGORIES = 1000
+MISSING = "Some values are missing in"
 _ROWS_PER_CATEGORY = 8
 _CELL_BYTES = 24
 _GRAIN = 50_000  # rows from which columns are worth threads
@@ -32,6 +33,7 @@ def read_attributes(
     attributes: Sequence[Sequence[Any]],
     may_be_ids: Sequence[str],
     refuses_infinity: bool = False,
+    may_keep_none: bool = False,
 ) -> list[Read]:
     """`attributes` has each one's column and then the first fields of an Attribute. A vector becomes its elements."""
     job.keep(len(rows) * len(attributes) * _CELL_BYTES, "Use fewer rows or attributes")
@@ -55,7 +57,7 @@ def read_attributes(
     found = dict(zip(given, job.map(read, given, is_small=len(rows) < _GRAIN), strict=True))
     ids = [column for column in may_be_ids if found[column] and _is_id(judged.get(column), *found[column][0])]
     kept = {column: own for column, own in found.items() if own and column not in ids}
-    if not kept:
+    if not kept and not may_keep_none:
         names = ", ".join(each.name for each in given.values())
         raise DataError(
             f"No attribute is left, as each looks like an id or is no vector: {names}. Name one in RELATED TO."
@@ -88,7 +90,7 @@ def _remarks(
         f"Beyond the {MAX_CATEGORIES:,} commonest, categories count as missing in: {{}}.": [
             at for at, each in texts.items() if each.has_others
         ],
-        "Some values are missing in: {}. Their rows are kept.": [
+        f"{MISSING}: {{}}. Their rows are kept.": [
             at for at, own in kept.items() if any(each.has_missing for each, _ in own)
         ],
         "Most categories have only a few rows, which invites chance findings, in: {}.": [
@@ -131,7 +133,7 @@ def _number(attribute: Attribute, values: Array, nulls: int, refuses_infinity: b
     is_finite = np.isfinite(values)
     missing = len(values) - np.count_nonzero(is_finite)
     if refuses_infinity and (huge := np.count_nonzero(values > 1e150) + np.count_nonzero(values < -1e150)):
-        advice = "No distance can be measured to that. Leave them out with WHERE, or make them NULL."
+        advice = "Leave them out with WHERE, or make them NULL."
         raise DataError(f"{attribute.name} is infinite or over 1e150 in {counted(int(huge), 'row')}. {advice}")
     if missing > nulls:
         values = np.where(is_finite, values, np.nan)

@@ -12,7 +12,8 @@ from dbmine.learners.lesson import Table, importance_table
 from dbmine.learners.reading import with_typicals
 from dbmine.learners.trainer import Trained, Trainer
 from dbmine.models.forms.trees import Tree
-from dbmine.models.shapes import CLASS, TEXT
+from dbmine.models.shapes import CLASS, COUNTS, TEXT, TEXTS
+from dbmine.quoting import list_text
 
 _SHIFTED_ROWS = 200
 
@@ -39,6 +40,8 @@ def found_rows(tables: Mapping[int, Table], shape: Mapping[str, str], classes: S
         pieces = [table.get(name, [None] * size) for table, size in zip(tables.values(), sizes, strict=True)]
         if kind == TEXT:
             texts.append([text for piece in pieces for text in piece])
+        elif kind in (TEXTS, COUNTS):
+            texts.append([list_text(each or ()) for piece in pieces for each in piece])
         elif kind == CLASS:
             texts.append([None if at is None else classes[at] for piece in pieces for at in piece])
         else:

@@ -35,7 +35,7 @@ class Unlabelled:
     def read(
         cls, rows: pa.Table, job: Job, settings: Mapping[str, Any], is_stored: bool = False, **reading: Any
     ) -> "Unlabelled":
-        read = read_attributes(rows, job, refuses_infinity=True, **reading)
+        read = read_attributes(rows, job, **{"refuses_infinity": True, **reading})
         attributes = [attribute for attribute, _ in read]
         levels = [len(attribute.categories) for attribute in attributes]
         cases = Cases([column for _, column in read], levels, np.zeros(len(rows), np.int32), 0)
@@ -47,7 +47,7 @@ class Unlabelled:
         if is_stored:
             refuse_many_parts(len(groups), job)
         truths, labels = read_labels(rows["target"], job) if "target" in rows.column_names else (None, [])
-        places = arrow.numbers(rows["row"], np.int64) - 1
+        places = arrow.numbers(rows["row"], np.int64) - 1 if "row" in rows.column_names else np.empty(0, int)
         return cls(cases, Lesson(settings, attributes, job, []), places, groups, truths, labels)
 
     def cases_of(self, rows: Array | None) -> Cases:

@@ -9,9 +9,9 @@ import numpy as np
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.metrics import all_shares, chosen
 from dbmine.models.attributes import Attribute
-from dbmine.models.forms.form import Scope, let, number
+from dbmine.models.forms.form import Scope, number
 from dbmine.models.row_model import PART, SCORE, Part, RowModel, layered
-from dbmine.quoting import listed, literal
+from dbmine.quoting import let, listed, literal
 
 CHOICE, SHIFTS = "_dbmine_choice", "_dbmine_shifts"
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dbmine.models.attributes import Attribute
-from dbmine.models.forms.form import Scope, let, number
+from dbmine.models.forms.form import Scope, number
 from dbmine.models.forms.outliers import Screen
 from dbmine.models.row_model import SCORE, RowModel, layered
 from dbmine.prepare.values import scoring_value
-from dbmine.quoting import literal
+from dbmine.quoting import let, literal
 
 IS_OUTLIER, REASON = "_dbmine_is_outlier", "_dbmine_reason"
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 TEXT, CLASS, COUNT, WHOLE, NUMBER = "text", "class", "count", "whole", "number"  # a count has the weights' type
+FLAG, TEXTS, COUNTS = "flag", "texts", "counts"  # the last two are lists
 
 Shape = Mapping[str, str]
 

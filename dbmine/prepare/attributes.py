@@ -8,7 +8,6 @@ from dbmine.plan import Column, Fitting, Kernel, Routine, Sql
 from dbmine.prepare import types
 from dbmine.prepare.baskets import BASKETS, Baskets, keyed_rows
 from dbmine.prepare.fitted_attributes import fitted_steps
-from dbmine.prepare.groups import ROWS
 from dbmine.prepare.items import ITEMS
 from dbmine.prepare.weights import Weight
 from dbmine.quoting import listed
@@ -16,7 +15,13 @@ from dbmine.quoting import listed
 
 def _routine(name: str, *keys: str) -> Routine:
     baskets = dict.fromkeys(keys, "BIGINT") | {"item": "INTEGER"}
-    items = {"code": "INTEGER", "label": "VARCHAR", "attribute": "VARCHAR"}
+    items = {
+        "code": "INTEGER",
+        "label": "VARCHAR",
+        "attribute": "VARCHAR",
+        "first_bin": "INTEGER",
+        "last_bin": "INTEGER",
+    }
     return Routine(name, "dbmine.kernels.attributes.items:itemize", None, {"baskets": baskets, "items": items})
 
 
@@ -33,10 +38,11 @@ class Reading:
     drop_ids: bool
     target: Column | None  # one more attribute, which is never an id or a bare flag, and stays text if it is text
     are_items: bool  # the attributes' values are items, and are never binned
+    ranges: bool = False  # each run of neighbouring bins is an item too
 
 
 def attribute_baskets(
-    related: Sequence[Column], per: Sequence[Column], weight: Weight | None, reading: Reading
+    related: Sequence[Column], per: Sequence[Column], weight: Weight | None, reading: Reading, rows: str
 ) -> Baskets:
     forms = {column: _plain_form(column) for column in related}
     if reading.are_items:
@@ -56,17 +62,17 @@ def attribute_baskets(
     inputs = (*keys, *(column.sql for column in forms))
     fitting = Fitting(_DESCRIBE, partial(fitted_steps, attributes, keys))
     steps = (
-        *(keyed_rows(per, weight) if keys else ()),
-        Sql("_attributes", f"SELECT {values} FROM {'_keyed' if keys else ROWS}"),
+        *(keyed_rows(per, weight, rows) if keys else ()),
+        Sql("_attributes", f"SELECT {values} FROM {'_keyed' if keys else rows}"),
         Kernel(
             "_itemized",
             ITEMIZE_WEIGHTED if weight else ITEMIZE,
             "_attributes",
             inputs,
-            options=options,
-            fitting=fitting,
+            options=options | ({"ranges": True} if reading.ranges else {}),
+            fitting=None if reading.ranges else fitting,
         ),
-        Sql(ITEMS, "SELECT code, label, attribute FROM _itemized_items"),
+        Sql(ITEMS, f"SELECT code, label, attribute{', first_bin, last_bin' * reading.ranges} FROM _itemized_items"),
         Sql(BASKETS, "FROM _itemized_baskets"),
     )
     return Baskets(steps, "INTEGER", is_coded=True)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dbmine.plan import LABEL_TYPES, Column, Sql, Step
-from dbmine.prepare.groups import ROWS
 from dbmine.prepare.items import ITEMS, ItemValue, item_steps
 from dbmine.prepare.types import element_type, elements, present
 from dbmine.prepare.weights import Weight
@@ -40,9 +39,10 @@ def item_baskets(
     label: Column | None,
     values: Sequence[ItemValue],
     needs_items: bool,
+    rows: str,
 ) -> Baskets:
     """If the items are a list, so are the label and the values. `needs_items` asks for ITEMS whatever the type."""
-    steps = keyed_rows(per, weight)
+    steps = keyed_rows(per, weight, rows)
     keys = "_group, basket, weight" if weight else "_group, basket"
     is_list = element_type(column.type) is not None
     item_type = element_type(column.type) or column.type
@@ -66,22 +66,22 @@ def item_baskets(
     return Baskets(tuple(steps), "INTEGER", True)
 
 
-def keyed_rows(per: Sequence[Column], weight: Weight | None) -> list[Step]:
+def keyed_rows(per: Sequence[Column], weight: Weight | None, rows: str) -> list[Step]:
     """Steps up to `_keyed`: the rows with any `weight`, and a `basket` that is NULL where any part of the key is."""
     columns = f"*, {weight.sql} AS weight" if weight else "*"
     steps: list[Step]
     if not per:
-        steps = [Sql("_keyed", f"SELECT {columns}, row_number() OVER () AS basket FROM {ROWS}")]
+        steps = [Sql("_keyed", f"SELECT {columns}, row_number() OVER () AS basket FROM {rows}")]
     elif len(per) == 1 and per[0].type in LABEL_TYPES and not per[0].is_collated:
-        steps = [Sql("_keyed", f"SELECT {columns}, {per[0].sql} AS basket FROM {ROWS}")]
+        steps = [Sql("_keyed", f"SELECT {columns}, {per[0].sql} AS basket FROM {rows}")]
     else:
         keys = listed(column.sql for column in per)
         known = " AND ".join(f"{present(column.sql, column.type)} IS NOT NULL" for column in per)
         steps = [
             Sql(
                 "_keys",
-                f"SELECT *, row_number() OVER () AS basket FROM (SELECT DISTINCT {keys} FROM {ROWS} WHERE {known})",
+                f"SELECT *, row_number() OVER () AS basket FROM (SELECT DISTINCT {keys} FROM {rows} WHERE {known})",
             ),
-            Sql("_keyed", f"SELECT {columns} FROM {ROWS} LEFT JOIN _keys USING ({keys})"),
+            Sql("_keyed", f"SELECT {columns} FROM {rows} LEFT JOIN _keys USING ({keys})"),
         ]
     return [*steps, weight.check("_keyed")] if weight else steps

@@ -41,6 +41,9 @@ def _overview() -> Iterator[Row]:
         yield "statement", task.name, task.help
     yield "statement", "REFRESH MODEL name", "learns a model again, from the rows as they are now"
     yield "statement", "DROP MODEL [IF EXISTS] name", "removes a model and its macro"
+    yield "statement", "DEFINE [OR REPLACE] HIERARCHY name AS …", "[city, country] FROM places, or {0..29} < 'young', …"
+    yield "statement", "DROP HIERARCHY [IF EXISTS] name", "removes one"
+    yield "statement", "ROLL UP | DRILL DOWN ON attribute", "the last description again, a level up or down"
     yield "statement", "EXPLAIN FIND …", "shows the plan, and mines nothing"
     yield "statement", "HELP knowledge", f"its clauses, settings and result, such as HELP {TASKS[0].phrases[0]}"
 

@@ -1,19 +1,19 @@
 """The parts of a plan that all tasks share which hand a table's attributes to a learner."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 from dbmine.language.syntax import Clause
 from dbmine.learners.methods import Method
-from dbmine.models.shapes import CLASS, COUNT, NUMBER, TEXT, WHOLE, Shape
+from dbmine.models.shapes import CLASS, COUNT, COUNTS, FLAG, NUMBER, TEXT, TEXTS, WHOLE, Shape
 from dbmine.plan import Column, Kernel, Routine, Sql, Step
 from dbmine.prepare import types
 from dbmine.prepare.groups import GROUPS, ROWS
 from dbmine.prepare.values import kind_of, training_value
 from dbmine.quoting import listed, literal, name
-from dbmine.tasks.sources import source_of, sources_of
+from dbmine.tasks.sources import Source, source_of, sources_of
 from dbmine.tasks.task import Request
 
 FOUND = {"found": {"place": "BIGINT", "texts": "VARCHAR[]", "numbers": "DOUBLE[]"}}
@@ -39,8 +39,11 @@ class Inputs:
         )
 
 
-def inputs_of(request: Request, target: Column | None) -> Inputs:
-    sources, kinds, others = sources_of(request), {}, []
+def inputs_of(
+    request: Request, target: Column | None, with_target: bool = False, sources: dict[Column, Source] | None = None
+) -> Inputs:
+    """The target is no attribute, or with `with_target` the last."""
+    sources, kinds, others = sources or sources_of(request), {}, []
     aim = source_of(request, Clause.ACCORDING_TO, target).subject.lower() if target else None
     for column, source in sources.items():
         if source.subject.lower() == aim:
@@ -55,6 +58,12 @@ def inputs_of(request: Request, target: Column | None) -> Inputs:
     if not kinds:
         raise request.refuse(
             f"There is no attribute to learn from{', besides the target' * bool(target)}.", Clause.RELATED_TO
+        )
+    if target and with_target:
+        class_value(request, target)
+        kinds[target], sources[target] = (
+            str(kind_of(target)),
+            replace(source_of(request, Clause.ACCORDING_TO, target), is_named=True),
         )
     options = {
         "attributes": [
@@ -94,21 +103,26 @@ def found_step(source: str, shape: Shape, class_type: str = "", weight: Column |
     """From a routine's lists of texts and of numbers to typed columns."""
     is_whole = weight is None or types.is_whole(weight.type)
     forms = {TEXT: "{}", CLASS: "try_cast({} AS {})", WHOLE: "{}::BIGINT", NUMBER: "{}"}
+    forms |= {FLAG: "{}::BOOLEAN", TEXTS: "{}::VARCHAR[]", COUNTS: "{}::BIGINT[]"}
     forms[COUNT] = forms[WHOLE if is_whole else NUMBER]
     columns, used = [], {"texts": 0, "numbers": 0}
     for column, kind in shape.items():
-        holder = "texts" if kind in (TEXT, CLASS) else "numbers"
+        holder = "texts" if kind in (TEXT, CLASS, TEXTS, COUNTS) else "numbers"
         used[holder] += 1
         columns.append(f"{forms[kind].format(f'{holder}[{used[holder]}]', class_type)} AS {name(column)}")
     return Sql("_found", f"SELECT _group, place AS _place, {listed(columns)} FROM {source}")
 
 
-def stored_steps(request: Request) -> Iterator[Sql]:
-    """One for each of the catalog's tables."""
+def refuse_shaping(request: Request) -> None:
     for clause in (Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY, Clause.LIMIT):
         if clause in request.find.clauses:
             message = f"{clause.value} would not change what the model does. Put it after APPLY or DESCRIBE MODEL."
             raise request.refuse(message, clause)
+
+
+def stored_steps(request: Request) -> Iterator[Sql]:
+    """One for each of the catalog's tables."""
+    refuse_shaping(request)
     each, columns = request.listed(Clause.FOR_EACH), "SELECT * EXCLUDE (_group) FROM _learnt_columns"
     for position, column in enumerate(each):
         texts = {"role": "group", "name": column.name, "source": source_of(request, Clause.FOR_EACH, column).sql}

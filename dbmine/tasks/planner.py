@@ -20,7 +20,9 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog)
     request = with_input(replace(request, given_catalog=catalog), schema)
     each = request.listed(Clause.FOR_EACH)
     used = [column for columns in request.columns.values() for column in columns]
-    rows = grouped_rows(input_query(request), len(schema), used, each, request.task.keeps_rows)
+    rows = grouped_rows(
+        input_query(request), len(schema), used, each, request.task.keeps_rows or request.task.is_numbered
+    )
     findings = request.task.plan(request)
     if request.is_stored and not findings.knowledge:
         raise StatementError(f"{request.task.name} cannot be a model, as it scores no rows.", request.find.position)
@@ -54,7 +56,7 @@ def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterato
         leading = listed(f"g.{column.sql} AS {name(column.name)}" for column in apart)
         yield Sql("_by_group", f"SELECT {leading}, f.* FROM {found} f JOIN {GROUPS} g USING (_group)")
         found = "_by_group"
-    analyzed = _analyzed(request)
+    analyzed = {} if findings.has_analysis else _analyzed(request)
     if computed := [f"{value} AS {name(column)}" for column, value in analyzed.items() if value]:
         yield Sql("_analyzed", f"SELECT *, {listed(computed)} FROM {found}")
         found = "_analyzed"

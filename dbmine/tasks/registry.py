@@ -4,14 +4,46 @@ from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.parser import misspelt_clause
 from dbmine.language.syntax import Verb, Word
 from dbmine.tasks.associations.declarations import CLOSED_ITEMSETS, ITEMSETS, MAXIMAL_ITEMSETS, RULES
+from dbmine.tasks.description.declarations import CHARACTERISTICS, COMPARISON, ICEBERG_CUBE
+from dbmine.tasks.hierarchies import SHOW_HIERARCHIES
 from dbmine.tasks.models.listing import DESCRIBE, SHOW
 from dbmine.tasks.models.scoring import APPLY, EVALUATE
 from dbmine.tasks.prediction.declarations import CLASSIFICATION, PREDICTION, REGRESSION
 from dbmine.tasks.rows.declarations import CLUSTERS, OUTLIERS
+from dbmine.tasks.survey.declarations import CORRELATIONS, PROFILE, RELEVANT_ATTRIBUTES
 from dbmine.tasks.task import Task
+from dbmine.tasks.transforms.declarations import BINS, COMPONENTS, IMPUTATION, SAMPLE, SCALING, WAVELETS
 
-TASKS = (RULES, ITEMSETS, CLOSED_ITEMSETS, MAXIMAL_ITEMSETS, CLASSIFICATION, REGRESSION, PREDICTION, CLUSTERS, OUTLIERS)
-MODEL_TASKS = {Verb.APPLY: APPLY, Verb.EVALUATE_MODEL: EVALUATE, Verb.DESCRIBE: DESCRIBE, Verb.SHOW: SHOW}
+TASKS = (
+    RULES,
+    ITEMSETS,
+    CLOSED_ITEMSETS,
+    MAXIMAL_ITEMSETS,
+    CLASSIFICATION,
+    REGRESSION,
+    PREDICTION,
+    CLUSTERS,
+    OUTLIERS,
+    PROFILE,
+    CORRELATIONS,
+    RELEVANT_ATTRIBUTES,
+    IMPUTATION,
+    SCALING,
+    BINS,
+    COMPONENTS,
+    WAVELETS,
+    SAMPLE,
+    CHARACTERISTICS,
+    COMPARISON,
+    ICEBERG_CUBE,
+)
+MODEL_TASKS = {
+    Verb.APPLY: APPLY,
+    Verb.EVALUATE_MODEL: EVALUATE,
+    Verb.DESCRIBE: DESCRIBE,
+    Verb.SHOW: SHOW,
+    Verb.SHOW_HIERARCHIES: SHOW_HIERARCHIES,
+}
 
 _BY_PHRASE = {phrase: task for task in TASKS for phrase in task.phrases}
 

@@ -13,7 +13,15 @@ from dbmine.tasks.settings import Setting, SettingValue, whole
 from dbmine.tasks.task import UNIVERSAL_CLAUSES, Request, Task
 
 # Clauses whose expressions are one column each of the input, after those of RELATED TO.
-_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY, Clause.OVER, Clause.PER, Clause.FOR_EACH)
+_COLUMN_CLAUSES = (
+    Clause.LABELED_BY,
+    Clause.ACCORDING_TO,
+    Clause.WEIGHTED_BY,
+    Clause.OVER,
+    Clause.PER,
+    Clause.FOR_EACH,
+    Clause.FOR,
+)
 _ONE_COLUMN_CLAUSES = (Clause.LABELED_BY, Clause.ACCORDING_TO, Clause.WEIGHTED_BY, Clause.OVER)
 _OWN, _OWN_END = "_dbmine_own_", "_dbmine_end_of_own"  # mark the columns that a result of rows keeps
 _TOP = Setting("TOP", whole(1), "")
@@ -30,17 +38,17 @@ def checked(find: Find) -> Request:
             )
     if Clause.FROM not in find.clauses and Clause.FROM not in task.lacks:
         raise StatementError("FIND needs a FROM clause, to say which rows to mine.", find.position + len(find.text))
-    for clause, expression in _single_columns(find):
+    for clause, expression in _single_columns(find, task):
         if expression.has_star:
             raise StatementError(f"{clause.value} needs its columns named one by one.", expression.position)
         if clause in _ONE_COLUMN_CLAUSES and expression is not find.listed(clause)[0]:
             raise StatementError(f"{clause.value} takes one expression.", expression.position)
-    if find.item_measures and (Clause.ANALYZE not in task.clauses or task.keeps_rows):
+    if find.item_measures and (Clause.ANALYZE not in task.clauses or task.keeps_rows or task.aggregates):
         first = find.item_measures[0]
         raise StatementError(f"{first.function}() is about items, and {task.name} has none.", first.value.position)
     _choice(find, Clause.DISPLAY_AS, task.displays, f"{task.name} has no display")
     known = [*task.columns, *task.measures]
-    for clause in (Clause.ANALYZE, Clause.TOP) if not task.takes_whole_rows and not task.displays else ():
+    for clause in (Clause.ANALYZE, Clause.TOP) if task.measures and not (task.displays or task.aggregates) else ():
         for measure in find.listed(clause):
             is_bare = (measure.names == (measure.text,) or measure.text.isdigit()) and measure.text.lower() not in known
             if is_bare and not any(
@@ -55,9 +63,9 @@ def checked(find: Find) -> Request:
 
 def input_query(request: Request) -> str:
     """The only SQL that reads the user's tables."""
-    find = request.find
+    find, task = request.find, request.task
     related = [expression.sql for expression in find.listed(Clause.RELATED_TO)] or ["*"]
-    others = [expression.sql for _, expression in _single_columns(find)]
+    others = [expression.sql for _, expression in _single_columns(find, task)]
     own = []
     if request.task.keeps_rows and find.grouping:
         keys = (
@@ -71,7 +79,7 @@ def input_query(request: Request) -> str:
 
 def with_input(request: Request, schema: Sequence[Column]) -> Request:
     """The request with the columns of its input query, shared out among the clauses."""
-    find, singles = request.find, _single_columns(request.find)
+    find, singles = request.find, _single_columns(request.find, request.task)
     schema = [replace(column, sql=f"c{index}") for index, column in enumerate(schema)]
     end = next((at for at, column in enumerate(schema) if column.name == _OWN_END), -1)
     own, schema = schema[: max(end, 0)], schema[end + 1 :]
@@ -94,9 +102,10 @@ def with_input(request: Request, schema: Sequence[Column]) -> Request:
     return replace(request, columns={Clause.RELATED_TO: tuple(related), **columns})
 
 
-def _single_columns(find: Find) -> list[tuple[Clause, Expression]]:
+def _single_columns(find: Find, task: Task) -> list[tuple[Clause, Expression]]:
     """The values of item measures go under SUCH THAT, wherever they stand."""
     columns = [(clause, expression) for clause in _COLUMN_CLAUSES for expression in find.listed(clause)]
+    columns += [(Clause.ANALYZE, each.call[1]) for each in find.listed(Clause.ANALYZE) if each.call and task.aggregates]
     return columns + [(Clause.SUCH_THAT, measure.value) for measure in find.item_measures]
 
 

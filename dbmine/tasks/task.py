@@ -113,6 +113,7 @@ class Findings:
     columns: tuple[str, ...] | None = None  # of this statement's result, if not all that the task declares
     ranking: tuple[str, ...] | None = None  # in place of the task's
     are_rows: bool = False  # it has the input's rows, which stay in their order and may have the columns of FOR EACH
+    has_analysis: bool = False  # the columns include those of ANALYZE
     has_top: bool = False  # the steps have applied TOP in their own way
     knowledge: str | None = None  # under CREATE MODEL, what the model is; None if there can be none
 
@@ -138,6 +139,9 @@ class Task:
     lacks: frozenset[Clause] = frozenset()  # universal clauses that it refuses
     takes_whole_rows: bool = False  # other clauses take no column from RELATED TO, and any column can be a measure
     keeps_rows: bool = False  # ROWS has a `_row` number, and the input's own columns are listed under FROM
+    is_numbered: bool = False  # ROWS has a `_row` number
+    aggregates: bool = False  # ANALYZE is about the input's rows: the arguments are listed under it
+    can_roll: bool = False  # ROLL UP and DRILL DOWN apply to it
     is_evaluable: bool = False  # it plans EVALUATE FIND too
 
     @property

@@ -27,6 +27,10 @@ def equal_depth(values: Array, counts: Array, bins: int, scale: Scale) -> Bins:
     """At most about `bins` bins for distinct, finite, ascending values that occur `counts` times."""
     gaps = _gaps(counts, bins)
     edges = sorted({scale.roundest(values[below].item(), values[above].item()) for below, above in gaps})
+    return labelled(values, edges, scale)
+
+
+def labelled(values: Array, edges: list[Position], scale: Scale) -> Bins:
     firsts = dict(
         zip(values.searchsorted(edges).tolist(), edges, strict=True)
     )  # one edge for each value that opens a bin

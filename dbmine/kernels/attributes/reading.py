@@ -10,17 +10,17 @@ import pyarrow.compute as pc
 
 from dbmine.errors import DataError
 from dbmine.kernels import arrow
+from dbmine.kernels.attributes.names import is_named_as_id
 from dbmine.kernels.attributes.scales import SCALES, Scale
 from dbmine.kernels.job import Array, Job
 
 MAX_CATEGORIES = 10  # an attribute with more distinct numbers or dates than this is binned
-_ID_ROWS = 50  # in a smaller table, values may all differ by chance
-_ID_NAME = re.compile(r"(?i:^id|[_ ]id)$|[a-z](Id|ID)$")
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
-_CODE = r"^(0\d+|-?\d{16,}(\.\d*)?)$"  # digits that name something, as a postcode or a card number does
-_MISSING = r"(?i:#?n[/.]?a\.?|nan|null|none|nil|missing|unknown|\\n|[?.]|-+|#[a-z/0]+[!?])"
+ID_ROWS = 50  # in a smaller table, values may all differ by chance
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
+CODE = r"^(0\d+|-?\d{16,}(\.\d*)?)$"  # digits that name something, as a postcode or a card number does
+MISSING = r"(?i:#?n[/.]?a\.?|nan|null|none|nil|missing|unknown|\\n|[?.]|-+|#[a-z/0]+[!?])"
 _GROUPED = r"\d{1,3}([,' \x{a0}\x{202f}]\d{3})+([,.]\d+)?|\d{1,3}(\.\d{3}){1,2}(,\d+)?|\d\d?(,\d\d)+,\d{3}(\.\d+)?"
-_DRESSED_NUMBER = rf"[-+(]?[$€£¥₩]? ?-?(\d+([,.]\d+)?|{_GROUPED}) ?[$€£¥₩%]?\)?"
+DRESSED_NUMBER = rf"[-+(]?[$€£¥₩]? ?-?(\d+([,.]\d+)?|{_GROUPED}) ?[$€£¥₩%]?\)?"
 _UNNAMED = re.compile(r"column\d+")
 _READ_BASKETS = (
     "For a file with a basket on each line, write FROM read_baskets('file'), with separator := ' ' if need be."
@@ -54,12 +54,15 @@ class Ordered:
 
     @property
     def is_id(self) -> bool:
-        """A running number; it may have gaps if its name says that it is an id."""
-        values = self.positions[self.known]
-        if self.scale is not SCALES["number"] or len(values) < _ID_ROWS:
-            return False
-        may_be = values.max().item() - values.min().item() + 1 == len(values) or _ID_NAME.search(self.name)
-        return bool(may_be and (values == np.floor(values)).all() and np.diff(np.sort(values)).all())
+        return self.scale is SCALES["number"] and is_running_number(self.name, self.positions[self.known])
+
+
+def is_running_number(name: str, values: Array) -> bool:
+    """It may have gaps if its name says that it is an id."""
+    if len(values) < ID_ROWS:
+        return False
+    may_be = values.max().item() - values.min().item() + 1 == len(values) or is_named_as_id(name)
+    return bool(may_be and (values == np.floor(values)).all() and np.diff(np.sort(values)).all())
 
 
 Attribute = Categories | Ordered
@@ -83,7 +86,7 @@ def read_attribute(
     if padded:
         merged, values = arrow.encode(pa.chunked_array([pc.utf8_trim_whitespace(values)]), job)
         codes = np.append(merged, -1)[codes]
-    all_differ = len(values) >= _ID_ROWS and len(values) == len(column) - column.null_count
+    all_differ = len(values) >= ID_ROWS and len(values) == len(column) - column.null_count
     categories = Categories(name, codes, values, is_id=all_differ and kind != "other")
     categories = replace(categories, padding="".join(sorted(filter(str.isspace, set("".join(padded))))))
     return _read_text(categories, kind == "text", as_categories) if kind in ("text", "digits") else categories
@@ -126,9 +129,9 @@ def _read_text(text: Categories, was_text: bool, as_categories: str) -> Attribut
     values = text.values
     if not len(_matching(values, r"\d")):
         return text if len(values) else Ordered(text.name, text.codes, text.codes >= 0, SCALES["flag"])
-    is_number = pc.match_substring_regex(values, _NUMBER)
+    is_number = pc.match_substring_regex(values, NUMBER)
     numbers, words = values.filter(is_number), _matching(values.filter(pc.invert(is_number)), ".")
-    if len(_matching(numbers, _CODE)) and (was_text or len(numbers) <= MAX_CATEGORIES):
+    if len(_matching(numbers, CODE)) and (was_text or len(numbers) <= MAX_CATEGORIES):
         return text
     if not len(words):
         positions, known = np.zeros(len(values) + 1), np.zeros(len(values) + 1, bool)  # the last is for code -1
@@ -139,7 +142,7 @@ def _read_text(text: Categories, was_text: bool, as_categories: str) -> Attribut
         if (positions == np.floor(positions)).all() and np.abs(positions).max() < 2**53:
             positions = positions.astype(np.int64)
         return Ordered(text.name, positions[text.codes], known[text.codes], SCALES["number"], was_text)
-    is_spoilt = len(_matching(words, f"^({_MISSING}|{_DRESSED_NUMBER})$")) == len(words)
+    is_spoilt = len(_matching(words, f"^({MISSING}|{DRESSED_NUMBER})$")) == len(words)
     if is_spoilt and len(numbers) + len(_matching(words, r"\d")) > MAX_CATEGORIES:
         raise DataError(
             f"{text.name} holds numbers but for values such as '{_example(words)}', "

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dbmine.kernels.job import Array
-from dbmine.models.forms.form import FOUND, LOGISTIC, Form, Scope, let, linked
+from dbmine.models.forms.form import FOUND, LOGISTIC, Form, Scope, linked
 from dbmine.models.forms.space import Space
+from dbmine.quoting import let
 
 
 @dataclass(frozen=True)

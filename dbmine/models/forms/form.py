@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
 from dbmine.models.attributes import Attribute
-from dbmine.quoting import literal
+from dbmine.quoting import let, list_text, literal
 
 FOUND = "_dbmine_found"  # a list of what a kernel has found for the row
 IDENTITY, LOGISTIC = range(2)  # links. With more than one output, the logistic one is softmax
@@ -41,8 +41,7 @@ class Scope:
         return self._named(f"[{text}]" if ends is None else f"[[{text}]]", kind)
 
     def words(self, texts: Sequence[str]) -> str:
-        escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in texts)
-        return self._named("[" + ",".join(f'"{text}"' for text in escaped) + "]", "VARCHAR[]")
+        return self._named(list_text(texts), "VARCHAR[]")
 
     def _named(self, text: str, type_name: str) -> str:
         name = f"_dbmine_array_{len(self.texts)}"
@@ -93,18 +92,6 @@ class Form(Stored):
 def number(value: float) -> str:
     text = repr(float(value))
     return f"'{text}'::DOUBLE" if "n" in text else text if "e" in text else f"{text}e0"
-
-
-def let(name: str, value: str, body: str) -> str:
-    """SQL that computes a value once and reads it by name. In the body, each mention of a column costs a copy."""
-    return f"list_transform([{value}], lambda {name}: {body})[1]"
-
-
-def total(terms: Sequence[str]) -> str:
-    """A sum that nests no deeper than it must: DuckDB stops at 1,000."""
-    if len(terms) <= 32:
-        return " + ".join(terms)
-    return f"({total(terms[: len(terms) // 2])}) + ({total(terms[len(terms) // 2 :])})"
 
 
 def linked(margin: str, outputs: int, link: int) -> str:

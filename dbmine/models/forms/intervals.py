@@ -8,9 +8,9 @@ import numpy as np
 
 from dbmine.kernels.job import Array
 from dbmine.models.attributes import Attribute, Choice, Condition, Stretch
-from dbmine.models.forms.form import LOGISTIC, Form, Scope, Stored, let, linked, number, row_of, total
+from dbmine.models.forms.form import LOGISTIC, Form, Scope, Stored, linked, number, row_of
 from dbmine.models.forms.trees import conditions_met
-from dbmine.quoting import listed
+from dbmine.quoting import let, listed, total
 
 
 @dataclass(frozen=True)

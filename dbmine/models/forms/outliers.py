@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dbmine.kernels.job import Array
-from dbmine.models.forms.form import FOUND, Form, Scope, Stored, let, number
+from dbmine.models.forms.form import FOUND, Form, Scope, Stored, number
 from dbmine.models.forms.space import Space
 from dbmine.models.forms.trees import Nodes
-from dbmine.quoting import listed
+from dbmine.quoting import let, listed
 
 KTH, AVERAGE, BEYOND, LOF, GRAPH = range(5)  # how a neighbourhood scores
 

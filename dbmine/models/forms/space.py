@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dbmine.kernels.job import Array
-from dbmine.models.forms.form import FOUND, Form, Scope, Stored, let, number
-from dbmine.quoting import listed
+from dbmine.models.forms.form import FOUND, Form, Scope, Stored, number
+from dbmine.quoting import let, listed
 
 
 @dataclass(frozen=True)

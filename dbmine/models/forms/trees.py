@@ -10,8 +10,8 @@ import numpy as np
 
 from dbmine.kernels.job import Array
 from dbmine.models.attributes import Attribute, Choice, Condition, Stretch, anything
-from dbmine.models.forms.form import Form, Scope, Stored, let, linked, number, row_of
-from dbmine.quoting import listed, literal
+from dbmine.models.forms.form import Form, Scope, Stored, linked, number, row_of
+from dbmine.quoting import let, listed, literal
 
 # The top of a tree is fastest as a CASE. Lower down, too few of a chunk's rows get to each node, and a walk is faster.
 _WHOLE_NODES, _WHOLE_DEPTH = 600, 50  # up to here, all of a tree is one CASE

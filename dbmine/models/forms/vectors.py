@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from dbmine.kernels.job import Array
-from dbmine.models.forms.form import LOGISTIC, Form, Scope, Stored, let, linked, number, total
-from dbmine.quoting import listed
+from dbmine.models.forms.form import LOGISTIC, Form, Scope, Stored, linked, number
+from dbmine.quoting import let, listed, total
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ _CLAUSES = {
     Clause.RELATED_TO: "the item, a list of items, or attributes; default: the other columns, less ids",
     Clause.PER: "rows with the same key make one basket; default: each row is one",
     Clause.LABELED_BY: "show each item by its commonest value of this",
+    Clause.USE_HIERARCHY: "adds the items' ancestors to the baskets",
     Clause.WEIGHTED_BY: "how many baskets each one stands for",
     Clause.ANALYZE: "adds measures as columns; total(price), average, lowest and highest are measures of the items",
 }
@@ -29,6 +30,11 @@ _SETTINGS = (
     Setting("bins", whole(2, 1000), "how many bins a number or a date gets", 4),
     Setting(
         "flags", FLAG, "whether a BOOLEAN or 0/1 attribute is one item, present where true; default: if all are such"
+    ),
+    Setting("level", whole(0), "under USE HIERARCHY, the one level to mine; 0 is the finest"),
+    Setting("across", FLAG, "under USE HIERARCHY, whether a set may mix levels", True),
+    Setting(
+        "reduction", POSITIVE_SHARE, "under USE HIERARCHY, each level has this share of the threshold of that above"
     ),
     Setting("max_results", whole(1, 10**9), "more results than this is an error", 10_000_000),
 )
@@ -50,6 +56,9 @@ RULES = Task(
         Setting("lift", NOT_NEGATIVE, "the least lift"),
         Setting("max_consequent", whole(1), "the most items in the consequent"),
         Setting("redundant", FLAG, "false drops a rule that is no more confident than a more general one", True),
+        Setting(
+            "ranges", FLAG, "true merges neighbouring bins of an antecedent into the widest range that holds", False
+        ),
         Setting("mirrors", FLAG, "false keeps the more confident of A => B and B => A", True),
         Setting(
             "significance", POSITIVE_SHARE, "keeps rules that pass Fisher's test at this level, Bonferroni-corrected"

@@ -44,7 +44,7 @@ def set_measures(request: Request) -> dict[str, SetMeasure]:
     return measures
 
 
-def baskets_of(request: Request, weight: Weight | None, needs_items: bool) -> Baskets:
+def baskets_of(request: Request, weight: Weight | None, needs_items: bool, rows: str) -> Baskets:
     related, per = request.listed(Clause.RELATED_TO), request.listed(Clause.PER)
     label, target = request.single(Clause.LABELED_BY), request.single(Clause.ACCORDING_TO)
     measures = request.find.item_measures
@@ -63,7 +63,15 @@ def baskets_of(request: Request, weight: Weight | None, needs_items: bool) -> Ba
             related,
             per,
             weight,
-            Reading(request.settings["bins"], request.settings["flags"], drop_ids, target, are_items),
+            Reading(
+                request.settings["bins"],
+                request.settings["flags"],
+                drop_ids,
+                target,
+                are_items,
+                bool(request.settings.get("ranges")),
+            ),
+            rows,
         )
     for setting in filter(request.is_given, ("bins", "flags")):
         raise request.refuse(f"{setting} applies to attributes, and {related[0].name} holds items.", setting)
@@ -80,4 +88,4 @@ def baskets_of(request: Request, weight: Weight | None, needs_items: bool) -> Ba
                 f"{value.column.name} must have one number for each item: a list if they are one.",
                 measure.value.position,
             )
-    return item_baskets(related[0], per, weight, label, values, needs_items)
+    return item_baskets(related[0], per, weight, label, values, needs_items, rows)

@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from dbmine.catalog.reading import RULES
 from dbmine.language.syntax import Clause
+from dbmine.prepare.groups import ROWS
 from dbmine.tasks.associations.apriori import apriori_steps
 from dbmine.tasks.associations.fpgrowth import fpgrowth_steps
 from dbmine.tasks.associations.inputs import baskets_of, set_measures, sides_of, weight_of
+from dbmine.tasks.associations.levels import EXTENDED, levels_of
 from dbmine.tasks.associations.pushdown import Part, SetMeasure, parts_of
+from dbmine.tasks.associations.ranges import range_constraints, widest_steps
 from dbmine.tasks.associations.results import result_steps
 from dbmine.tasks.associations.shapes import shares
 from dbmine.tasks.associations.stored import columns_step
@@ -20,26 +23,36 @@ _DEPTH = 50_000  # results that TOP looks through, with no threshold, for those 
 
 def plan_associations(kind: str, request: Request) -> Findings:
     """`kind` is 'rules', or the kind of itemset: 'frequent', 'closed' or 'maximal'."""
+    levels = levels_of(request, kind)
+    request = levels.request if levels else request
+    has_ranges = bool(request.settings.get("ranges"))
     weight, shape, measures = weight_of(request), shares(request), set_measures(request)
     parts = _parts(request, measures)
     limits = thresholds(request, kind, weight.unit if weight else 1)
     is_apriori = request.algorithm == "apriori"
-    if limits.is_open_ended and (is_apriori or request.settings.get("significance")):
-        what = "USING apriori" if is_apriori else "significance"
+    sifters = {"USING apriori": is_apriori, "USE HIERARCHY": levels, "ranges": has_ranges}
+    what = next(
+        (name for name, is_given in sifters.items() if is_given),
+        request.settings.get("significance") and "significance",
+    )
+    if limits.is_open_ended and what:
         raise request.refuse(f"With {what}, TOP needs a threshold too. Give support or count.", Clause.TOP)
     constraints = [each for share in shape for each in share.constraints()]
     constraints += [each for part in parts for each in part.constraints]
-    baskets = baskets_of(request, weight, needs_items=bool(constraints))
+    constraints += range_constraints(request) if has_ranges else []
+    baskets = baskets_of(request, weight, bool(constraints), EXTENDED if levels else ROWS)
     for part in parts:
         if part.threshold:
             name, bound = part.threshold
             limits = replace(limits, **{name: max(getattr(limits, name), bound)})
-    top, is_guess = _top(request, kind, limits, parts)
+    top, is_guess = (None, False) if what else _top(request, kind, limits, parts)
     if is_apriori:
         search = apriori_steps(kind == "rules", weight is not None, limits)
     else:
         search = fpgrowth_steps(kind, baskets, weight, limits, constraints, top, is_guess)
     result = result_steps(request, baskets, weight, shape, measures)
+    result += levels.sifting(kind == "rules", not limits.redundant) if levels else []
+    result += widest_steps(result[-1].name) if has_ranges else []
 
     remarks = [
         f"{'Pushed into the search' if part.constraints or part.threshold else 'Filtered afterwards'}: {part.text}"
@@ -52,7 +65,10 @@ def plan_associations(kind: str, request: Request) -> Findings:
     ties = ("len(antecedent) + len(consequent) ASC",) if kind == "rules" and ranks_by_support(request) else ()
     cut = "WHERE is_cut = 1" if kind == "rules" else f"GROUP BY _group HAVING count(*) >= {top}"
     cut_groups = f"SELECT _group FROM _mined_sets {cut}" if top and parts else None
-    steps, is_model = (*baskets.steps, *search, *result), request.is_stored and kind == "rules"
+    steps, is_model = (
+        (*(levels.extending() if levels else ()), *baskets.steps, *search, *result),
+        request.is_stored and kind == "rules",
+    )
     findings = Findings(steps, limits.notices, tuple(remarks), ties, cut_groups)
     return replace(findings, steps=(columns_step(request), *steps), knowledge=RULES) if is_model else findings
 
@@ -63,7 +79,8 @@ def _parts(request: Request, measures: Mapping[str, SetMeasure]) -> list[Part]:
         return []
 
     def may_prune(part: Part) -> bool:
-        if request.algorithm == "apriori" or request.settings.get("significance"):
+        is_sifted = request.settings.get("significance") or request.settings.get("ranges") or request.find.hierarchies
+        if request.algorithm == "apriori" or is_sifted:
             return False
         return request.settings.get("mirrors", True) or all(each.side == "itemset" for each in part.constraints)
 
@@ -75,10 +92,8 @@ def _parts(request: Request, measures: Mapping[str, SetMeasure]) -> list[Part]:
 
 def _top(request: Request, kind: str, limits: Thresholds, parts: list[Part]) -> tuple[int | None, bool]:
     """How many of the most frequent results the search must find, and whether that is only a guess."""
-    # Which itemsets are maximal depends on the threshold, and which rules are significant on how many there are.
-    if not request.top or not ranks_by_support(request) or kind == "maximal" or request.settings.get("significance"):
-        return None, False
-    if request.algorithm == "apriori":
+    # Which itemsets are maximal depends on the threshold.
+    if not request.top or not ranks_by_support(request) or kind == "maximal":
         return None, False
     if all(part.is_exact for part in parts):
         return request.top * (1 if request.settings.get("mirrors", True) else 2), False

@@ -11,6 +11,7 @@ from dbmine.tasks.task import Request
 _WAYS_OUT = {
     Clause.ACCORDING_TO: "To predict a class by rules, write FIND CLASSIFICATION … USING associative.",
     Clause.LABELED_BY: "Join the labels to what APPLY suggests.",
+    Clause.USE_HIERARCHY: "Mine the level that you want, by a join.",
     Clause.FOR_EACH: "Make a model for each group with WHERE.",
 }
 

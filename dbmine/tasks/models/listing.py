@@ -1,5 +1,6 @@
 """SHOW MODELS and DESCRIBE MODEL."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from dbmine.catalog.reading import Model
@@ -20,10 +21,14 @@ _HEADER = {
 }
 
 
+def rows_or_none(request: Request, place: Place, table: str, tables: Mapping[str, str]) -> str:
+    """One of the catalog's tables, which a database lacks until it first needs it."""
+    nothing = listed(f"NULL::{kind} AS {column}" for column, kind in map(str.split, tables[table].split(", ")))
+    return f"{place.schema}.{table}" if request.catalog.exists(place, table) else f"(SELECT {nothing} LIMIT 0)"
+
+
 def _plan_show(request: Request) -> Findings:
-    place = Place(request.catalog.current_database())
-    nothing = listed(f"NULL::{kind} AS {column}" for column, kind in map(str.split, TABLES["models"].split(", ")))
-    source = f"{place.schema}.models" if request.catalog.exists(place) else f"(SELECT {nothing} LIMIT 0)"
+    source = rows_or_none(request, Place(request.catalog.current_database()), "models", TABLES)
     return Findings((Sql("_found", f"SELECT * REPLACE (trained_at::TIMESTAMP(0) AS trained_at) FROM {source}"),))
 
 
@@ -71,7 +76,7 @@ def _drawing(request: Request, model: Model) -> str:
     from dbmine.models.forms.trees import Tree
     from dbmine.models.predictor import Predictor
 
-    predictor = None if model.is_rules else model.row_model
+    predictor = None if model.is_rules or model.is_transform else model.row_model
     if not isinstance(predictor, Predictor) or not all(isinstance(part.form, Tree) for part in predictor.parts):
         raise request.refuse(f"The model {model.place.model} is not a tree.", Clause.DISPLAY_AS)
     rows, shape = [], shape_named("tree", bool(predictor.classes))

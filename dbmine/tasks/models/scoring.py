@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from dbmine.catalog import suggestions
+from dbmine.catalog import suggestions, transforms
 from dbmine.catalog.reading import CLUSTERS, OUTLIERS, Model
 from dbmine.errors import did_you_mean
 from dbmine.language.syntax import Clause, Verb
 from dbmine.models.shapes import shape_named
 from dbmine.plan import Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import ROWS
+from dbmine.prepare.transforms import ADDED, DROPPED
 from dbmine.prepare.types import element_type
 from dbmine.prepare.values import NEW, OWN_PREFIX, TRIMMED, category_code, columns_read, new_column, scoring_value
 from dbmine.quoting import listed, literal, name
@@ -29,7 +30,9 @@ _NEW = "_new"
 
 def _plan_apply(request: Request) -> Findings:
     model, prefix, with_reasons = request.model, request.settings["prefix"] or "", request.settings["reasons"]
-    new = _new_rows(request, model, ("attribute", "group", "key", "item", "items"), {})
+    new = _new_rows(request, model, ("attribute", "group", "key", "item", "items", "output"), {})
+    if model.is_transform:
+        return _transformed(request, model, new)
     if model.is_rules:
         _refuse_other_shape(request, model)
         if request.find.listed(Clause.TOP):
@@ -55,8 +58,21 @@ def _plan_apply(request: Request) -> Findings:
     return Findings((new, *steps, found_rows), columns=tuple(columns), ranking=best)
 
 
+def _transformed(request: Request, model: Model, new: Sql) -> Findings:
+    if request.find.settings or (request.top and not request.find.listed(Clause.TOP)):
+        raise request.refuse("A transform is applied with no settings, and has no measure for TOP.", Clause.WITH)
+    kinds = {each["name"].lower(): each["kind"] for each in model.columns if each["role"] == "output"}
+    columns = [each.name for each in request.listed(Clause.RELATED_TO) if kinds.get(each.name.lower()) != DROPPED]
+    columns += [each["name"] for each in model.columns if each["role"] == "output" and each["kind"] == ADDED]
+    request.refuse_clash(columns, advice="Leave it out of the rows.")
+    found = Sql("_found", transforms.applied(model, _NEW, model.sources["result"]))
+    return Findings((new, found), columns=tuple(columns), ranking=())
+
+
 def _plan_evaluate(request: Request) -> Findings:
     model, knowledge = request.model, request.model.header.knowledge
+    if model.is_transform:
+        raise request.refuse(f"A model of {knowledge} predicts nothing that could be tested.", Clause.FROM)
     lacking = {Clause.ACCORDING_TO}
     if model.is_rules or knowledge in (CLUSTERS, OUTLIERS):
         lacking = {Clause.WEIGHTED_BY, Clause.DISPLAY_AS, *[Clause.FOR_EACH, Clause.ACCORDING_TO] * model.is_rules}

@@ -1,0 +1,151 @@
+"""The iceberg cube, by bottom-up computation (Beyer and Ramakrishnan 1999): a cell under the count is never parted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.kernels import arrow
+from dbmine.kernels.jit import kernel, unsigned
+from dbmine.kernels.job import Array, Job
+
+_FUNCTIONS = ("sum", "count", "min", "max")
+_SUM, _COUNT, _MIN, _MAX = range(4)
+_FIRST_ROOM = 2**14  # cells
+
+
+def cube(
+    rows: pa.Table,
+    job: Job,
+    names: Sequence[str],
+    functions: Sequence[str],
+    count: int,
+    support: Sequence[int],
+    max_results: int,
+) -> dict[str, pa.Table]:
+    """The rows have `row`, the dimensions and a value for each function. A cell has one of its rows, and a bit for each
+    dimension that it has a value of, the first being the highest.
+    """
+    job.keep(len(rows) * (8 * len(names) + 8 * len(functions) + 16 * job.threads), "Use fewer rows or dimensions")
+    dimensions = rows.columns[1 : len(names) + 1]
+    codes = np.array([arrow.encode(each, job, is_sorted=False)[0] for each in dimensions], np.uint32)
+    values = np.array([arrow.floats(each) for each in rows.columns[len(names) + 1 :][: len(functions)]]).reshape(
+        len(functions), len(rows)
+    )
+    if with_nulls := [name for name, each in zip(names, dimensions, strict=True) if each.null_count]:
+        job.notices.append(
+            f"NULL stands for all values, and is a value of {', '.join(with_nulls)} "
+            "too. ANALYZE grouping_id tells which."
+        )
+    order = np.argsort(-codes.max(axis=1, initial=0).astype(int), kind="stable")  # many values first, to prune early
+    codes, bits, kinds = (
+        codes[order],
+        1 << (len(names) - 1 - order),
+        np.array(list(map(_FUNCTIONS.index, functions)), int),
+    )
+    groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
+    most = min(max_results, int(job.free_memory // (100 + 16 * (len(names) + len(functions)))))
+    found = [(np.empty((0, 3), np.int64), np.empty((0, len(kinds))))]
+    sizes: list[int] = []
+    for own in arrow.group_rows(groups):
+        least = max(count, -(-len(own) * support[0] // support[1]))
+
+        def below(first: int, own: Array = own, least: int = least) -> tuple[Array, Array]:
+            room = _FIRST_ROOM
+            while True:
+                cells, totals = np.empty((room, 3), np.int64), np.empty((room, len(kinds)))
+                size = _cells(codes, bits, values, kinds, own.astype(np.uint32), first, least, cells, totals, job.stop)
+                if size < room or room > most:
+                    return cells[:size].copy(), totals[:size].copy()
+                room = min(16 * room, most + 1)
+
+        pieces = job.map(below, range(-1, len(names)), is_small=len(own) < 5000) if len(own) >= least else []
+        found, sizes = found + pieces, [*sizes, sum(len(cells) for cells, _ in pieces)]
+        if sum(sizes) > most:
+            limit = f"max_results ({max_results:,})" if most == max_results else "fit in DuckDB's memory_limit"
+            raise job.past_limit(f"There are more cells than {limit}", "Raise count, or use fewer dimensions")
+    cells, totals = map(np.concatenate, zip(*found, strict=True))
+    columns = {
+        "_group": arrow.wrap(np.arange(len(sizes), dtype=np.int32).repeat(sizes)),
+        "row": arrow.wrap(arrow.numbers(rows["row"], np.int64)[cells[:, 0]]),
+        "mask": arrow.wrap(cells[:, 1].copy()),
+        "size": arrow.wrap(cells[:, 2].copy()),
+        "totals": arrow.cut(arrow.wrap(totals.ravel(), ~np.isnan(totals.ravel())), np.full(len(totals), len(kinds))),
+    }
+    return {"cells": arrow.table(columns)}
+
+
+@kernel
+def _cells(
+    codes: Array,
+    bits: Array,
+    values: Array,
+    kinds: Array,
+    rows: Array,
+    first: int,
+    least: int,
+    cells: Array,
+    totals: Array,
+    stop: Array,
+) -> int:
+    """The cells whose first dimension is this one, or with -1 the cell of all rows, until `cells` is full."""
+    if first < 0:
+        _note(rows, 0, len(rows), 0, values, kinds, cells[0], totals[0])
+        return 1
+    spare, tallies, seen = np.empty_like(rows), np.zeros(codes.max() + 1, np.int64), np.empty(len(rows), np.uint32)
+    # A frame: its rows, its cell's mask, the dimension that sorts them, and where the next value's run begins.
+    stack, height, size = np.empty((len(codes) + 1, 5), np.int64), 1, 0
+    stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3], stack[0, 4] = 0, len(rows), 0, first - 1, len(rows)
+    while height and size < len(cells) and not stop[0]:
+        begin, end, mask, dimension, at = stack[height - 1]
+        if at == end:
+            if dimension + 1 == (len(codes) if height > 1 else first + 1):
+                height -= 1
+            else:
+                _gather(rows, begin, end, codes[dimension + 1], spare, tallies, seen)
+                stack[height - 1, 3], stack[height - 1, 4] = dimension + 1, begin
+            continue
+        after, own = at + 1, codes[dimension, rows[at]]
+        while after < end and codes[dimension, rows[unsigned(after)]] == own:
+            after += 1
+        stack[height - 1, 4] = after
+        if after - at >= least:
+            _note(rows, at, after, mask | bits[dimension], values, kinds, cells[size], totals[size])
+            stack[height, 0], stack[height, 1], stack[height, 2] = at, after, mask | bits[dimension]
+            stack[height, 3], stack[height, 4] = dimension, after
+            height, size = height + 1, size + 1
+    return size
+
+
+@kernel
+def _gather(rows: Array, begin: int, end: int, codes: Array, spare: Array, tallies: Array, seen: Array) -> None:
+    """Put rows of one code together, by counting. `tallies` is 0 before and after."""
+    different, start = 0, begin
+    for at in range(unsigned(begin), unsigned(end)):
+        spare[at] = rows[at]
+        seen[unsigned(different)] = code = codes[rows[at]]
+        different += tallies[code] == 0
+        tallies[code] += 1
+    for each in range(different):
+        tallies[seen[each]], start = start, start + tallies[seen[each]]
+    for at in range(unsigned(begin), unsigned(end)):
+        code = codes[spare[at]]
+        rows[unsigned(tallies[code])] = spare[at]
+        tallies[code] += 1
+    for each in range(different):
+        tallies[seen[each]] = 0
+
+
+@kernel
+def _note(
+    rows: Array, begin: int, end: int, mask: int, values: Array, kinds: Array, cell: Array, totals: Array
+) -> None:
+    cell[0], cell[1], cell[2] = rows[begin], mask, end - begin
+    for function, kind in enumerate(kinds):
+        total, count, least, most = 0.0, 0, np.inf, -np.inf
+        for at in range(unsigned(begin), unsigned(end)):
+            value = values[function, rows[at]]
+            if value == value:
+                total, count, least, most = total + value, count + 1, min(least, value), max(most, value)
+        own = total if kind == _SUM else least if kind == _MIN else most
+        totals[function] = count if kind == _COUNT else own if count else np.nan

@@ -1,0 +1,197 @@
+"""How two attributes go together, and how much each tells of a class."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from dbmine.kernels.job import Array, Job
+from dbmine.kernels.learning.cases import Cases, is_missing
+
+OF_NUMBERS = ("pearson", "spearman", "kendall", "covariance")
+
+
+class Dependence(NamedTuple):
+    measure: str
+    value: float
+    statistic: float  # t, chi-square or F
+    p_value: float
+    count_: int
+
+
+def dependences(
+    cases: Cases, pairs: Sequence[tuple[int, int]], method: str, job: Job
+) -> Iterator[tuple[int, int, Dependence]]:
+    """Of each pair that the method suits, over the rows that have both values."""
+    columns, numbers = cases.columns, [at for at, levels in enumerate(cases.levels) if not levels]
+    linear = (
+        _Products(cases, numbers, method)
+        if method in ("auto", "pearson", "spearman", "covariance") and numbers
+        else None
+    )
+
+    def of_pair(pair: tuple[int, int]) -> Dependence | None:
+        one, other = sorted(pair, key=lambda at: not cases.levels[at])
+        categories = bool(cases.levels[one]) + bool(cases.levels[other])
+        if method not in ("auto", *(OF_NUMBERS, ("correlation_ratio",), ("chi_square",))[categories]):
+            return None
+        known = ~(is_missing(columns[one]) | is_missing(columns[other]))
+        own, its = columns[one][known], columns[other][known]
+        if categories:
+            return cramers_v(contingency(own, its)) if categories == 2 else _correlation_ratio(own, its)
+        return (
+            _kendall(own, its)
+            if method == "kendall"
+            else _Products(Cases([own, its], (), own, 0), [0, 1], method).of(0, 1)
+        )
+
+    is_quick = [bool(linear and linear.has(*pair)) for pair in pairs]
+    others = iter(
+        job.map(of_pair, (pair for pair, flag in zip(pairs, is_quick, strict=True) if not flag), 1, len(cases) < 20_000)
+    )
+    for pair, flag in zip(pairs, is_quick, strict=True):
+        if found := (linear.of(*pair) if linear and flag else next(others)):
+            yield *pair, found
+
+
+class _Products:
+    """Pearson's correlations, or covariances, of all pairs of numbers at once. Spearman's are those of ranks."""
+
+    def __init__(self, cases: Cases, numbers: Sequence[int], method: str) -> None:
+        self.measure, self.places = (
+            "pearson" if method == "auto" else method,
+            {at: place for place, at in enumerate(numbers)},
+        )
+        values = np.array([_ranks(cases.columns[at]) if method == "spearman" else cases.columns[at] for at in numbers])
+        known = ~np.isnan(values)
+        self.is_whole = known.all(axis=1).tolist()
+        with np.errstate(all="ignore"):
+            values -= np.array(
+                [np.median(each[own][:999]) if own.any() else 0 for each, own in zip(values, known, strict=True)]
+            )[:, None]
+            values[~known] = 0
+            units = np.abs(values).max(axis=1, initial=1e-300)
+            values /= units[:, None]
+            flags = np.ones((1, len(cases))) if known.all() else known * 1.0
+            counts, sums, squares = np.broadcast_arrays(
+                flags @ flags.T, values @ flags.T, (values * values) @ flags.T, np.eye(len(values))
+            )[:3]
+            products, spreads = values @ values.T - sums * sums.T / counts, squares - sums**2 / counts
+            r = np.where(
+                (spreads > 1e-14 * squares) & (spreads > 1e-14 * squares).T,
+                products / np.sqrt(spreads * spreads.T),
+                np.nan,
+            ).clip(-1, 1)
+            t = r * np.sqrt((counts - 2) / (1 - r * r))
+            value = products / (counts - 1) * units * units[:, None] if method == "covariance" else r
+        self.found: list[Any] = np.stack([value, t, 2 * special.stdtr(counts - 2, -np.abs(t)), counts], axis=2).tolist()
+
+    def has(self, one: int, other: int) -> bool:
+        """Ranks hold only among the rows that they were given in."""
+        if one not in self.places or other not in self.places:
+            return False
+        return self.measure != "spearman" or bool(self.is_whole[self.places[one]] and self.is_whole[self.places[other]])
+
+    def of(self, one: int, other: int) -> Dependence:
+        return Dependence(self.measure, *self.found[self.places[one]][self.places[other]])
+
+
+def _ranks(column: Array) -> Array:
+    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return np.where(np.isnan(column), np.nan, (counts.cumsum() - counts / 2)[places])
+
+
+def _kendall(one: Array, other: Array) -> Dependence:
+    from scipy.stats import kendalltau
+
+    tau, p_value = kendalltau(one, other) if len(one) > 1 else (math.nan, math.nan)
+    return Dependence("kendall", tau, math.nan, p_value, len(one))
+
+
+def contingency(one: Array, other: Array) -> Array:
+    """Of two columns of codes from 0, with no empty row or column."""
+    width = int(other.max(initial=0)) + 1
+    counts = np.bincount(one.astype(np.int64) * width + other, minlength=(int(one.max(initial=0)) + 1) * width).reshape(
+        -1, width
+    )
+    return np.asarray(counts[counts.any(axis=1)][:, counts.any(axis=0)])
+
+
+def cramers_v(counts: Array) -> Dependence:
+    total, freedom = int(counts.sum()), (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    if not total or not freedom:
+        return Dependence("cramers_v", math.nan, math.nan, math.nan, total)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / total)
+    chi_square = ((counts - expected) ** 2 / expected).sum()
+    return Dependence(
+        "cramers_v",
+        math.sqrt(chi_square / total / (min(counts.shape) - 1)),
+        chi_square,
+        special.chdtrc(freedom, chi_square),
+        total,
+    )
+
+
+def _correlation_ratio(codes: Array, values: Array) -> Dependence:
+    sizes = np.bincount(codes)
+    groups = int(np.count_nonzero(sizes))
+    if groups < 2 or values.min() == values.max():
+        return Dependence("correlation_ratio", math.nan, math.nan, math.nan, len(codes))
+    values = (values - values.mean()) / np.ptp(values)
+    share = min((np.bincount(codes, values) ** 2 / np.maximum(sizes, 1)).sum() / (values * values).sum(), np.float64(1))
+    with np.errstate(all="ignore"):
+        f = share / (1 - share) * (len(codes) - groups) / (groups - 1)
+    return Dependence(
+        "correlation_ratio", math.sqrt(share), f, special.fdtrc(groups - 1, len(codes) - groups, f), len(codes)
+    )
+
+
+def information(counts: Array) -> tuple[float, float]:
+    """What a table's rows tell of its columns, in bits; and that as a share of the rows' own entropy."""
+    rows, columns, both = (
+        special.entr(each / counts.sum()).sum() / math.log(2)
+        for each in (counts.sum(axis=1), counts.sum(axis=0), counts)
+    )
+    gain = max(rows + columns - both, 0.0)
+    return gain, gain / rows if rows else 0.0
+
+
+def selected(codes: Sequence[Array], target: Array, is_forward: bool, job: Job) -> tuple[list[int], int]:
+    """All attributes, the most needed first, and how many of them are kept.
+
+    One is added, or removed, for as long as that lowers naive Bayes's log loss on each row when that row is left out.
+    An attribute must earn the log of the number of attributes, and one more, in nats.
+    """
+    classes, rows = target.max() + 1, np.arange(len(target))
+    own = np.eye(classes)[target]
+    sizes = own.sum(axis=0) - own
+    job.need(8 * own.size * (len(codes) + 4), "Use fewer rows or attributes")
+    logs = []
+    for column in codes:
+        counts = np.bincount(column * np.int64(classes) + target, minlength=(column.max() + 1) * classes).reshape(
+            -1, classes
+        )
+        logs.append(np.log((counts[column] - own + 1) / (sizes + np.count_nonzero(counts.any(axis=1)))))
+
+    def loss(margins: Array) -> float:
+        job.check()
+        return float(
+            (
+                np.log(np.exp(margins - margins.max(axis=1)[:, None]).sum(axis=1))
+                + margins.max(axis=1)
+                - margins[rows, target]
+            ).sum()
+        )
+
+    sign, price = 1 if is_forward else -1, math.log(len(codes)) + 1
+    margins, left, moved = np.log(sizes + 1) + (0 if is_forward else sum(logs)), list(range(len(codes))), []
+    while left:
+        losses = {at: round(loss(margins + sign * logs[at]), 6) for at in left}
+        left.sort(key=lambda at: (losses[at], sign * at))
+        if losses[left[0]] + sign * price >= loss(margins):
+            break
+        margins = margins + sign * logs[left[0]]
+        moved.append(left.pop(0))
+    return (moved + left, len(moved)) if is_forward else ((moved + left)[::-1], len(left))

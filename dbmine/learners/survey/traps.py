@@ -1,0 +1,144 @@
+"""The warnings of a profile."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbmine.errors import counted
+from dbmine.kernels import arrow
+from dbmine.kernels.attributes.reading import CODE, DRESSED_NUMBER, ID_ROWS, MISSING, NUMBER, is_running_number
+from dbmine.kernels.job import Array, Job
+from dbmine.learners.survey.profile import Tally
+
+_MOST = 0.9  # of a column's values
+_LOOKED_AT = 100_000  # different texts
+_TWIN_ROWS = 2000
+_STAND_INS = {-1, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(2, 10))}
+_STAND_IN_DAYS = (
+    "0001-01-01",
+    "1753-01-01",
+    "1899-12-30",
+    "1899-12-31",
+    "1900-01-01",
+    "1970-01-01",
+    "2099-12-31",
+    "9999-12-31",
+)
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d?[ "
+    rf"-]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+)
+_DATE = rf"^({_DAY})([ T]\d\d?:\d\d.*)?$"
+
+
+def warnings_of(tally: Tally) -> Iterator[str]:
+    total = int(tally.counts.sum())
+    if tally.nans:
+        yield f"NaN, counted as NULL, in {counted(tally.nans, 'row')}"
+    if not total:
+        yield "empty"
+    elif len(tally.counts) == 1 and total > 1 and not tally.nulls:
+        yield "constant"
+    elif len(tally.counts) == total and _is_id(tally):
+        yield "an id"
+    if total and tally.attribute.kind != "flag":
+        yield from _of_text(tally) if tally.is_text else _of_numbers(tally)
+
+
+def _is_id(tally: Tally) -> bool:
+    if tally.is_text:
+        return len(tally.counts) >= ID_ROWS
+    return tally.attribute.kind == "number" and is_running_number(tally.attribute.name, tally.values)
+
+
+def _of_numbers(tally: Tally) -> Iterator[str]:
+    """A stand-in for a missing value is at one end, and stands apart from the rest."""
+    values, counts = tally.values, tally.counts
+    for end, beside in ((0, 1), (-1, -2)) if len(values) > 2 else ():
+        gap, rest = (
+            abs(float(values[end]) - float(values[beside])),
+            abs(float(values[-1 - end]) - float(values[beside])),
+        )
+        if tally.attribute.kind == "number":
+            is_apart = counts[end] > 3 * counts[beside] and len(values) > 10 if values[end] == -1 else gap > rest / 2
+            is_stand_in = values[end] in _STAND_INS and is_apart and (values[end] != -1 or values[beside] >= 0)
+        else:
+            is_stand_in = tally.text(end).startswith(_STAND_IN_DAYS) and gap > 366 * tally.attribute.unit
+        if is_stand_in or np.isinf(values[end]):
+            yield f"{tally.text(end)} may stand for missing, in {counted(int(counts[end]), 'row')}"
+
+
+def _of_text(tally: Tally) -> Iterator[str]:
+    commonest = np.argsort(-tally.counts, kind="stable")[:_LOOKED_AT]
+    raw, counts = tally.values.take(arrow.wrap(commonest)), tally.counts[commonest]
+    values = pc.utf8_trim_whitespace(raw)
+
+    def matching(pattern: str) -> Array:
+        return arrow.truths(pc.match_substring_regex(values, pattern))
+
+    is_missing = matching(f"^({MISSING})?$")
+    # None is often an answer. It is suspect only in capitals among words that are not, or among numbers or dates.
+    is_answer = matching("^([Nn]one|[Nn]il)$") | (
+        matching("^(NONE|NIL|NA)$") & (counts @ matching("[a-z]") < counts.sum() / 2)
+    )
+    others = counts @ ~is_missing
+    are_numbers = counts @ matching(f"{NUMBER}|^({DRESSED_NUMBER})$") > _MOST * others and not matching(CODE).any()
+    are_dates = counts @ matching(_DATE) > _MOST * others
+    for at in sorted(
+        np.flatnonzero(is_missing & (are_numbers | are_dates | ~is_answer)), key=lambda at: raw[int(at)].as_py()
+    ):
+        yield f"'{raw[int(at)].as_py()}' may stand for missing, in {counted(int(counts[at]), 'row')}"
+    if tally.attribute.kind == "text" and (are_numbers or are_dates):
+        yield f"{'dates' if are_dates else 'numbers'} stored as text"
+    plain = arrow.view(pc.utf8_lower(pc.replace_substring_regex(values, r"\s+", " ")).dictionary_encode().indices)
+    spellings = np.bincount(plain[~is_missing], minlength=len(plain))
+    if len(varied := np.flatnonzero(spellings > 1)):
+        first, second = min(
+            sorted(raw.take(arrow.wrap(np.flatnonzero(plain == each))).to_pylist())[:2] for each in varied[:50]
+        )
+        yield f"categories that differ only in case or spaces, such as '{first}' and '{second}'"
+
+
+def twins(columns: Sequence[pa.ChunkedArray], sizes: Sequence[int], job: Job) -> dict[int, int]:
+    """For each column that says the same as another, that one. `sizes` has how many different values each has.
+
+    Columns of few values must pair off one to one; others must be equal.
+    """
+    alike: dict[tuple[int, bytes], list[int]] = {}
+    for at, (column, size) in enumerate(zip(columns, sizes, strict=True)):
+        if size > 1:
+            alike.setdefault((size, _pattern(column[:_TWIN_ROWS]).tobytes()), []).append(at)
+    found = {}
+    for (size, _), own in alike.items():
+        firsts: list[int] = []
+        for at in own:
+            job.check()
+            are_few = len(columns[at]) >= max(5 * size, 20)
+            same = (
+                first
+                for first in firsts
+                if (
+                    np.array_equal(_pattern(columns[at]), _pattern(columns[first]))
+                    if are_few
+                    else columns[at][:100].equals(columns[first][:100]) and columns[at].equals(columns[first])
+                )
+            )
+            if (first := next(same, None)) is None:
+                firsts.append(at)
+            else:
+                found[at] = first
+                found.setdefault(first, at)
+    return found
+
+
+def _pattern(column: pa.ChunkedArray) -> Array:
+    """Each value's number, in the order in which they first come."""
+    chunks = (
+        (column.cast(pa.string()) if pa.types.is_string_view(column.type) else column)
+        .dictionary_encode("encode")
+        .chunks
+    )
+    return arrow.joined([arrow.view(chunk.indices) for chunk in chunks], np.int32)

@@ -1,0 +1,1 @@
+"""What transforms learn from the rows."""

@@ -1,0 +1,94 @@
+"""Bins for each number: their edges and labels, and as a matrix their means, least values and greatest."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from dbmine.kernels.attributes.bins import Bins, equal_depth, labelled
+from dbmine.kernels.job import Array
+from dbmine.kernels.learning.cases import Cases
+from dbmine.learners.lesson import Lesson
+from dbmine.learners.transforms.fits import Classes, Fit
+from dbmine.models.attributes import Attribute
+
+_CELLS = 1000  # that clustering chooses its edges among
+
+
+def fit_bins(cases: Cases, method: str, classes: Classes, lesson: Lesson) -> list[Fit]:
+    wanted, fits, fewer = lesson.setting("bins", 4), [], []
+    for column, attribute in zip(cases.columns, lesson.attributes, strict=True):
+        values, counts = np.unique(column[~np.isnan(column)] + 0.0, return_counts=True)
+        if not len(values):
+            fits.append(Fit())
+            continue
+        if attribute.kind != "number":
+            values = values.astype(np.int64)
+        if method == "equal_depth":
+            bins = equal_depth(values, counts, wanted, attribute.scale)
+        elif method == "equal_width":
+            bins = _equal_width(values[0].item(), values[-1].item(), wanted, attribute)
+        else:
+            edges = (
+                _by_clustering(values, counts, wanted, attribute)
+                if method == "clustering"
+                else _by_entropy(column, classes, attribute, lesson)
+            )
+            bins = labelled(values, [type(values[0].item())(edge) for edge in edges], attribute.scale)
+        fewer += [attribute.name] * (len(bins.labels) < wanted and method != "entropy")
+        ends = np.array([0, *values.searchsorted(bins.edges), len(values)])
+        sizes, sums = (
+            np.diff(np.append(0, each.cumsum())[ends]) for each in (counts, counts * (values - values[0]).astype(float))
+        )
+        bounds = values[np.minimum(ends[:-1], len(values) - 1)], values[np.maximum(ends[1:] - 1, 0)]
+        matrix = np.where(sizes > 0, [values[0] + sums / np.maximum(sizes, 1), *bounds], np.nan)
+        fits.append(Fit(np.array(bins.edges, float), bins.labels, matrix))
+    if fewer:
+        lesson.notices.append(f"Fewer than {wanted} bins, as equal values are never parted, for: {', '.join(fewer)}.")
+    return fits
+
+
+def _equal_width(least: float, most: float, bins: int, attribute: Attribute) -> Bins:
+    """Edges lose the last digits of their arithmetic, so that 0.3 is on the edge 0.3."""
+    if least == most:
+        return Bins([], [attribute.scale.edge_text(least)])
+    digits = 12 - int(np.log10(most - least))
+    edges = sorted({type(least)(round(least + (most - least) * part / bins, digits)) for part in range(1, bins)})
+    texts = list(map(attribute.scale.edge_text, [least, *edges, most]))
+    labels = [f"[{low}, {high})" for low, high in pairwise(texts)]
+    return Bins(edges, [*labels[:-1], labels[-1][:-1] + "]"])
+
+
+def _by_clustering(values: Array, counts: Array, bins: int, attribute: Attribute) -> list[float]:
+    """The k-means of one dimension, by dynamic programming (Wang and Song 2011). It is exact up to 1,000 values."""
+    firsts = np.arange(len(values))
+    if len(values) > _CELLS:  # the widest gaps, and even steps between them
+        widest = 1 + np.argsort(-np.diff(values), kind="stable")[: _CELLS // 4]
+        firsts = np.union1d(widest, np.linspace(0, len(values) - 1, 3 * _CELLS // 4).astype(int))
+    centred = (values - values[len(values) // 2]) / float(values[-1] - values[0] or 1)
+    sizes, sums = (np.append(0, np.add.reduceat(each, firsts).cumsum()) for each in (counts, counts * centred))
+    with np.errstate(all="ignore"):  # [begin, end]: what a bin of those cells explains
+        gains = np.where(sizes > sizes[:, None], (sums - sums[:, None]) ** 2 / (sizes - sizes[:, None]), -np.inf)
+    best, choices = gains[0], []
+    for _ in range(min(bins, len(firsts)) - 1):
+        choices.append((best[:, None] + gains).argmax(axis=0))
+        best = (best[:, None] + gains).max(axis=0)
+    end, edges = len(firsts), []
+    for choice in reversed(choices):
+        end = choice[end]
+        edges.append(attribute.between(float(values[firsts[end] - 1]), float(values[firsts[end]])))
+    return edges[::-1]
+
+
+def _by_entropy(column: Array, classes: Classes, attribute: Attribute, lesson: Lesson) -> list[float]:
+    from dbmine.learners.intervals import itemized
+
+    assert classes.codes is not None
+    rows = np.flatnonzero(classes.codes >= 0)
+    if len(classes.labels) < 2 or not len(rows):
+        return []
+    cases = Cases([column[rows]], [0], classes.codes[rows], len(classes.labels))
+    edges: list[float] = (
+        itemized(cases, replace(lesson, attributes=[attribute], settings={}), 4096).items.lows[1:].tolist()
+    )
+    return edges

@@ -1,0 +1,94 @@
+"""Fits a transform to each group. A function gives a Fit for each attribute."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.kernels import arrow
+from dbmine.kernels.job import Array, Job
+from dbmine.kernels.learning.cases import Cases
+from dbmine.learners.encoding import standard_of
+from dbmine.learners.lesson import Lesson
+from dbmine.learners.attributes import MISSING
+from dbmine.learners.transforms.bins import fit_bins
+from dbmine.learners.transforms.fits import Classes, Fit
+from dbmine.learners.transforms.imputation import fit_imputation
+from dbmine.learners.unlabelled import Outputs, Unlabelled
+
+
+def fit(rows: pa.Table, job: Job, transform: str, method: str, **reading: Any) -> Outputs:
+    """An attribute that is left out, as an id is, gets an empty Fit. One more Fit, at the end, has the classes."""
+    is_filling = transform == "imputation"
+    table = Unlabelled.read(rows, job, may_keep_none=True, refuses_infinity=not is_filling, **reading)
+    job.notices[:] = [each for each in job.notices if not (is_filling and each.startswith(MISSING))]
+    names, kept = [each[1] for each in reading["attributes"]], [each.name for each in table.lesson.attributes]
+
+    def of_group(own: Array | None) -> list[Fit]:
+        classes = Classes(table.truths_of(own), table.labels)
+        fits = (
+            dict(zip(kept, _FITS[transform](table.cases_of(own), method, classes, table.lesson), strict=True))
+            if kept
+            else {}
+        )
+        return [*(fits.get(name, Fit()) for name in names), Fit(texts=table.labels)]
+
+    found = table.by_group(of_group)
+    fits = [each for own in found.values() for each in own]
+    matrix = _lists([row for each in fits for row in each.matrix])
+    columns = {
+        "_group": arrow.wrap(np.fromiter(found, np.int32).repeat(len(names) + 1)),
+        "position": arrow.wrap(np.tile(np.arange(1, len(names) + 2, dtype=np.int32), len(found))),
+        "numbers": _lists([each.numbers for each in fits]),
+        "texts": arrow.cut(
+            arrow.texts([text for each in fits for text in each.texts]), [len(each.texts) for each in fits]
+        ),
+        "matrix": arrow.cut(matrix, [len(each.matrix) for each in fits]),
+    }
+    return {"fit": arrow.table(columns)}
+
+
+def _lists(rows: Sequence[Sequence[float] | Array]) -> pa.Array:
+    flat = np.concatenate([np.empty(0), *map(np.asarray, rows)])
+    return arrow.cut(arrow.wrap(flat, ~np.isnan(flat)), list(map(len, rows)))
+
+
+def fit_scaling(cases: Cases, method: str, _classes: Classes, _lesson: Lesson) -> list[Fit]:
+    """A centre and a scale. What never varies becomes 0."""
+
+    def of(column: Array) -> tuple[float, float]:
+        known = column[~np.isnan(column)]
+        if not len(known):
+            return 0, 1
+        if method == "decimal":
+            largest = float(np.abs(known).max())
+            return 0, 10.0 ** (int(f"{largest:.17e}".partition("e")[2]) + 1) if largest else 1
+        if method == "minmax":
+            return known.min(), np.ptp(known) or 1
+        return standard_of(known, None)[0] or (known[0], 1)
+
+    return [Fit(of(column)) for column in cases.columns]
+
+
+def fit_components(cases: Cases, _method: str, classes: Classes, lesson: Lesson) -> list[Fit]:
+    """A centre, a scale and the loadings; and as a matrix, the components' variances and their shares of all."""
+    standards = np.array([each.numbers for each in fit_scaling(cases, "zscore", classes, lesson)])
+    standards[:, 1] = 1 if lesson.settings["scaling"] == "none" else standards[:, 1]
+    points = np.nan_to_num((np.array(cases.columns) - standards[:, :1]) / standards[:, 1:])
+    variances, axes = np.linalg.eigh(points @ points.T / max(len(cases) - 1, 1))
+    missing = max(lesson.settings["k"] - len(axes), 0)
+    variances = np.pad(np.maximum(variances[::-1], 0), (0, missing))
+    axes = np.pad(axes[:, ::-1], ((0, 0), (0, missing)))[:, : lesson.settings["k"]]
+    axes *= np.sign(axes[np.abs(axes).round(9).argmax(axis=0), np.arange(axes.shape[1])])
+    shares = [variances[: axes.shape[1]], variances[: axes.shape[1]] / (variances.sum() or math.nan)]
+    return [Fit([*standard, *loadings], matrix=shares) for standard, loadings in zip(standards, axes, strict=True)]
+
+
+_FITS: Mapping[str, Callable[[Cases, str, Classes, Lesson], list[Fit]]] = {
+    "scaling": fit_scaling,
+    "components": fit_components,
+    "bins": fit_bins,
+    "imputation": fit_imputation,
+}

@@ -1,0 +1,1 @@
+"""Describing classes of rows in general terms, and cubes."""

@@ -1,0 +1,98 @@
+"""Each attribute's ladder of ever more general values: from a stored hierarchy, the calendar, or ranges of numbers.
+
+The rows are grouped once, by a base value that is as general as the attribute is sure to become. A ladder is a list of
+texts made from that. Above its last rung an attribute is left out.
+"""
+
+from dataclasses import dataclass
+
+from dbmine.catalog.hierarchies import Hierarchy
+from dbmine.kernels.attributes.names import is_named_as_id
+from dbmine.plan import Column
+from dbmine.prepare import types
+from dbmine.quoting import let, listed
+
+_WIDER = 4  # rungs of ranges above the first that fits the threshold
+
+
+@dataclass(frozen=True)
+class Ladder:
+    surveys: dict[str, str]  # aggregates over all rows that the others read, by name
+    base: str  # over a row, with `few`: whether the first rows have no more values than the threshold
+    rungs: str  # over the base, as the column
+    join: str = ""  # that the rungs read
+    too_fine: str = "0"  # how many of the lowest rungs have too many values, though the cells may not show it
+
+
+def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drills: int) -> Ladder:
+    """`drills` is how many rungs below the fitting one are wanted."""
+    own, few = column.sql, f"few_{column.sql}"
+    if hierarchy:
+        members, levels = f"members_{own}", len(hierarchy.levels)
+        rungs = (
+            f"[{own}::VARCHAR] || coalesce({members}.path, list_resize([]::VARCHAR[], {levels - 1}, {own}::VARCHAR))"
+        )
+        return Ladder({}, own, rungs, f"LEFT JOIN ({hierarchy.members}) {members} ON {hierarchy.match(own, members)}")
+    if types.is_moment(column.type):
+        year, is_whole = f"year({own})", f"{few} OR {drills > 0}".lower()
+        units = [
+            f"{own}::VARCHAR",
+            f"strftime({own}, '%Y-%m')",
+            f"{year} || '-Q' || quarter({own})",
+            f"{year}::VARCHAR",
+            f"{year} // 10 * 10 || 's'",
+        ]
+        base = f"CASE WHEN {is_whole} THEN {own}::DATE ELSE date_trunc('month', {own})::DATE END"
+        return Ladder(
+            {},
+            base,
+            f"[{listed(f'coalesce({each}, {units[0]})' for each in units)}]",
+            too_fine=f"(NOT ({is_whole}))::INTEGER",
+        )
+    if types.is_number(column.type) and not is_named_as_id(column.name):
+        return _ranges(column, threshold, drills)
+    return Ladder(
+        {},
+        own if drills else f"CASE WHEN {few} THEN {own} END",
+        f"[{own}::VARCHAR]",
+        too_fine="0" if drills else f"(NOT {few})::INTEGER",
+    )
+
+
+def _ranges(column: Column, threshold: int, drills: int) -> Ladder:
+    """The first width that fits is 1, 2 or 5 times a power of ten.
+
+    Each range must lie in one of the next, so the other widths go 1, 2, 10, 20 or else 1, 5, 10, 50. Step 0 is 1.
+    """
+    own, few = column.sql, f"few_{column.sql}"
+    number = f"{own}::DOUBLE"
+    finite = f" FILTER (isfinite({own}))" * types.is_float(column.type)
+    low, high = (f"({function}({own}){finite})::DOUBLE" for function in ("min", "max"))
+    least = 0 if types.is_whole(column.type) else -600
+    power = f"greatest(floor(log10(greatest(_high - _low, 1e-290) / {threshold}))::BIGINT, {least // 2})"
+    scales = f"{{'step': 2 * ({power} + _turn // 3) + sign(_turn % 3), 'odd': [2, 2, 5][1 + _turn % 3]}}"
+    width = _width("_scale", "_scale.step")
+    fits = f"{_index('_high', width)} - {_index('_low', width)} < {threshold}"
+    fitting = f"list_filter(list_transform(range(9), lambda _turn: {scales}), lambda _scale: {fits})[1]"
+    first = let("_low", low, let("_high", high, f"coalesce({fitting}, {{'step': 0, 'odd': 2}})"))
+    surveys = {
+        f"scale_{own}": first,
+        f"width_{own}": let("_first", first, _width("_first", f"greatest(_first.step - {drills}, {least})")),
+    }
+    base = f"CASE WHEN {few} THEN {number} ELSE {_index(number, f'width_{own}')} * width_{own} END"
+    width, finest = _width(f"scale_{own}", "_step"), f"greatest(scale_{own}.step - {drills}, {least})"
+    begin, end = (f"printf('%.12g', ({_index(own, width)} + {more}) * {width} + 0)" for more in (0, 1))
+    label = (
+        f"CASE WHEN NOT isfinite({own}) THEN {own}::VARCHAR WHEN _step = {least} THEN {begin} "
+        f"ELSE '[' || {begin} || ', ' || {end} || ')' END"
+    )
+    ranges = f"list_transform(range({finest}, {finest} + {drills + _WIDER + 1}), lambda _step: {label})"
+    return Ladder(surveys, base, f"[printf('%.15g', {own})] || {ranges}", too_fine=f"(NOT {few})::INTEGER")
+
+
+def _width(scale: str, step: str) -> str:
+    return f"(pow(10, floor({step} / 2e0)) * pow({scale}.odd, abs({step}) % 2))"
+
+
+def _index(value: str, width: str) -> str:
+    return f"floor({value} / {width} + 1e-9)"

@@ -1,0 +1,1 @@
+"""Profiles, correlations and relevant attributes."""

@@ -1,0 +1,1 @@
+"""Statements that give the rows back changed, or some of them."""
