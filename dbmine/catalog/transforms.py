@@ -13,6 +13,5 @@ def applied(model: Model, rows: str, fit: str) -> str:
         for each in model.columns
         if each["role"] == "group"
     }
-    [attributes] = model.read(f"SELECT coalesce(max(position), 0) FROM ({model.sources['result']})")[0].to_pylist()
     unknown = literal(f"The model {model.place.model} has no such FOR EACH group as a row is in.")
-    return transformed(rows, fit, attributes, outputs, keys, f"error({unknown})")
+    return transformed(rows, fit, outputs, keys, f"error({unknown})")

@@ -110,28 +110,37 @@ def _kendall(one: Array, other: Array) -> Dependence:
     return Dependence("kendall", tau, math.nan, p_value, len(one))
 
 
-def contingency(one: Array, other: Array) -> Array:
-    """Of two columns of codes from 0, with no empty row or column."""
-    width = int(other.max(initial=0)) + 1
-    counts = np.bincount(one.astype(np.int64) * width + other, minlength=(int(one.max(initial=0)) + 1) * width).reshape(
-        -1, width
-    )
-    return np.asarray(counts[counts.any(axis=1)][:, counts.any(axis=0)])
+class Contingency(NamedTuple):
+    """The cells that are not empty, as two attributes may each have thousands of categories."""
+
+    cells: Array  # their counts
+    expected: Array  # for each of them, under independence
+    rows: Array  # the totals that are not 0
+    columns: Array
 
 
-def cramers_v(counts: Array) -> Dependence:
-    total, freedom = int(counts.sum()), (counts.shape[0] - 1) * (counts.shape[1] - 1)
-    if not total or not freedom:
+def contingency(one: Array, other: Array) -> Contingency:
+    """Of two columns of codes from 0."""
+    rows, columns = np.bincount(one), np.bincount(other, minlength=1)
+    keys = one.astype(np.int64) * len(columns) + other
+    if len(rows) * len(columns) <= 4 * len(keys):
+        cells = np.bincount(keys)
+        places = np.flatnonzero(cells)
+        cells = cells[places]
+    else:
+        places, cells = np.unique(keys, return_counts=True)
+    expected = rows[places // len(columns)] * (columns[places % len(columns)] / len(keys))
+    return Contingency(cells, expected, rows[rows > 0], columns[columns > 0])
+
+
+def cramers_v(table: Contingency) -> Dependence:
+    total, shape = int(table.cells.sum()), (len(table.rows), len(table.columns))
+    if min(shape) < 2:
         return Dependence("cramers_v", math.nan, math.nan, math.nan, total)
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / total)
-    chi_square = ((counts - expected) ** 2 / expected).sum()
-    return Dependence(
-        "cramers_v",
-        math.sqrt(chi_square / total / (min(counts.shape) - 1)),
-        chi_square,
-        special.chdtrc(freedom, chi_square),
-        total,
-    )
+    of_empty = max(total - table.expected.sum(), 0) if len(table.cells) < math.prod(shape) else 0
+    chi_square = ((table.cells - table.expected) ** 2 / table.expected).sum() + of_empty
+    p_value = special.chdtrc((shape[0] - 1) * (shape[1] - 1), chi_square)
+    return Dependence("cramers_v", min(math.sqrt(chi_square / total / (min(shape) - 1)), 1), chi_square, p_value, total)
 
 
 def _correlation_ratio(codes: Array, values: Array) -> Dependence:
@@ -148,11 +157,10 @@ def _correlation_ratio(codes: Array, values: Array) -> Dependence:
     )
 
 
-def information(counts: Array) -> tuple[float, float]:
+def information(table: Contingency) -> tuple[float, float]:
     """What a table's rows tell of its columns, in bits; and that as a share of the rows' own entropy."""
     rows, columns, both = (
-        special.entr(each / counts.sum()).sum() / math.log(2)
-        for each in (counts.sum(axis=1), counts.sum(axis=0), counts)
+        special.entr(each / each.sum()).sum() / math.log(2) for each in (table.rows, table.columns, table.cells)
     )
     gain = max(rows + columns - both, 0.0)
     return gain, gain / rows if rows else 0.0
@@ -165,9 +173,9 @@ def selected(codes: Sequence[Array], target: Array, is_forward: bool, job: Job) 
     An attribute must earn the log of the number of attributes, and one more, in nats.
     """
     classes, rows = target.max() + 1, np.arange(len(target))
-    own = np.eye(classes)[target]
+    job.need(8 * len(target) * int(classes) * (len(codes) + 4), "Use fewer rows, attributes or classes")
+    own = (target[:, None] == np.arange(classes)) * 1.0
     sizes = own.sum(axis=0) - own
-    job.need(8 * own.size * (len(codes) + 4), "Use fewer rows or attributes")
     logs = []
     for column in codes:
         counts = np.bincount(column * np.int64(classes) + target, minlength=(column.max() + 1) * classes).reshape(

@@ -26,6 +26,7 @@ class Tally:
     counts: Array
     nulls: int
     nans: int = 0
+    is_single: bool = False  # the column is FLOAT, so its values have fewer digits
 
     @property
     def is_text(self) -> bool:
@@ -37,7 +38,15 @@ class Tally:
             return str(value.as_py())
         if not math.isfinite(value):
             return str(value)
-        return self.attribute.scale.edge_text(value.item()) + " seconds" * (self.attribute.kind == "duration")
+        text = self.attribute.scale.edge_text(float(str(np.float32(value))) if self.is_single else value.item())
+        if self.attribute.kind == "instant" and "infinity" not in text:
+            return text + " 00:00:00" * (" " not in text) + "+00"
+        return text + " seconds" * (self.attribute.kind == "duration")
+
+    @property
+    def finite(self) -> slice:
+        first, last = self.attribute.scale.is_finite(self.values[[0, -1]]).tolist()
+        return slice(int(not first), len(self.values) - int(not last))
 
 
 def tallied(attribute: Attribute, column: pa.ChunkedArray) -> Tally:
@@ -50,10 +59,11 @@ def tallied(attribute: Attribute, column: pa.ChunkedArray) -> Tally:
     values = values[: len(values) - nans]
     is_first = np.ones(len(values) + 1, bool)
     np.not_equal(values[1:], values[:-1], out=is_first[1:-1])
+    facts = column.null_count, nans, pa.types.is_float32(column.type)
     if is_first.all():
-        return Tally(attribute, values, np.broadcast_to(1, len(values)), column.null_count, nans)
+        return Tally(attribute, values, np.broadcast_to(1, len(values)), *facts)
     firsts = np.flatnonzero(is_first)
-    return Tally(attribute, values[firsts[:-1]], np.diff(firsts), column.null_count, nans)
+    return Tally(attribute, values[firsts[:-1]], np.diff(firsts), *facts)
 
 
 def statistics(tally: Tally) -> dict[str, Any]:
@@ -69,8 +79,7 @@ def statistics(tally: Tally) -> dict[str, Any]:
         found |= {"lowest": ends["min"].as_py(), "highest": ends["max"].as_py(), "mode": pc.min(commonest).as_py()}
         return found | {"histogram": np.sort(counts)[::-1][:_BARS].tolist()}
     found |= {"lowest": tally.text(0), "highest": tally.text(-1), "mode": tally.text(int(counts.argmax()))}
-    finite = slice(int(values[0] == -np.inf), len(values) - int(values[-1] == np.inf))
-    values, counts = values[finite].astype(float, copy=False), counts[finite]
+    values, counts = values[tally.finite].astype(float, copy=False), counts[tally.finite]
     if not len(values):
         return found
     through = counts.cumsum()

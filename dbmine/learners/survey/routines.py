@@ -1,6 +1,7 @@
 """What the plans of PROFILE, CORRELATIONS and RELEVANT ATTRIBUTES call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +18,7 @@ from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.learning.leaks import gives_away
 from dbmine.learners.lesson import Table
 from dbmine.learners.results import found_rows
+from dbmine.learners.survey.categories import with_every_category
 from dbmine.learners.survey.profile import columns_of, statistics, tallied
 from dbmine.learners.survey.traps import twins, warnings_of
 from dbmine.learners.unlabelled import Outputs, Unlabelled
@@ -52,13 +54,14 @@ def _profile(rows: pa.Table, columns: Sequence[Sequence[str]], shape: Shape, tar
     own = [rows[column[0]] for column in columns]
     for at, twin in twins(own, [each["distinct_count"] for each in found], job).items():
         found[at]["warnings"].append(f"says the same as {columns[twin][1]}")
-    for at in _leaks(own, found[-1]["distinct_count"], job) if target else ():
+    for at in _leaks(own, found[-1]["distinct_count"], job) if target and len(own) > 1 else ():
         found[at]["warnings"].append(f"gives {target} away")
     return columns_of(found, list(shape))
 
 
 def _leaks(columns: Sequence[pa.ChunkedArray], answers: int, job: Job) -> list[int]:
-    known = np.flatnonzero(arrow.validity(columns[-1]))
+    is_float = pa.types.is_floating(columns[-1].type)
+    known = np.flatnonzero(np.isfinite(arrow.floats(columns[-1])) if is_float else arrow.validity(columns[-1]))
     sample = arrow.wrap(known[:: len(known) // _LEAK_ROWS + 1].copy())
     values, levels = [], []
     for column in (each.take(sample) for each in columns):
@@ -69,7 +72,7 @@ def _leaks(columns: Sequence[pa.ChunkedArray], answers: int, job: Job) -> list[i
             else arrow.encode(column.cast(pa.string()), job)[0]
         )
         levels.append(int(not is_number))
-    target, has_classes = np.nan_to_num(values[-1]), bool(levels[-1]) or answers <= MAX_CATEGORIES
+    target, has_classes = values[-1], bool(levels[-1]) or answers <= MAX_CATEGORIES
     return gives_away(Cases(values[:-1], levels[:-1], target, answers * has_classes))
 
 
@@ -77,14 +80,18 @@ def correlations(rows: pa.Table, job: Job, method: str, shape: Shape, target: st
     """With a target, which is among the attributes, only its pairs."""
     from dbmine.learners.survey.dependence import dependences
 
-    table = Unlabelled.read(rows, job, refuses_infinity=False, **reading)
+    table = with_every_category(Unlabelled.read(rows, job, refuses_infinity=False, **reading), rows, reading)
     attributes = table.lesson.attributes
     pairs = [pair for pair in combinations(range(len(attributes)), 2) if target in (None, attributes[pair[1]].column)]
 
     def of_group(own: Array | None) -> Table:
+        cases = table.cases_of(own)
+        if method == "covariance":  # of dates in days, and of times in hours
+            scaled = zip(cases.columns, attributes, strict=True)
+            cases = replace(cases, columns=[each if its.unit == 1 else each / its.unit for each, its in scaled])
         found = [
             (attributes[one].name, attributes[other].name, *each)
-            for one, other, each in dependences(table.cases_of(own), pairs, method, job)
+            for one, other, each in dependences(cases, pairs, method, job)
         ]
         found.sort(key=lambda row: -round(abs(row[3]), 12) if row[3] == row[3] else 1)
         if not found:
@@ -98,7 +105,7 @@ def relevance(rows: pa.Table, job: Job, method: str, shape: Shape, target: str, 
     """The target is the last attribute. A missing value is one more value."""
     from dbmine.learners.survey.dependence import contingency, cramers_v, information, selected
 
-    table = Unlabelled.read(rows, job, refuses_infinity=False, **reading)
+    table = with_every_category(Unlabelled.read(rows, job, refuses_infinity=False, **reading), rows, reading)
     names, bins = [each.name for each in table.lesson.attributes[:-1]], table.lesson.settings["bins"]
     if not names and len(rows):
         raise DataError("No attribute is left besides the target. Name one in RELATED TO to keep it.")

@@ -15,6 +15,7 @@ from dbmine.learners.survey.profile import Tally
 _MOST = 0.9  # of a column's values
 _LOOKED_AT = 100_000  # different texts
 _TWIN_ROWS = 2000
+_SPIKE = 5  # times as common as any other value
 _STAND_INS = {-1, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(2, 10))}
 _STAND_IN_DAYS = (
     "0001-01-01",
@@ -55,20 +56,49 @@ def _is_id(tally: Tally) -> bool:
 
 
 def _of_numbers(tally: Tally) -> Iterator[str]:
-    """A stand-in for a missing value is at one end, and stands apart from the rest."""
-    values, counts = tally.values, tally.counts
-    for end, beside in ((0, 1), (-1, -2)) if len(values) > 2 else ():
-        gap, rest = (
-            abs(float(values[end]) - float(values[beside])),
-            abs(float(values[-1 - end]) - float(values[beside])),
-        )
-        if tally.attribute.kind == "number":
-            is_apart = counts[end] > 3 * counts[beside] and len(values) > 10 if values[end] == -1 else gap > rest / 2
-            is_stand_in = values[end] in _STAND_INS and is_apart and (values[end] != -1 or values[beside] >= 0)
+    for at in sorted({*_at_the_ends(tally), *_spikes(tally)}):
+        yield f"{tally.text(at)} may stand for missing, in {counted(int(tally.counts[at]), 'row')}"
+
+
+def _at_the_ends(tally: Tally) -> list[int]:
+    """Infinities, and then stand-ins that lie apart from the rest, from the outside in."""
+    low, high = tally.finite.start, tally.finite.stop - 1
+    while high > low:
+        if _stands_apart(tally, low, low + 1, high):
+            low += 1
+        elif _stands_apart(tally, high, high - 1, low):
+            high -= 1
         else:
-            is_stand_in = tally.text(end).startswith(_STAND_IN_DAYS) and gap > 366 * tally.attribute.unit
-        if is_stand_in or np.isinf(values[end]):
-            yield f"{tally.text(end)} may stand for missing, in {counted(int(counts[end]), 'row')}"
+            break
+    return [*range(low), *range(high + 1, len(tally.values))]
+
+
+def _stands_apart(tally: Tally, end: int, beside: int, far: int) -> bool:
+    values, counts, is_number = tally.values, tally.counts, tally.attribute.kind == "number"
+    if not (values[end] in _STAND_INS if is_number else tally.text(end).startswith(_STAND_IN_DAYS)):
+        return False
+    while beside != far and is_number and values[beside] in _STAND_INS and abs(values[beside]) >= 999:
+        beside += 1 if far > end else -1
+    own, next_, last = (float(values[at]) for at in (end, beside, far))
+    if not is_number:
+        return abs(own - next_) > 366 * tally.attribute.unit
+    if own == -1:
+        return bool(next_ >= 0 and len(values) > 10 and counts[end] > 3 * counts[beside])
+    return own < 0 <= next_ or (beside != far and abs(own - next_) > abs(last - next_) / 2)
+
+
+def _spikes(tally: Tally) -> list[int]:
+    """A stand-in may lie among the real values, and is then far commoner than any of them but 0."""
+    values, counts = tally.values, tally.counts
+    if tally.attribute.kind != "number" or len(values) < ID_ROWS:
+        return []
+    nines = np.array([each for each in _STAND_INS if abs(each) >= 999], values.dtype)
+    places = np.unique(np.minimum(values.searchsorted(nines), len(values) - 1))
+    places = places[np.isin(values[places], nines) & (counts[places] >= 10)]
+    if not len(places):
+        return []
+    others = np.delete(counts, [*places, *np.flatnonzero(values == 0)]).max()
+    return [int(at) for at in places if counts[at] >= _SPIKE * others]
 
 
 def _of_text(tally: Tally) -> Iterator[str]:
@@ -123,7 +153,7 @@ def twins(columns: Sequence[pa.ChunkedArray], sizes: Sequence[int], job: Job) ->
                 if (
                     np.array_equal(_pattern(columns[at]), _pattern(columns[first]))
                     if are_few
-                    else columns[at][:100].equals(columns[first][:100]) and columns[at].equals(columns[first])
+                    else _are_equal(columns[at][:100], columns[first][:100]) and _are_equal(columns[at], columns[first])
                 )
             )
             if (first := next(same, None)) is None:
@@ -132,6 +162,14 @@ def twins(columns: Sequence[pa.ChunkedArray], sizes: Sequence[int], job: Job) ->
                 found[at] = first
                 found.setdefault(first, at)
     return found
+
+
+def _are_equal(one: pa.ChunkedArray, other: pa.ChunkedArray) -> bool:
+    """Numbers are equal whatever their types, and NaN is as NULL is."""
+    if all(pa.types.is_floating(each.type) or pa.types.is_integer(each.type) for each in (one, other)):
+        own, its = (arrow.floats(each.cast(pa.float64(), safe=False)) for each in (one, other))
+        return np.array_equal(own, its, equal_nan=True)
+    return bool(one.equals(other))
 
 
 def _pattern(column: pa.ChunkedArray) -> Array:

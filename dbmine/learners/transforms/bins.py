@@ -37,11 +37,10 @@ def fit_bins(cases: Cases, method: str, classes: Classes, lesson: Lesson) -> lis
             bins = labelled(values, [type(values[0].item())(edge) for edge in edges], attribute.scale)
         fewer += [attribute.name] * (len(bins.labels) < wanted and method != "entropy")
         ends = np.array([0, *values.searchsorted(bins.edges), len(values)])
-        sizes, sums = (
-            np.diff(np.append(0, each.cumsum())[ends]) for each in (counts, counts * (values - values[0]).astype(float))
-        )
+        places = np.repeat(np.arange(len(ends) - 1), np.diff(ends))
+        sizes, sums = (np.bincount(places, each, len(ends) - 1) for each in (counts, counts * values.astype(float)))
         bounds = values[np.minimum(ends[:-1], len(values) - 1)], values[np.maximum(ends[1:] - 1, 0)]
-        matrix = np.where(sizes > 0, [values[0] + sums / np.maximum(sizes, 1), *bounds], np.nan)
+        matrix = np.where(sizes > 0, [np.clip(sums / np.maximum(sizes, 1), *bounds), *bounds], np.nan)
         fits.append(Fit(np.array(bins.edges, float), bins.labels, matrix))
     if fewer:
         lesson.notices.append(f"Fewer than {wanted} bins, as equal values are never parted, for: {', '.join(fewer)}.")

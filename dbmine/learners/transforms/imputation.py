@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, is_missing
 from dbmine.learners.encoding import standard_of
@@ -21,10 +22,9 @@ def fit_imputation(cases: Cases, method: str, classes: Classes, lesson: Lesson) 
         lesson.notices.append(f"Left as they are, having no value to learn from: {', '.join(empty)}.")
     if method == "model":
         return _by_model(cases, lesson)
-    parts: list[Array | slice] = [
-        slice(None),
-        *(np.flatnonzero(classes.codes == each) for each in range(len(classes.labels))),
-    ]
+    parts: list[Array | slice] = [slice(None)]
+    if classes.codes is not None:
+        parts += arrow.group_rows(classes.codes + 1)[1:]
     return [
         Fit(texts=[_usual(column[rows], attribute, method) for rows in parts])
         for column, attribute in zip(cases.columns, lesson.attributes, strict=True)
@@ -38,8 +38,16 @@ def _usual(column: Array, attribute: Attribute, method: str) -> str | None:
     if attribute.categories or method == "mode":
         values, counts = np.unique(known, return_counts=True)
         usual = values[counts.argmax()].item()
-        return attribute.categories[usual] if attribute.categories else attribute.castable(usual)
-    return attribute.castable(float(known.mean() if method == "mean" else np.median(known)))
+        return attribute.categories[usual] if attribute.categories else _castable(usual, attribute)
+    return _castable(float(known.mean() if method == "mean" else np.median(known)), attribute)
+
+
+def _castable(position: float, attribute: Attribute) -> str:
+    """To the microsecond, as a mode must be one of the values."""
+    if attribute.kind in ("number", "duration"):
+        return attribute.castable(position)
+    text = attribute.scale.text(round(position))
+    return text + (" 00:00:00" * (" " not in text) + "+00") * (attribute.kind == "instant")
 
 
 def _by_model(cases: Cases, lesson: Lesson) -> list[Fit]:
@@ -64,10 +72,12 @@ def _by_model(cases: Cases, lesson: Lesson) -> list[Fit]:
     terms, ends = np.vstack(blocks), np.cumsum([len(block) for block in blocks])
     products = terms @ terms.T
     for at, column in enumerate(cases.columns):
+        lesson.job.check()
         gaps, own = terms[:, is_missing(column)], np.arange(ends[at], ends[at + 1])
         known, others = products - gaps @ gaps.T, np.setdiff1d(np.arange(len(terms)), own)
         weights = np.zeros((len(own), len(terms)))
-        penalized = known[np.ix_(others, others)] + _PENALTY * len(cases) * np.eye(len(others))
+        penalties = np.where(others > 0, _PENALTY * known[0, 0], 0) if known[0, 0] else np.ones(len(others))
+        penalized = known[np.ix_(others, others)] + np.diag(penalties)
         weights[:, others] = np.linalg.solve(penalized, known[np.ix_(others, own)]).T
         fits[at] = fits[at]._replace(matrix=weights if known[0, 0] else ())
     return fits

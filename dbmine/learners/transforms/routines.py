@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dbmine.kernels import arrow
+from dbmine.kernels.attributes.reading import ID_ROWS
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases
+from dbmine.learners.attributes import MISSING
 from dbmine.learners.encoding import standard_of
 from dbmine.learners.lesson import Lesson
-from dbmine.learners.attributes import MISSING
+from dbmine.learners.survey.categories import with_every_category
 from dbmine.learners.transforms.bins import fit_bins
 from dbmine.learners.transforms.fits import Classes, Fit
 from dbmine.learners.transforms.imputation import fit_imputation
@@ -23,8 +27,12 @@ def fit(rows: pa.Table, job: Job, transform: str, method: str, **reading: Any) -
     """An attribute that is left out, as an id is, gets an empty Fit. One more Fit, at the end, has the classes."""
     is_filling = transform == "imputation"
     table = Unlabelled.read(rows, job, may_keep_none=True, refuses_infinity=not is_filling, **reading)
-    job.notices[:] = [each for each in job.notices if not (is_filling and each.startswith(MISSING))]
+    if is_filling:
+        table = _without_text_ids(with_every_category(table, rows, reading), reading)
+        job.notices[:] = [each for each in job.notices if not each.startswith((MISSING, "Most categories"))]
     names, kept = [each[1] for each in reading["attributes"]], [each.name for each in table.lesson.attributes]
+    if transform == "components" and (ids := [name for name in names if name not in kept]):
+        job.notices.append(f"Not in the result: {', '.join(ids)}. To have it there, list the others in RELATED TO.")
 
     def of_group(own: Array | None) -> list[Fit]:
         classes = Classes(table.truths_of(own), table.labels)
@@ -50,6 +58,23 @@ def fit(rows: pa.Table, job: Job, transform: str, method: str, **reading: Any) -
     return {"fit": arrow.table(columns)}
 
 
+def _without_text_ids(table: Unlabelled, reading: Mapping[str, Any]) -> Unlabelled:
+    """No row should get another's name or address."""
+    attributes, columns = table.lesson.attributes, table.cases.columns
+    unnamed = {name for column, name, *_ in reading["attributes"] if column in reading["may_be_ids"]}
+    ids = [
+        each.name
+        for each, column in zip(attributes, columns, strict=True)
+        if each.name in unnamed and ID_ROWS <= len(each.categories) == np.count_nonzero(column >= 0)
+    ]
+    if not ids:
+        return table
+    table.lesson.job.notices.append(f"Left out as an id: {', '.join(ids)}. Name a column in RELATED TO to keep it.")
+    kept = [at for at, each in enumerate(attributes) if each.name not in ids]
+    cases = replace(table.cases, columns=[columns[at] for at in kept], levels=[table.cases.levels[at] for at in kept])
+    return replace(table, cases=cases, lesson=replace(table.lesson, attributes=[attributes[at] for at in kept]))
+
+
 def _lists(rows: Sequence[Sequence[float] | Array]) -> pa.Array:
     flat = np.concatenate([np.empty(0), *map(np.asarray, rows)])
     return arrow.cut(arrow.wrap(flat, ~np.isnan(flat)), list(map(len, rows)))
@@ -64,7 +89,7 @@ def fit_scaling(cases: Cases, method: str, _classes: Classes, _lesson: Lesson) -
             return 0, 1
         if method == "decimal":
             largest = float(np.abs(known).max())
-            return 0, 10.0 ** (int(f"{largest:.17e}".partition("e")[2]) + 1) if largest else 1
+            return 0, 10.0 ** (Decimal(repr(largest)).adjusted() + 1) if largest else 1
         if method == "minmax":
             return known.min(), np.ptp(known) or 1
         return standard_of(known, None)[0] or (known[0], 1)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dbmine.language.syntax import Clause
 from dbmine.models.shapes import COUNTS, FLAG, NUMBER, TEXT, TEXTS, WHOLE
-from dbmine.plan import Routine
+from dbmine.plan import Column, Routine
 from dbmine.prepare import types
 from dbmine.prepare.values import kind_of, training_value
 from dbmine.tasks.learning import FOUND, Inputs, found_step, inputs_of
@@ -57,21 +57,27 @@ _RELEVANCE_COLUMNS = {
 
 def _plan_profile(request: Request) -> Findings:
     target = request.single(Clause.ACCORDING_TO)
-    own = [each for each in request.listed(Clause.RELATED_TO) if not target or each.name != target.name]
+    own = [each for each in request.listed(Clause.RELATED_TO) if not target or each.name.lower() != target.name.lower()]
     kinds = {
         each: kind if (kind := kind_of(each)) not in (None, "vector") else "other"
         for each in (*own, *filter(None, [target]))
     }
-    values = {
-        each.sql: each.sql
-        if types.is_whole(each.type) and types.is_narrow(each.type)
-        else training_value(each.sql, str(kind))
-        for each, kind in kinds.items()
-    }
+    values = {each.sql: _profiled(each, str(kind)) for each, kind in kinds.items()}
     shape = {column: kind for column, (kind, _) in _PROFILE_COLUMNS.items()}
     columns = [(each.sql, each.name, kind, each.type) for each, kind in kinds.items()]
     inputs = Inputs((), values, {"columns": columns, "shape": shape, "target": target and target.name}, ())
     return Findings((*inputs.steps(_PROFILE, {}), found_step("_learnt_found", shape)))
+
+
+def _profiled(column: Column, kind: str) -> str:
+    """As exactly as a 64-bit number can. The ends of the range are a date's infinities."""
+    value = column.sql
+    if column.type == "FLOAT" or (types.is_whole(column.type) and types.is_narrow(column.type)):
+        return value
+    if kind in ("moment", "instant"):
+        end, moment = 2**63 - 1, f"{value}::TIMESTAMP" if kind == "moment" else value
+        return f"CASE {moment} WHEN 'infinity' THEN {end} WHEN '-infinity' THEN -{end} ELSE epoch_us({moment}) END"
+    return training_value(value, kind)
 
 
 def _plan_correlations(request: Request) -> Findings:

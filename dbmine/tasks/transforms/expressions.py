@@ -1,13 +1,14 @@
 """Each transform's SQL, over a new row and what `learners.transforms` has fitted for each attribute."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dbmine.language.syntax import Clause
 from dbmine.plan import Column
 from dbmine.prepare import types
-from dbmine.prepare.transforms import ADDED, DROPPED, Output, fitted
-from dbmine.prepare.values import kind_of, new_column, scoring_value, typed_column
-from dbmine.quoting import let, listed, total
+from dbmine.prepare.transforms import ADDED, DROPPED, SHARED, Output, fitted
+from dbmine.prepare.values import TRIMMED, kind_of, new_column, scoring_value, typed_column
+from dbmine.quoting import let, listed, literal, total
 from dbmine.tasks.sources import source_of
 from dbmine.tasks.task import Request
 
@@ -17,6 +18,11 @@ _FROM_POSITION = {
     "time": "TIME '00:00' + to_microseconds({}::BIGINT)",
     "duration": "to_seconds({})",
 }
+_TERMS = "_dbmine_terms"
+
+
+def unless_blank(value: str) -> str:
+    return rf"CASE WHEN regexp_matches({value}::VARCHAR, '[^\s\pZ]') THEN {value}::VARCHAR END"
 
 
 def _position(column: Column) -> str:
@@ -28,9 +34,13 @@ def _standard(column: Column, at: int) -> str:
 
 
 def scaled(_request: Request, columns: Sequence[Column]) -> list[Output]:
-    return [
-        Output(each.name, f"coalesce({_standard(each, at)}, {_position(each)})") for at, each in enumerate(columns, 1)
-    ]
+    """A column that was left out has no centre and no scale."""
+    outputs = []
+    for at, column in enumerate(columns, 1):
+        numbers = fitted("numbers", at)
+        value = f"({_position(column)} - coalesce({numbers}[1], 0)) / coalesce({numbers}[2], 1)"
+        outputs.append(Output(column.name, value))
+    return outputs
 
 
 def binned(request: Request, columns: Sequence[Column]) -> list[Output]:
@@ -92,43 +102,70 @@ def wavelets(request: Request, columns: Sequence[Column]) -> list[Output]:
 
 
 def imputed(request: Request, columns: Sequence[Column]) -> list[Output]:
-    """A column keeps its type, but for numbers under mean and model, which become DOUBLE."""
-    method, target, place = request.algorithm, request.single(Clause.ACCORDING_TO), "1"
-    if target:
-        own = source_of(request, Clause.ACCORDING_TO, target).sql
-        if not own:
-            raise request.refuse(
-                "ACCORDING TO takes a column here. Compute it in a subquery of FROM.", Clause.ACCORDING_TO
-            )
-        place = f"1 + coalesce(list_position({fitted('texts', len(columns) + 1)}, trim({own}::VARCHAR)), 0)"
-    terms = f"list_concat([1e0], {listed(_terms(each, at) for at, each in enumerate(columns, 1))})"
+    """A column keeps its type, but for floats, and numbers under mean and model, which become DOUBLE."""
+    method, place = request.algorithm, _class_place(request, fitted("texts", len(columns) + 1))
     outputs = []
+    if method == "model":
+        terms = listed(_terms(each, at) for at, each in enumerate(columns, 1))
+        outputs.append(Output(_TERMS, f"list_concat([1e0], {terms})", SHARED))
     for at, column in enumerate(columns, 1):
-        kind, texts, value = str(kind_of(column)), fitted("texts", at), new_column(column.name)
-        fill = f"coalesce({texts}[{place}], {texts}[1])"
-        if method == "model":
-            scores = let(
-                "_terms", terms, f"list_transform({fitted('matrix', at)}, lambda _row: list_dot_product(_row, _terms))"
-            )
-            position = f"({scores}[1] * {fitted('numbers', at)}[2] + {fitted('numbers', at)}[1])"
-            best = let("_scores", scores, f"{texts}[list_position(_scores, list_max(_scores))]")
-            fill = _FROM_POSITION.get(kind, "{}").format(position) if _is_ordered(column) else best
-        if kind == "number":
-            is_widened = method in ("mean", "model") or types.is_float(column.type)
-            known = f"CASE WHEN NOT isnan({value}::DOUBLE) THEN {value}::DOUBLE END"
-            filled = (
-                f"coalesce({known}, {fill}::DOUBLE)"
-                if is_widened
-                else (
-                    f"coalesce({typed_column(column) if types.is_whole(column.type) else value}, {fill}::{column.type})"
-                )
-            )
-        elif column.type == "VARCHAR":
-            filled = f"CASE WHEN trim({value}::VARCHAR) <> '' THEN {value}::VARCHAR ELSE {fill} END"
-        else:
-            filled = f"coalesce({value}::{column.type}, ({fill})::{column.type})"
-        outputs.append(Output(column.name, filled))
+        texts = fitted("texts", at)
+        fill = _predicted(column, at) if method == "model" else f"coalesce({texts}[{place}], {texts}[1])"
+        outputs.append(Output(column.name, _filled(column, fill, method in ("mean", "model"))))
     return outputs
+
+
+def _class_place(request: Request, labels: str) -> str:
+    """Of a row's class among the fills, where 1 is for all rows. A number is matched by value, as 1.0 is with 1."""
+    if not (target := request.single(Clause.ACCORDING_TO)):
+        return "1"
+    if not (own := source_of(request, Clause.ACCORDING_TO, target).sql):
+        raise request.refuse("ACCORDING TO takes a column here. Compute it in a subquery of FROM.", Clause.ACCORDING_TO)
+    spellings = [TRIMMED.format(f"{own}::VARCHAR")]
+    if types.is_number(target.type):
+        spellings.append(f"try_cast({own} AS {target.type})::VARCHAR")
+        spellings[1] = (
+            f"CASE WHEN try_cast({spellings[1]} AS DOUBLE) = try_cast({own} AS DOUBLE) THEN {spellings[1]} END"
+        )
+    places = (f"CASE WHEN {each} IS NOT NULL THEN list_position({labels}, {each}) END" for each in spellings)
+    return f"1 + coalesce({listed(places)}, 0)"
+
+
+def _predicted(column: Column, at: int) -> str:
+    weights, numbers = fitted("matrix", at), fitted("numbers", at)
+    if _is_ordered(column):
+        position = f"(list_dot_product({weights}[1], {_TERMS}) * {numbers}[2] + {numbers}[1])"
+        return _FROM_POSITION.get(str(kind_of(column)), "{}").format(position)
+    scores = f"list_transform({weights}, lambda _row: list_dot_product(_row, {_TERMS}))"
+    return let("_scores", scores, f"{fitted('texts', at)}[list_position(_scores, list_max(_scores))]")
+
+
+def _filled(column: Column, fill: str, is_averaged: bool) -> str:
+    """New rows may have the column in another type than it was fitted in, and a known value is never rounded."""
+    value, kind = new_column(column.name), kind_of(column)
+    if column.type == "VARCHAR":
+        return f"coalesce({unless_blank(value)}, {fill}, {value}::VARCHAR)"
+    if kind == "number" and (is_averaged or types.is_float(column.type)):
+        number = typed_column(replace(column, type="DOUBLE"))
+        return f"coalesce(nullif({number}, 'nan'::DOUBLE), {fill}::DOUBLE)"
+    is_gap = f"CASE WHEN typeof({value}) IN ('FLOAT', 'DOUBLE') THEN isnan(try_cast({value}::VARCHAR AS DOUBLE)) END"
+    known = f"CASE WHEN {is_gap} THEN NULL ELSE {_as_fitted(column)} END" if kind == "number" else _as_fitted(column)
+    return f"coalesce({known}, ({fill})::{column.type})"
+
+
+def _as_fitted(column: Column) -> str:
+    """A new row's value in the column's type. Blank text is NULL, and what would lose something is an error."""
+    value, text = new_column(column.name), f"{new_column(column.name)}::VARCHAR"
+    if kind_of(column) == "flag":
+        return typed_column(column)
+    cast = f"try_cast({text} AS {column.type})"
+    wider = {"number": "DOUBLE", "moment": "TIMESTAMP"}.get(str(kind_of(column)))
+    fits = f"{cast}::{wider} = try_cast({text} AS {wider})" if wider else f"{cast} IS NOT NULL"
+    fault = literal(f"The model needs {column.name} to be a {column.type}, and it has the value ")
+    return (
+        f"CASE WHEN typeof({value}) = {literal(column.type)} THEN try_cast({value} AS {column.type}) "
+        f"WHEN {fits} THEN {cast} WHEN {unless_blank(value)} IS NOT NULL THEN error({fault} || {text}) END"
+    )
 
 
 def _is_ordered(column: Column) -> bool:
@@ -139,8 +176,6 @@ def _terms(column: Column, at: int) -> str:
     """Nothing for a column that was left out."""
     if _is_ordered(column):
         return f"CASE WHEN len({fitted('numbers', at)}) > 0 THEN [coalesce({_standard(column, at)}, 0)] END"
-    own = f"trim({new_column(column.name)}::VARCHAR)"
-    indicators = (
-        f"list_transform({fitted('texts', at)}, lambda _text: ({own} IS NOT DISTINCT FROM trim(_text))::DOUBLE)"
-    )
+    own = f"{new_column(column.name)}::VARCHAR"
+    indicators = f"list_transform({fitted('texts', at)}, lambda _text: ({own} IS NOT DISTINCT FROM _text)::DOUBLE)"
     return f"CASE WHEN len({fitted('numbers', at)}) > 0 THEN [0e0] ELSE {indicators} END"

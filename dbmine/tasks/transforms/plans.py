@@ -1,19 +1,21 @@
 """A routine fits what each attribute needs, and one query applies that. EXPLAIN writes the fit into the query."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dbmine.kernels.attributes.names import is_named_as_id
 from dbmine.language.syntax import Clause
+from dbmine.language.tokens import tokenize
 from dbmine.plan import Column, Fitting, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import GROUPS, ROWS
 from dbmine.prepare.transforms import ADDED, DROPPED, FITTED, Output, transformed
 from dbmine.prepare.values import NEW, kind_of, new_column
 from dbmine.quoting import listed, literal, name, sql, values
 from dbmine.tasks.learning import class_value, inputs_of, refuse_shaping
-from dbmine.tasks.sources import source_of, sources_of
+from dbmine.tasks.sources import Source, source_of, sources_of
 from dbmine.tasks.task import Findings, Request
+from dbmine.tasks.transforms.expressions import unless_blank
 
 FIT = Routine("fit", "dbmine.learners.transforms.routines:fit", None, {"fit": {"position": "INTEGER", **FITTED}})
 _COLUMNS = {"_group": "INTEGER", **FIT.outputs["fit"]}
@@ -47,7 +49,7 @@ class Transform:
             *(each.name for each in outputs if each.kind == ADDED),
         ]
         request.refuse_clash(result)
-        keys = {"_group": f"{NEW}._group"} if Clause.FOR_EACH in request.find.clauses and self.is_fitted else {}
+        keys = {"_group": f"{NEW}._group"} if Clause.FOR_EACH in request.find.clauses else {}
         steps += [
             Sql(
                 "_new",
@@ -56,7 +58,7 @@ class Transform:
                     f"FROM {ROWS}"
                 ),
             ),
-            Sql("_found", transformed("_new", "FROM _learnt_fit", len(columns) + 1, outputs, keys)),
+            Sql("_found", transformed("_new", "FROM _learnt_fit", outputs, keys)),
         ]
         return Findings(tuple(steps), columns=tuple(result), are_rows=True)
 
@@ -64,7 +66,8 @@ class Transform:
         """Those that RELATED TO names, and of the others those that suit it and are not named as ids are."""
         columns, own = [], {each.name.lower(): each.name for each in request.listed(Clause.FROM)}
         for column, source in sources_of(request).items():
-            if source.sql.lower() != new_column(column.name).lower() or column.name.lower() not in own:
+            is_column = new_column(column.name).lower() == source.sql.lower() or _is_qualified(column, source, own)
+            if not is_column or column.name.lower() not in own:
                 message = (
                     f"{request.task.name} changes columns, and {source.subject} is none. Compute it in a subquery of "
                     "FROM."
@@ -79,6 +82,14 @@ class Transform:
         if not columns:
             raise request.refuse(f"There is no column that {request.task.name} can take.", Clause.RELATED_TO)
         return tuple(columns)
+
+
+def _is_qualified(column: Column, source: Source, own: Mapping[str, str]) -> bool:
+    """As in t.x, where FROM has no other x, and t is no column with a field x."""
+    path = tokenize(source.subject)
+    if len(path) != 3 or path[1].word != "." or path[0].identifier.lower() in own:
+        return False
+    return path[2].identifier.lower() == column.name.lower() and f"{column.name.lower()}_1" not in own
 
 
 def _check(request: Request, columns: Sequence[Column]) -> None:
@@ -105,13 +116,13 @@ def _fitting(request: Request, columns: Sequence[Column], knowledge: str) -> tup
     """Text is categories here even if it is all digits, as it must keep its type."""
     target = request.single(Clause.ACCORDING_TO)
     sources = {column.sql: source for column, source in sources_of(request).items()}
-    inputs = inputs_of(
-        request,
-        None,
-        sources={each: replace(sources[each.sql], is_cast_to_text=each.type == "VARCHAR") for each in columns},
-    )
+    texts = [each for each in columns if each.type == "VARCHAR"]
+    own = {each: replace(sources[each.sql], is_cast_to_text=each in texts) for each in columns}
+    inputs = inputs_of(request, None, sources=own)
+    inputs.values.update({each.sql: unless_blank(each.sql) for each in texts})
     inputs.values.update({"target": class_value(request, target)} if target else {})
-    cases, kernel = inputs.steps(FIT, {"transform": knowledge, "method": request.algorithm})
+    options = {"transform": knowledge, "method": request.algorithm, "is_stored": request.is_stored}
+    cases, kernel = inputs.steps(FIT, options)
     assert isinstance(kernel, Kernel)
     return cases, replace(
         kernel, fitting=Fitting(FIT, lambda rows, groups: [Sql("_learnt_fit", _as_rows(rows, groups))])
