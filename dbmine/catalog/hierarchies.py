@@ -32,9 +32,16 @@ class Hierarchy:
 
     def match(self, value: str, member: str) -> str:
         """SQL for whether a value is a member."""
-        same = f"{member}.value = trim({value}::VARCHAR)"
+        same = f"{member}.value = {_spelling(value)}"
         number = f"try_cast({value}::VARCHAR AS DOUBLE)"
         return f"({same} OR {number} >= {member}.low AND {number} < {member}.high)" if self.has_ranges else same
+
+
+def _spelling(value: str) -> str:
+    """SQL for a value as a member's text. A number is the same whatever zeros its type puts at the end."""
+    plain = rf"regexp_replace({value}::VARCHAR, '\.0+$|(\.\d*[1-9])0+$', '\1')"
+    is_fraction = f"regexp_full_match(typeof({value}), 'FLOAT|DOUBLE|DECIMAL.*')"
+    return f"CASE WHEN {is_fraction} THEN {plain} ELSE trim({value}::VARCHAR) END"
 
 
 def find_hierarchy(catalog: Catalog, name: ModelName) -> Hierarchy | None:
@@ -77,7 +84,7 @@ def storing(hierarchy: Hierarchy, statement: str, members: str) -> Iterator[str]
 def paths_of_table(query: str, levels: int) -> str:
     """A query for the different paths. Where a level is NULL, the one below it stands."""
     names = [f"c{level}" for level in range(levels)]
-    cleaned = [f"nullif(trim({each}::VARCHAR), '')" for each in names]
+    cleaned = [f"nullif({_spelling(each)}, '')" for each in names]
     filled = listed(f"coalesce({listed(reversed(cleaned[: level + 1]))})" for level in range(levels))
     return f"SELECT DISTINCT [{filled}] AS chain FROM ({query}) rows({listed(names)})"
 
@@ -98,7 +105,7 @@ def two_parents(paths: str, levels: int) -> str:
 
 
 def members_of_table(paths: str, levels: int) -> str:
-    """A value that is on several levels is a member by its lowest."""
+    """A value that is on several levels is a member by its lowest. Each level has its own names, so none can cycle."""
     return sql(
         """
         SELECT chain[level + 1] AS value, NULL, NULL, min(level),
@@ -118,6 +125,7 @@ def members_of_sets(members: Sequence[Member]) -> tuple[str, int]:
     for child, parent, position in members:
         if parents.setdefault(child, parent) != parent:
             raise DataError(f"{_shown(child)} has two parents, '{parents[child]}' and '{parent}'.", position)
+    parents = _without_overlaps(parents)
     chains = {child: _chain(child, parents) for child in (*parents, *parents.values())}
     heights = dict.fromkeys(chains, 0)
     for chain in sorted(chains.values(), key=len, reverse=True):
@@ -125,6 +133,11 @@ def members_of_sets(members: Sequence[Member]) -> tuple[str, int]:
             heights[parent] = max(heights[parent], heights[child] + 1)
     levels, highs, rows = max(heights.values()) + 1, _highs(parents), []
     for child, chain in chains.items():
+        if span := _range_of(child, highs):
+            if parents.get(child, parents[span]) != parents[span]:
+                both = f"'{parents[child]}' and '{parents[span]}'"
+                raise DataError(f"{child} is in {_shown(span)} too, and so has two parents, {both}.")
+            continue  # a value must match one member only
         path = [next((each for each in chain if heights[each] >= level), chain[-1]) for level in range(1, levels)]
         own = (
             f"NULL, '{child.low!r}', '{highs[child]!r}'" if isinstance(child, Span) else f"{literal(child)}, NULL, NULL"
@@ -144,25 +157,39 @@ def _chain(child: str | Span, parents: dict[str | Span, str]) -> list[Any]:
     return chain
 
 
+def _without_overlaps(parents: dict[str | Span, str]) -> dict[str | Span, str]:
+    """Ranges that overlap become one, if they have the same parent."""
+    spans: list[tuple[Span, str]] = []
+    for upper in sorted(child for child in parents if isinstance(child, Span)):
+        if not spans or upper.low > spans[-1][0].high:
+            spans.append((upper, parents[upper]))
+            continue
+        lower, parent = spans.pop()
+        if parent != parents[upper]:
+            shared = f"{upper.low:.15g} is in both {_shown(lower)} and {_shown(upper)}"
+            raise DataError(f"{shared}, and so has two parents, '{parent}' and '{parents[upper]}'.")
+        spans.append((Span(lower.low, max(lower.high, upper.high)), parent))
+    return dict([*((child, parent) for child, parent in parents.items() if isinstance(child, str)), *spans])
+
+
 def _highs(parents: dict[str | Span, str]) -> dict[Span, float]:
     """Where each range stops. One of whole numbers reaches up to a next that begins 1 higher, so 29.5 is in {0..29}."""
     spans = sorted(child for child in parents if isinstance(child, Span))
     highs = {span: math.nextafter(span.high, math.inf) for span in spans}
     for lower, upper in pairwise(spans):
-        if upper.low <= lower.high:
-            shared = f"{upper.low:g} is in both {_shown(lower)} and {_shown(upper)}"
-            raise DataError(f"{shared}, and so has two parents, '{parents[lower]}' and '{parents[upper]}'.")
         if upper.low == lower.high + 1 and upper.low.is_integer():
             highs[lower] = upper.low
-    for child in (
-        child for child in parents if isinstance(child, str) and child.lstrip("-").replace(".", "", 1).isdigit()
-    ):
-        for span in (span for span in spans if span.low <= float(child) < highs[span]):
-            raise DataError(
-                f"{child} is in {_shown(span)} too, and so has two parents, '{parents[child]}' and '{parents[span]}'."
-            )
     return highs
 
 
+def _range_of(child: str | Span, highs: dict[Span, float]) -> Span | None:
+    """The range that a value lies in."""
+    try:
+        number = float(child) if isinstance(child, str) else math.nan
+    except ValueError:
+        return None
+    return next((span for span, high in highs.items() if span.low <= number < high), None)
+
+
 def _shown(child: str | Span) -> str:
-    return f"{{{child.low:g}..{child.high:g}}}" if isinstance(child, Span) else f"'{child}'"
+    return f"{{{child.low:.15g}..{child.high:.15g}}}" if isinstance(child, Span) else f"'{child}'"

@@ -1,6 +1,7 @@
 """The parts of statements that are about concept hierarchies."""
 
 import re
+from decimal import Decimal
 
 from dbmine.errors import StatementError
 from dbmine.language.syntax import Member, Span
@@ -21,7 +22,7 @@ def read_members(tokens: Tokens, begin: int, end: int) -> tuple[Member, ...]:
                 f"Did not expect {tokens[first if close == first else close + 1]} here.{_FORM}", tokens[first].start
             )
         for at, after in tokens.between_commas(first + 1, close):
-            members.append(Member(_child(tokens, at, after), text_of(tokens[close + 2]), tokens[at].start))
+            members.append(Member(_child(tokens, at, after), text_of(tokens[close + 2]).strip(), tokens[at].start))
     return tuple(members)
 
 
@@ -39,6 +40,8 @@ def _child(tokens: Tokens, begin: int, end: int) -> str | Span:
         if span.low > span.high:
             raise StatementError(f"The range {text} is empty.", tokens[begin].start)
         return span
-    if end > begin + 1 and not re.fullmatch(_NUMBER, text):
+    if re.fullmatch(_NUMBER, text):  # spelt as a column's number is, when it is matched
+        return re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", f"{Decimal(text):f}" if "e" in text.lower() else text)
+    if end > begin + 1:
         raise StatementError(f"{text[:40]} is neither one value nor a range of numbers.{_FORM}", tokens[begin].start)
-    return text_of(tokens[begin]) if end == begin + 1 else text
+    return text.lower() if text.lower() in ("true", "false") else text_of(tokens[begin]).strip()

@@ -33,21 +33,26 @@ def hierarchies_of(request: Request) -> dict[Column, Hierarchy]:
     return found
 
 
+def lacking(hierarchy: Hierarchy, values: str) -> str:
+    """A query for those of the values, which are `v` in both, that are no members."""
+    return (
+        f"FROM (SELECT DISTINCT v FROM ({values}) WHERE v IS NOT NULL) own "
+        f"WHERE NOT EXISTS (FROM ({hierarchy.members}) m WHERE {hierarchy.match('own.v', 'm')})"
+    )
+
+
 def strays(column: Column, hierarchy: Hierarchy, values: str) -> Check:
     """`values` is a query for the column's, as `v`."""
     query = sql(
         """
         SELECT false, format('{{}} lacks {{:,}} of the values of {{}}, such as ''{{}}''. They are kept as they are.',
                              {hierarchy}, count(*), {column}, min(v::VARCHAR))
-        FROM (SELECT DISTINCT v FROM ({values}) WHERE v IS NOT NULL) own
-        WHERE NOT EXISTS (FROM ({members}) m WHERE {match})
+        FROM ({lacking})
         HAVING count(*) > 0
         """,
         hierarchy=literal(f"The hierarchy {hierarchy.place.model}"),
         column=literal(column.name),
-        values=values,
-        members=hierarchy.members,
-        match=hierarchy.match("own.v", "m"),
+        lacking=lacking(hierarchy, values),
     )
     return Check(f"_strays_{column.sql}", query)
 

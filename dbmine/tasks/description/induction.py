@@ -4,8 +4,10 @@
 those cells: a list `levels` has the rung that each attribute stands on, and is raised by one threshold after another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
+from dbmine.catalog.hierarchies import Hierarchy
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Sql, Step
@@ -13,7 +15,7 @@ from dbmine.prepare.groups import ROWS
 from dbmine.quoting import listed, literal, sql
 from dbmine.tasks.description.aggregates import Part
 from dbmine.tasks.description.ladders import ladder_of
-from dbmine.tasks.hierarchies import hierarchies_of, strays
+from dbmine.tasks.hierarchies import hierarchies_of, lacking, strays
 from dbmine.tasks.task import Request
 
 OUT = 999  # the level of an attribute that is left out
@@ -27,8 +29,14 @@ def induction_steps(request: Request, classes: Sequence[str], class_value: str, 
     `classes` are columns of ROWS, from which `class_value` makes a row or several.
     """
     columns, shifts = request.listed(Clause.RELATED_TO), _shifts(request)
-    steps = _cell_steps(request, shifts, classes, class_value, parts)
-    steps += [Sql("_rungs", _RUNGS), Sql("_fitting", sql(_FITTING, threshold=request.settings["attribute"]))]
+    hierarchies = hierarchies_of(request)
+    steps = _cell_steps(request, hierarchies, shifts, classes, class_value, parts)
+    lacked = listed(
+        f"(SELECT count(*) FROM ({lacking(hierarchies[each], _bases_of(each))}))" if each in hierarchies else "0"
+        for each in columns
+    )
+    fitting = sql(_FITTING, threshold=request.settings["attribute"], lacked=lacked, out=OUT)
+    steps += [Sql("_rungs", _RUNGS), Sql("_fitting", fitting)]
     levels = "_fitting"
     if classes and request.settings["relevance"]:
         steps.append(
@@ -50,30 +58,43 @@ def induction_steps(request: Request, classes: Sequence[str], class_value: str, 
     return [*steps, _left_out(columns, relevant, levels), Sql("_general", general)]
 
 
-def _shifts(request: Request) -> list[int]:
-    """For each attribute, the levels by which it has been rolled up."""
+def _shifts(request: Request) -> list[list[int]]:
+    """For each attribute, its ROLL UPs (1) and DRILL DOWNs (-1) in their order."""
     names = [column.name.lower() for column in request.listed(Clause.RELATED_TO)]
-    shifts = [0] * len(names)
+    shifts: list[list[int]] = [[] for _ in names]
     for word, step in request.find.shifts:
         if word.text.lower() not in names:
             raise StatementError(f"The last description has no attribute {word.text}.{did_you_mean(word.text, names)}")
-        shifts[names.index(word.text.lower())] += step
+        shifts[names.index(word.text.lower())].append(step)
     return shifts
 
 
+def _drills(shifts: Sequence[int]) -> int:
+    """How far below its first rung an attribute can be, given that a ROLL UP at the top does nothing."""
+    return -min(accumulate(reversed(shifts), initial=0))
+
+
+def _bases_of(column: Column) -> str:
+    return f"SELECT {column.sql} AS v FROM _bases"
+
+
 def _cell_steps(
-    request: Request, shifts: Sequence[int], classes: Sequence[str], class_value: str, parts: Sequence[Part]
+    request: Request,
+    hierarchies: Mapping[Column, Hierarchy],
+    shifts: Sequence[Sequence[int]],
+    classes: Sequence[str],
+    class_value: str,
+    parts: Sequence[Part],
 ) -> list[Step]:
-    columns, hierarchies, threshold = (
-        request.listed(Clause.RELATED_TO),
-        hierarchies_of(request),
-        request.settings["attribute"],
-    )
+    columns, threshold = request.listed(Clause.RELATED_TO), request.settings["attribute"]
     ladders = {
-        each: ladder_of(each, hierarchies.get(each), threshold, max(-shift, 0))
+        each: ladder_of(each, hierarchies.get(each), threshold, _drills(shift))
         for each, shift in zip(columns, shifts, strict=True)
     }
-    first = f"SELECT {listed(f'count(DISTINCT {each.sql}) <= {threshold} AS few_{each.sql}' for each in columns)}"
+    first = "SELECT " + listed(
+        f"count(DISTINCT {ladder.lowest or each.sql}) <= {threshold} AS few_{each.sql}"
+        for each, ladder in ladders.items()
+    )
     surveys = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.surveys.items()]
     members = f" WHERE {' OR '.join(classes)}" * _leaves_rows_out(request)
     start = (
@@ -102,7 +123,7 @@ def _cell_steps(
                 f"JOIN _start{members}\nGROUP BY {listed(map(str, range(1, len(keys) + 1)))}"
             ),
         ),
-        *(strays(each, hierarchy, f"SELECT {each.sql} AS v FROM _bases") for each, hierarchy in hierarchies.items()),
+        *(strays(each, hierarchy, _bases_of(each)) for each, hierarchy in hierarchies.items()),
         Sql("_cells", cells),
     ]
 
@@ -153,9 +174,17 @@ GROUP BY place, size
 UNION ALL SELECT DISTINCT unnest(range(1, len(ladders) + 1)), {OUT}, -1 FROM (FROM _cells LIMIT 1)
 """.strip()
 
+# The lowest rung that fits. The top of a hierarchy will also do if only the values that it lacks are too many.
 _FITTING = """
-SELECT list(level ORDER BY place ASC) AS levels
-FROM (SELECT place, min(level) AS level FROM _rungs WHERE size <= {threshold} GROUP BY place)
+SELECT list(level ORDER BY place ASC) AS levels FROM (
+    SELECT place, coalesce(
+        min(level) FILTER (level < {out} AND size <= {threshold}),
+        max(level) FILTER (level < {out} AND size <= {threshold} + lacked[place]),
+        {out}
+    ) AS level
+    FROM _rungs, (SELECT [{lacked}] AS lacked)
+    GROUP BY place
+)
 """
 
 # The share of the classes' entropy that an attribute removes, beyond what chance would (Miller 1955). The best stays.
@@ -203,7 +232,9 @@ WHERE cells <= {{most}}
 """
 
 _SHIFTED = """
-SELECT list(own[least(greatest(len(list_filter(own, lambda each: each <= levels[place])) + {shifts}[place], 1),
-    len(own))] ORDER BY place ASC) AS levels
+SELECT list(own[list_reduce(
+    [len(list_filter(own, lambda each: each <= levels[place]))] || ({shifts}::BIGINT[][])[place],
+    lambda rung, shift: least(greatest(rung + shift, 1), len(own))
+)] ORDER BY place ASC) AS levels
 FROM (SELECT place, list(level ORDER BY level ASC) AS own FROM _rungs GROUP BY place), (FROM {levels})
 """

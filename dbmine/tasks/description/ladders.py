@@ -13,6 +13,7 @@ from dbmine.prepare import types
 from dbmine.quoting import let, listed
 
 _WIDER = 4  # rungs of ranges above the first that fits the threshold
+_WIDEST = 616  # the step of 1e308
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Ladder:
     rungs: str  # over the base, as the column
     join: str = ""  # that the rungs read
     too_fine: str = "0"  # how many of the lowest rungs have too many values, though the cells may not show it
+    lowest: str = ""  # over a row: the value on the lowest rung, if that is not the column's own
 
 
 def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drills: int) -> Ladder:
@@ -48,6 +50,7 @@ def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drill
             base,
             f"[{listed(f'coalesce({each}, {units[0]})' for each in units)}]",
             too_fine=f"(NOT ({is_whole}))::INTEGER",
+            lowest=f"{own}::DATE",
         )
     if types.is_number(column.type) and not is_named_as_id(column.name):
         return _ranges(column, threshold, drills)
@@ -64,35 +67,55 @@ def _ranges(column: Column, threshold: int, drills: int) -> Ladder:
 
     Each range must lie in one of the next, so the other widths go 1, 2, 10, 20 or else 1, 5, 10, 50. Step 0 is 1.
     """
-    own, few = column.sql, f"few_{column.sql}"
-    number = f"{own}::DOUBLE"
-    finite = f" FILTER (isfinite({own}))" * types.is_float(column.type)
-    low, high = (f"({function}({own}){finite})::DOUBLE" for function in ("min", "max"))
-    least = 0 if types.is_whole(column.type) else -600
-    power = f"greatest(floor(log10(greatest(_high - _low, 1e-290) / {threshold}))::BIGINT, {least // 2})"
-    scales = f"{{'step': 2 * ({power} + _turn // 3) + sign(_turn % 3), 'odd': [2, 2, 5][1 + _turn % 3]}}"
-    width = _width("_scale", "_scale.step")
-    fits = f"{_index('_high', width)} - {_index('_low', width)} < {threshold}"
-    fitting = f"list_filter(list_transform(range(9), lambda _turn: {scales}), lambda _scale: {fits})[1]"
-    first = let("_low", low, let("_high", high, f"coalesce({fitting}, {{'step': 0, 'odd': 2}})"))
+    own, few, is_whole = column.sql, f"few_{column.sql}", types.is_whole(column.type)
+    least = 0 if is_whole else -600
+    first = _first_scale(column, threshold, least)
     surveys = {
         f"scale_{own}": first,
         f"width_{own}": let("_first", first, _width("_first", f"greatest(_first.step - {drills}, {least})")),
     }
-    base = f"CASE WHEN {few} THEN {number} ELSE {_index(number, f'width_{own}')} * width_{own} END"
+    start = f"{_index(column, own, f'width_{own}')} * width_{own}"
+    if is_whole:  # a DOUBLE would not tell large values apart
+        base = f"CASE WHEN {few} THEN {own} ELSE coalesce(try_cast({start} AS {column.type}), {own}) END"
+        exact = f"{own}::VARCHAR"
+    else:
+        base = f"CASE WHEN {few} THEN {own}::DOUBLE ELSE {start} END"
+        exact = f"printf('%.{7 if column.type == 'FLOAT' else 15}g', {own} + 0)"
     width, finest = _width(f"scale_{own}", "_step"), f"greatest(scale_{own}.step - {drills}, {least})"
-    begin, end = (f"printf('%.12g', ({_index(own, width)} + {more}) * {width} + 0)" for more in (0, 1))
+    begin, end = (
+        f"printf('%.{15 + is_whole}g', ({_index(column, own, width)} + {more}) * {width} + 0)" for more in (0, 1)
+    )
     label = (
-        f"CASE WHEN NOT isfinite({own}) THEN {own}::VARCHAR WHEN _step = {least} THEN {begin} "
+        f"CASE WHEN NOT isfinite({own}::DOUBLE) THEN {exact} WHEN _step = {least} THEN {begin} "
         f"ELSE '[' || {begin} || ', ' || {end} || ')' END"
     )
-    ranges = f"list_transform(range({finest}, {finest} + {drills + _WIDER + 1}), lambda _step: {label})"
-    return Ladder(surveys, base, f"[printf('%.15g', {own})] || {ranges}", too_fine=f"(NOT {few})::INTEGER")
+    steps = f"range({finest}, least({finest} + {drills + _WIDER}, {_WIDEST}) + 1)"
+    rungs = f"[{exact}] || list_transform({steps}, lambda _step: {label})"
+    return Ladder(surveys, base, rungs, too_fine=f"(NOT {few})::INTEGER")
+
+
+def _first_scale(column: Column, threshold: int, least: int) -> str:
+    """An aggregate for the narrowest ranges that fit the threshold, and whose bounds can be told apart in print."""
+    finite = f" FILTER (isfinite({column.sql}))" * types.is_float(column.type)
+    low, high = (f"({function}({column.sql}){finite})::DOUBLE" for function in ("min", "max"))
+    grain = f"greatest(abs(_low), abs(_high)) * {1e-6 if column.type == 'FLOAT' else 1e-13}"
+    spread = f"least(greatest(_high / {threshold} - _low / {threshold}, {grain}, 1e-290), 2e307)"
+    power = f"greatest(floor(log10({spread}))::BIGINT, {least // 2})"
+    scales = "{'step': 2 * (_power + _turn // 3) + sign(_turn % 3), 'odd': [2, 2, 5][1 + _turn % 3]}"
+    width = _width("_scale", "_scale.step")
+    fits = (
+        f"_scale.step <= {_WIDEST} AND {_index(column, '_high', width)} - {_index(column, '_low', width)} < {threshold}"
+    )
+    fitting = f"list_filter(list_transform(range(9), lambda _turn: {scales}), lambda _scale: {fits})[1]"
+    scale = f"coalesce({fitting}, {{'step': 2 * _power + 2, 'odd': 2}})"
+    return let("_low", low, let("_high", high, let("_power", power, scale)))
 
 
 def _width(scale: str, step: str) -> str:
     return f"(pow(10, floor({step} / 2e0)) * pow({scale}.odd, abs({step}) % 2))"
 
 
-def _index(value: str, width: str) -> str:
-    return f"floor({value} / {width} + 1e-9)"
+def _index(column: Column, value: str, width: str) -> str:
+    """A value is raised by its rounding error, or 0.3 would lie below 3 * 0.1."""
+    error = 2**-52 if types.is_whole(column.type) else 2**-24 if column.type == "FLOAT" else 2**-51
+    return f"floor({value}::DOUBLE / {width} * (1 + sign({value}) * {error!r}::DOUBLE))"

@@ -6,7 +6,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Sql, Step
 from dbmine.quoting import listed, literal, name, sql
 from dbmine.tasks.description.aggregates import Part, aggregates_of
-from dbmine.tasks.description.induction import induction_steps
+from dbmine.tasks.description.induction import OUT, induction_steps
 from dbmine.tasks.task import Findings, Request
 
 _ALL = "'all'"
@@ -38,7 +38,8 @@ def plan_description(compares: bool, request: Request) -> Findings:
         f"SELECT _group, {place} AS _place, "
         f"{listed(f'{value} AS {name(column)}' for column, value in selected.items())}"
     )
-    steps.append(Sql("_found", f"{found}\nFROM _weighed WHERE size::HUGEINT * {noise[1]} >= of_class * {noise[0]}"))
+    is_kept = f"size::HUGEINT * {noise[1]} >= of_class * {noise[0]}"
+    steps.append(Sql("_found", f"{found}\nFROM _weighed, (FROM _levels) WHERE {is_kept}"))
     return Findings(tuple(steps), columns=tuple(selected), has_analysis=True)
 
 
@@ -103,7 +104,10 @@ def _weighed(request: Request, attributes: int, parts: Sequence[Part], compares:
 
 
 def _rule(names: Sequence[str], compares: bool) -> str:
-    conditions = listed(f"{literal(own + ' = ')} || general[{at}]" for at, own in enumerate(names, 1))
+    conditions = listed(
+        f"CASE WHEN levels[{at}] < {OUT} THEN {literal(own)} || coalesce(' = ' || general[{at}], ' IS NULL') END"
+        for at, own in enumerate(names, 1)
+    )
     body = f"coalesce(nullif(concat_ws(' AND ', {conditions}), ''), 'any row')"
     if not compares:
         return f"{body} || printf(' [t: %.1f%%]', 100 * t_weight)"
