@@ -43,17 +43,19 @@ def transformed(rows: str, fit: str, outputs: Sequence[Output], keys: Mapping[st
     else:
         joined = f"(FROM {rows}) {NEW}" + f"\nCROSS JOIN {pivoted}" * bool(wanted)
 
-    def made(kind: str) -> list[str]:
-        return [f"{each.value} AS {name(each.name)}" for each in outputs if each.kind == kind]
+    own = {kind: [each for each in outputs if each.kind == kind] for kind in (REPLACED, ADDED, DROPPED, SHARED)}
+    if shared := [f"{each.value} AS {name(each.name)}" for each in own[SHARED]]:
+        joined = f"(SELECT {listed([f'{NEW}.*', *wanted, *shared])}\nFROM {joined}) {NEW}"
+    left_out = [*(name(each.name) for each in (*own[DROPPED], *own[SHARED])), *(wanted if shared else ())]
+    # DuckDB copies a star's whole REPLACE list for each column, so the list has only names.
+    changed = {f"_dbmine_changed_{at}": each for at, each in enumerate(own[REPLACED], 1)}
+    made = [f"{each.value} AS {alias}" for alias, each in changed.items()]
+    made += [f"{each.value} AS {name(each.name)}" for each in own[ADDED]]
+    inner = f"SELECT {listed([f'{NEW}.*' + _clause('EXCLUDE', left_out), *made])}\nFROM {joined}"
+    star = "*" + _clause("EXCLUDE", [*changed, *["_dbmine_turn"] * bool(keys)])
+    star += _clause("REPLACE", [f"{alias} AS {name(each.name)}" for alias, each in changed.items()])
+    return f"SELECT {star}\nFROM ({inner})" + "\nORDER BY _dbmine_turn ASC" * bool(keys)
 
-    left_out = [
-        *(name(each.name) for each in outputs if each.kind in (DROPPED, SHARED)),
-        *["_dbmine_turn"] * bool(keys),
-    ]
-    if made(SHARED):
-        joined = f"(SELECT {listed([f'{NEW}.*', *wanted, *made(SHARED)])}\nFROM {joined}) {NEW}"
-        left_out += wanted
-    star = f"{NEW}.*" + f" EXCLUDE ({listed(left_out)})" * bool(left_out)
-    star += f" REPLACE ({listed(made(REPLACED))})" * bool(made(REPLACED))
-    order = f"\nORDER BY {NEW}._dbmine_turn ASC" * bool(keys)
-    return f"SELECT {listed([star, *made(ADDED)])}\nFROM {joined}{order}"
+
+def _clause(word: str, parts: Sequence[str]) -> str:
+    return f" {word} ({listed(parts)})" * bool(parts)

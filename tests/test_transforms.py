@@ -1,0 +1,285 @@
+"""Transforms and samples, against scikit-learn, NumPy and plain SQL."""
+
+from collections import Counter
+from datetime import date
+from decimal import Decimal
+from itertools import combinations
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pytest
+from conftest import stock
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LinearRegression
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+import dbmine
+
+pytestmark = pytest.mark.filterwarnings("ignore::dbmine.Notice")
+
+TABLE = """
+    CREATE TABLE t AS
+    SELECT i AS id, ['o''k', 'b', NULL][i % 3 + 1] AS g, nullif(i * i % 17, 4) AS "a ""b",
+           (nullif(i % 11, 3) * 1.25)::DECIMAL(6, 2) AS "select", DATE '2020-01-01' + nullif(i % 13, 5)::INT AS day,
+           ['it''s', 'x, "y"', 'x, "y"', NULL, '[\\]'][i % 5 + 1] AS word
+    FROM range(45) r(i)
+"""
+STATEMENTS = [
+    "FIND SCALING FROM t",
+    "FIND SCALING FOR EACH g FROM t USING minmax",
+    "FIND IMPUTATION ACCORDING TO g FROM t",
+    "FIND IMPUTATION FOR EACH g FROM t USING model",
+    "FIND BINS FROM t USING clustering",
+    "FIND BINS ACCORDING TO word FROM t USING entropy",
+    'FIND BINS RELATED TO "select" FOR EACH g FROM t USING equal_width WITH smoothing boundary',
+    "FIND COMPONENTS FROM t",
+    "FIND WAVELETS FOR EACH g FROM t",
+]
+
+
+def rows(db, statement):
+    return db.sql(statement).fetchall()
+
+
+def column(db, statement, at=0):
+    return [row[at] for row in rows(db, statement)]
+
+
+def listed(values, kind="DOUBLE"):
+    return f"(SELECT unnest({values})::{kind} AS x)".replace("None", "NULL")
+
+
+def load(db, points):
+    db.connection.register("given", pa.table({f"c{at}": each for at, each in enumerate(points.T)}))
+    db.sql("CREATE TABLE p AS FROM given")
+    return points
+
+
+@pytest.fixture
+def points(db):
+    random = np.random.default_rng(3)
+    return load(db, random.normal(size=(80, 4)) @ random.normal(size=(4, 4)) + 5)
+
+
+@pytest.mark.parametrize(("method", "scaler"), [("zscore", StandardScaler), ("minmax", MinMaxScaler)])
+def test_scaling(db, points, method, scaler):
+    assert np.allclose(rows(db, f"FIND SCALING FROM p USING {method}"), scaler().fit_transform(points))
+
+
+@pytest.mark.parametrize(("largest", "scaled"), [(-986, -0.986), (1000, 0.1), (1e-7, 0.1), (0, 0)])
+def test_decimal_scaling(db, largest, scaled):
+    found = column(db, f"FIND SCALING FROM {listed([largest, 0, None])} USING decimal")
+    assert found == [pytest.approx(scaled), 0, None]
+
+
+def test_constant_tiny_and_offset_columns(runner):
+    source = f"(SELECT x, 0.1::DOUBLE AS c, x * 1e-12 AS tiny, x + 1e9 AS big FROM {listed([0, 0, 0, 2, 2, 2])})"
+    assert np.allclose(runner.rows(f"FIND SCALING FROM {source}"), [[-1, 0, -1, -1]] * 3 + [[1, 0, 1, 1]] * 3)
+
+
+def test_each_group_has_its_own_fit(runner):
+    runner.setup(TABLE)
+    found = runner.relation('FIND SCALING RELATED TO t."select" FOR EACH g FROM t').order("id").select('"select"')
+    plain = 'SELECT ("select" - avg("select") OVER w) / stddev_pop("select") OVER w FROM t WINDOW w AS (PARTITION BY g)'
+    assert [row[0] for row in found.fetchall()] == pytest.approx(column(runner.db, f"{plain} ORDER BY id"))
+
+
+def test_ties_share_a_bin(runner):
+    found = runner.rows(f"FIND BINS FROM {listed([3] * 9 + [7, 8, 20])} WITH bins 3")
+    assert len(set(found[:9])) == 1
+    assert found[0] not in found[9:]
+
+
+@pytest.mark.parametrize(
+    ("how", "expected"),
+    [
+        ("WITH bins 3, smoothing mean", [9, 9, 9, 22, 22, 22, 29, 29, 29]),
+        ("WITH bins 3, smoothing boundary", [4, 4, 15, 21, 21, 24, 25, 25, 34]),
+        ("USING equal_width WITH bins 3", ["[4, 14)"] * 2 + ["[14, 24)"] * 3 + ["[24, 34]"] * 4),
+    ],
+)
+def test_the_textbooks_bins(db, how, expected):
+    assert column(db, f"FIND BINS FROM {listed([4, 8, 15, 21, 21, 24, 25, 28, 34, None])} {how}") == [*expected, None]
+
+
+def test_a_far_value_spoils_no_other_bins_mean(db):
+    found = column(db, f"FIND BINS FROM {listed([-1e18, -1e18, 1, 2])} WITH bins 2, smoothing mean")
+    assert found == [-1e18, -1e18, 1.5, 1.5]
+
+
+def test_clustering_has_the_least_squares(db, points):
+    means = column(db, "FIND BINS FROM p USING clustering WITH bins 3, smoothing mean")
+    own = np.sort(points[:, 0])
+    best = min(sum(len(part) * part.var() for part in np.split(own, cuts)) for cuts in combinations(range(1, 80), 2))
+    assert ((points[:, 0] - means) ** 2).sum() == pytest.approx(best)
+
+
+def test_entropy_cuts_where_the_class_changes(db):
+    source = "(SELECT i / 2 AS x, i BETWEEN 30 AND 69 AS y FROM range(100) r(i))"
+    found = Counter(rows(db, f"FIND BINS ACCORDING TO y FROM {source} USING entropy"))
+    assert list(found.values()) == [30, 40, 30]
+
+
+def test_components(db, points):
+    standard = StandardScaler().fit_transform(points)
+    for how, given in (("zscore", standard), ("none", points)):
+        pca = PCA(3).fit(given)
+        assert np.allclose(rows(db, f"FIND COMPONENTS FROM p WITH k 3, scaling {how}"), pca.transform(given))
+    summary = rows(db, "FIND COMPONENTS FROM p WITH k 3, scaling none DISPLAY AS summary")
+    assert np.allclose([row[4] for row in summary], pca.components_.ravel())
+    assert np.allclose(
+        [row[1:3] for row in summary[::4]], np.c_[pca.explained_variance_, pca.explained_variance_ratio_]
+    )
+
+
+def test_wavelets(db):
+    signal, expected = np.array([2, 2, 0, 2, 3, 5, 4, 0.0]), []
+    while len(signal) > 1:
+        signal, details = (signal[::2] + signal[1::2]) / 2**0.5, (signal[::2] - signal[1::2]) / 2**0.5
+        expected = [*details, *expected]
+    expected, source = np.array([*signal, *expected]), "(VALUES ([2, 2, 0, 2, 3, 5, 4]), ([1, NULL]), ([]), (NULL))"
+    assert column(db, f"FIND WAVELETS FROM {source}") == [pytest.approx(expected), None, None, None]
+    largest = np.where(abs(expected) > 2.5, expected, 0)
+    assert column(db, f"FIND WAVELETS FROM {source} WITH k 2")[0] == pytest.approx(largest)
+
+
+@pytest.mark.parametrize(("method", "fill"), [("mean", 4), ("median", 3), ("mode", 1)])
+def test_imputation(runner, method, fill):
+    source = listed(["1", "1", "3", "5", "10", "nan", None])
+    assert [row[0] for row in runner.rows(f"FIND IMPUTATION FROM {source} USING {method}")][4:] == [10, fill, fill]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("DECIMAL(6, 2)", "1.15"),
+        ("DATE", "2020-02-29"),
+        ("TIMESTAMP", "2020-01-01 10:00:00.75"),
+        ("TIMESTAMPTZ", "2020-01-01 00:00:00+00"),
+        ("TIME", "23:59:59.9"),
+        ("INTERVAL", "90 minutes"),
+        ("BOOLEAN", "true"),
+        ("ENUM('b', 'a')", "a"),
+        ("VARCHAR", "007"),
+    ],
+)
+@pytest.mark.parametrize("method", ["mode", "model"])
+def test_imputation_keeps_values(db, kind, value, method):
+    db.sql(f"CREATE TABLE t AS FROM {listed([value, None], kind)}")
+    assert rows(db, f"SELECT count(x), count(DISTINCT x) FROM (FIND IMPUTATION FROM t USING {method})") == [(2, 1)]
+
+
+def test_blanks_are_gaps_and_ids_are_left(db):
+    assert column(db, f"FIND IMPUTATION FROM {listed([' ', ' ', '', 'a', None], 'VARCHAR')}") == ["a"] * 5
+    assert column(db, "FIND IMPUTATION FROM (SELECT 'k' || nullif(i, 0) AS mail FROM range(99) r(i))")[0] is None
+
+
+def test_imputation_by_class_knows_every_category(db):
+    db.sql("CREATE TABLE t AS SELECT i // 3 AS zip, if(i % 3 > 0, 'k' || i // 3, NULL) AS town FROM range(33000) r(i)")
+    assert all(town == f"k{code}" for code, town in rows(db, "FIND IMPUTATION ACCORDING TO zip FROM t"))
+
+
+def test_imputation_by_a_model(db, points):
+    source = "(SELECT * REPLACE (if(c1 < 5.5, c0, NULL) AS c0) FROM p)"
+    known = points[:, 1] < 5.5
+    expected = LinearRegression().fit(points[known, 1:], points[known, 0]).predict(points[:, 1:])
+    found = column(db, f"FIND IMPUTATION FROM {source} USING model")
+    assert found == pytest.approx(np.where(known, points[:, 0], expected), abs=1e-2)
+    source = "(SELECT i % 2 AS x, if(i > 1, ['a', ' a'][i % 2 + 1], NULL) AS y FROM range(20) r(i))"
+    assert column(db, f"FIND IMPUTATION FROM {source} USING model", 1)[:2] == ["a", " a"]
+
+
+def test_many_columns(db):
+    points = load(db, np.random.default_rng(4).normal(size=(9, 500)))
+    assert np.allclose(rows(db, "FIND SCALING FROM p"), StandardScaler().fit_transform(points))
+
+
+@pytest.mark.parametrize("statement", [*STATEMENTS, "FIND SAMPLE FROM t WITH size 3"])
+def test_no_rows(db, statement):
+    db.sql(TABLE)
+    full = db.sql(statement)
+    empty = db.sql(statement.replace("FROM t", "FROM t WHERE false"))
+    assert (empty.columns, empty.types, empty.fetchall()) == (full.columns, full.types, [])
+
+
+@pytest.mark.parametrize("statement", STATEMENTS)
+def test_a_stored_transform_gives_the_same(tmp_path, statement):
+    path = str(tmp_path / "own.duckdb")
+    with dbmine.connect(path) as db:
+        db.sql(f"{TABLE}; CREATE MODEL m AS {statement}; CREATE TABLE direct AS FROM ({statement})")
+        names = ", ".join('"' + each.replace('"', '""') + '"' for each in db.sql("APPLY MODEL m TO t").columns)
+        assert rows(db, "APPLY MODEL m TO t") == rows(db, f"SELECT {names} FROM direct ORDER BY id")
+    assert stock(path, "FROM apply_m('t')") == stock(path, f"SELECT {names} FROM direct ORDER BY id")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        *STATEMENTS,
+        "FIND SAMPLE ACCORDING TO g FROM t WITH size 7",
+        "FIND SAMPLE FOR EACH g FROM t WITH fraction 200%, replacement true",
+    ],
+)
+def test_explain_runs_on_plain_duckdb(db, statement):
+    db.sql(TABLE)
+    with duckdb.connect() as plain:
+        plain.sql(TABLE)
+        assert plain.sql(column(db, f"EXPLAIN {statement}")[0]).fetchall() == rows(db, statement)
+
+
+@pytest.mark.xfail(reason="EXPLAIN finds a group's fit by its name, which NULL and 'NULL' share")
+def test_explain_tells_null_from_its_spelling(db):
+    statement = "FIND SCALING FOR EACH g FROM (VALUES ('NULL', 1), ('NULL', 2), (NULL, 5), (NULL, 9)) v(g, x)"
+    with duckdb.connect() as plain:
+        assert plain.sql(column(db, f"EXPLAIN {statement}")[0]).fetchall() == rows(db, statement)
+
+
+def test_new_rows_of_other_types(db):
+    db.sql("""
+        CREATE TABLE t AS FROM (VALUES (1, 1.25, DATE '2020-01-01'), (2, 3.75, DATE '2020-01-05')) v(g, x, day);
+        CREATE MODEL m AS FIND IMPUTATION ACCORDING TO g RELATED TO x, day FROM t
+    """)
+    first, second = (Decimal("1.25"), date(2020, 1, 1)), (Decimal("3.75"), date(2020, 1, 5))
+    assert rows(db, "APPLY MODEL m TO (SELECT 2e0 AS g, 'nan'::DOUBLE AS x, '' AS day)") == [(2, *second)]
+    assert rows(db, "APPLY MODEL m TO (SELECT '1' AS g, '3.75' AS x, NULL AS day)") == [("1", second[0], first[1])]
+    assert rows(db, "APPLY MODEL m TO (SELECT 1.4 AS g, NULL AS x, NULL AS day)")[0][1:] == (2.5, date(2020, 1, 3))
+    with pytest.raises(dbmine.Error, match="needs day to be a DATE"):
+        rows(db, "APPLY MODEL m TO (SELECT 1 AS g, 1 AS x, TIMESTAMP '2020-01-01 10:00' AS day)")
+    with pytest.raises(dbmine.Error, match="needs the column day"):
+        rows(db, "APPLY MODEL m TO (SELECT 1 AS g, 1 AS x)")
+
+
+def test_a_models_life(db):
+    db.sql(
+        f"CREATE TABLE t AS FROM {listed([0, 10])}; CREATE MODEL m AS FIND BINS FROM t USING equal_width WITH bins 2"
+    )
+    assert column(db, f"APPLY MODEL m TO {listed([-7, 99, None], 'VARCHAR')}") == ["[0, 5)", "[5, 10]", None]
+    assert rows(db, "SHOW MODELS")[0][:3] == ("m", "bins", "equal_width")
+    db.sql("INSERT INTO t VALUES (30); REFRESH MODEL m")
+    assert rows(db, "DESCRIBE MODEL m")[0][:3] == ("x", 1, [15])
+    db.sql("DROP MODEL m")
+    with pytest.raises(dbmine.Error, match="apply_m"):
+        rows(db, "FROM apply_m('t')")
+    with pytest.raises(dbmine.Error, match="no rows to learn from"):
+        db.sql("CREATE MODEL m AS FIND SCALING FROM t WHERE false")
+
+
+def test_samples_are_exact_and_repeat(runner):
+    runner.setup("CREATE TABLE t AS SELECT i, nullif(least(i // 100, 2), 0) AS g FROM range(1000) r(i)")
+    sample = runner.rows("FIND SAMPLE FROM t WITH size 70")
+    assert len(set(sample)) == len(sample) == 70
+    assert set(sample) == set(runner.rows("FIND SAMPLE FROM (FROM t ORDER BY i DESC) WITH size 70"))
+    assert len(set(sample) & set(runner.rows("FIND SAMPLE FROM t WITH size 70, seed 5"))) < 20
+    for rest in ("", ", replacement true"):
+        strata = Counter(g for _, g in runner.rows(f"FIND SAMPLE ACCORDING TO g FROM t WITH fraction 10%{rest}"))
+        assert strata == {None: 10, 1: 10, 2: 80}
+    assert len(runner.rows("FIND SAMPLE FROM t WITH size 2000")) == 1000
+
+
+def test_samples_are_even(db):
+    drawn = Counter(column(db, "FIND SAMPLE FROM range(1000) WITH size 1000, replacement true"))
+    assert drawn.total() == 1000
+    assert 590 < len(drawn) < 675  # 1 - 1/e of the rows
+    copies = Counter(column(db, "FIND SAMPLE FROM (SELECT i % 2 FROM range(4000) r(i)) WITH size 400"))
+    assert 160 < copies[0] < 240
