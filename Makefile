@@ -9,7 +9,7 @@ demo: $(VENV)/.core
 	$(BIN)/dbmine -f examples/students.dmql
 
 test: $(VENV)/.dev
-	DBMINE_DATA=$(DATA) $(BIN)/pytest -q
+	DBMINE_DATA=$(DATA) $(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -17,8 +17,14 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks --data $(DATA) $(ONLY)
+bench: $(VENV)/.bench $(VENV)/profiler/.ready
+	$(BIN)/python -m benchmarks --data $(DATA) --profiler $(VENV)/profiler/bin/python $(ONLY)
+
+# Apart, as it would hold numba and pandas back.
+$(VENV)/profiler/.ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check duckdb "setuptools<81" ydata-profiling
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

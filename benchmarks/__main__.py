@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean, mean
 
-from benchmarks import grouping, interfaces, learning, pushed, quality
+from benchmarks import describing, grouping, interfaces, learning, pushed, quality
 from benchmarks.contestants import CONTESTANTS, PEERS
 from benchmarks.timing import Timing, measure
 from benchmarks.workloads import CONDENSED, FREQUENT, LARGEST, TENTH
@@ -135,6 +135,13 @@ def outliers(data, _contestants):
         line(method, *cells, f"{mean(ours for ours, _ in aucs):.3f}")
 
 
+def description(_data, _contestants):
+    heading("race", "db.sql, ms", "dmql(), ms", "peer", "ms", "lead")
+    for name, stepwise, inline, peer, seconds in describing.rows(arguments.profiler):
+        times = milliseconds(stepwise), milliseconds(inline), peer, milliseconds(seconds)
+        line(name, *times, f"{seconds / stepwise:.1f}x")
+
+
 SECTIONS = {
     "frequent": frequent,
     "condensed": condensed,
@@ -145,12 +152,14 @@ SECTIONS = {
     "accuracy": accuracy,
     "clustering": clustering,
     "outliers": outliers,
+    "description": description,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--without", action="append", default=[], choices=PEERS, help="leave a peer out")
+    parser.add_argument("--profiler", help="a Python that has ydata-profiling")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     arguments = parser.parse_args()
     if not (arguments.data / "itemsets").is_dir():

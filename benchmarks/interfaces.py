@@ -39,6 +39,11 @@ STATEMENTS = {f"rules: {name}": f"FIND ASSOCIATION RULES {clauses}" for name, cl
     "outliers: 1,000 rows, 21 attributes": "FIND OUTLIERS FROM small_telco",
     "outliers: top 100 of 977k rows": "FIND OUTLIERS FROM large_adult TOP 100",
     "outliers: Online Retail by country": "FIND OUTLIERS RELATED TO Quantity FOR EACH Country FROM invoices TOP 3",
+    "profile: Telco": "FIND PROFILE FROM telco",
+    "correlations: 977k rows": "FIND CORRELATIONS FROM large_adult",
+    "imputation: Telco": "FIND IMPUTATION FROM telco",
+    "comparison: 1,000 rows, 21 attributes": "FIND COMPARISON ACCORDING TO Churn FROM small_telco",
+    "comparison: 977k rows": "FIND COMPARISON ACCORDING TO income FROM large_adult",
     "APPLY: 1,000 rows": "APPLY MODEL churn TO small_telco",
     "APPLY: top 100 of 977k rows": "APPLY MODEL income TO large_adult TOP 100",
 }

@@ -1,24 +1,33 @@
 """Checks that every registered task must pass."""
 
 import random
+import re
 
 import pytest
 from conftest import ROOT
 
+from dbmine.language.syntax import Clause
 from dbmine.tasks.registry import TASKS
 
 pytestmark = pytest.mark.parametrize("task", TASKS, ids=[task.name for task in TASKS])
 
+OF_NUMBERS = ("SCALING", "BINS", "COMPONENTS", "WAVELETS")
 ROWS = "SELECT i % 3 AS a, 'v' || (i * i % 4) AS b, i * 7 % 23 * 0.5 AS c FROM range(200) r(i)"
 
 
 def find(task, clauses, target="c"):
-    """A task that predicts gets a target, and takes PER only in a test."""
-    if task.keeps_rows:
-        return f"FIND {task.name} {clauses.replace(' PER ', ', ')}"
-    if not task.is_evaluable:
-        return f"FIND {task.name} {clauses}"
-    return f"{'EVALUATE ' * ('PER' in clauses)}FIND {task.name} ACCORDING TO floor({target}::DOUBLE / 4) {clauses}"
+    """A task gets a target if it needs one, and PER only if it takes that. One that predicts takes it in a test."""
+    according_to = f"ACCORDING TO floor({target}::DOUBLE / 4)"
+    if task.is_evaluable and not task.keeps_rows:
+        return f"{'EVALUATE ' * ('PER' in clauses)}FIND {task.name} {according_to} {clauses}"
+    if Clause.PER not in task.clauses:
+        clauses = clauses.replace(" PER ", ", ")
+    if task.name in OF_NUMBERS:
+        clauses = re.sub(r"RELATED TO .*? FROM", "FROM", clauses)
+    if task.name == "SAMPLE":
+        return f"FIND SAMPLE WITH fraction 50% {re.sub('RELATED TO .*? FROM', 'FROM', clauses)}"
+    needed = {"RELEVANT ATTRIBUTES": according_to, "DISCRIMINANT RULES": according_to, "COMPONENTS": "WITH k 1"}
+    return f"FIND {task.name} {needed.get(task.name, '')} {clauses}"
 
 
 @pytest.mark.parametrize(
@@ -35,6 +44,8 @@ def find(task, clauses, target="c"):
 def test_degenerate_inputs_give_the_usual_columns(runner, task, source, clauses):
     clauses = "FOR EACH b, c" if task.is_evaluable and "PER" in clauses else clauses
     target = "length(c::VARCHAR)"
+    if task.name in OF_NUMBERS:
+        source = source.replace("NULL::VARCHAR", "NULL::DOUBLE").replace("NULL AS a", "NULL::INTEGER AS a")
     result = runner.relation(find(task, f"{clauses} FROM ({source})", target))
     assert result.columns == runner.relation(find(task, f"{clauses} FROM ({ROWS})", target)).columns
     assert {*result.columns} - {"a", "b", "c"} <= {*task.columns}
@@ -57,6 +68,8 @@ def test_row_order_and_threads_change_nothing(runner, task):
         order = f"hash(a, b, c, {random.Random(threads).random()})"
         runner.setup(f"SET threads = {threads}; CREATE OR REPLACE TABLE t AS FROM ({ROWS}) ORDER BY {order}")
         rows = runner.rows(find(task, "FROM t TOP 1000"))
+        if task.name in ("CORRELATIONS", "SCALING", "COMPONENTS"):  # whose sums differ in their last digits
+            rows = [tuple(round(each, 9) + 0 if isinstance(each, float) else each for each in row) for row in rows]
         results.append(sorted(rows, key=str) if task.keeps_rows else rows)
     assert results[0] == results[1] != []
     assert runner.db.sql("SELECT table_name FROM information_schema.tables").fetchall() == [("t",)]
