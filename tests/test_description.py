@@ -177,7 +177,6 @@ def test_the_textbook_names_its_result(people):
     )
 
 
-@pytest.mark.xfail(run=False, reason="so wide a description runs out of memory")
 def test_500_columns(db):
     db.sql("SET memory_limit = '1GB'")
     columns = ", ".join(f"i % 2 * {at} AS c{at}" if at % 10 == 0 else f"'v' || i % 2 AS c{at}" for at in range(1, 501))

@@ -94,7 +94,6 @@ def test_a_rule_that_its_ancestor_predicts_is_redundant(runner):
     assert set(keyed(found)) == {rule for rule in pairs if not is_predicted(*rule)} < pairs
 
 
-@pytest.mark.xfail(strict=True, reason="11 fewer pairs are found than by a join")
 def test_groceries(data):
     with dbmine.connect() as db:
         db.sql(f"""
@@ -105,11 +104,15 @@ def test_groceries(data):
         statement = "FIND ITEMSETS RELATED TO item PER basket FROM g USE HIERARCHY goods WITH count 200, max_length 2"
         found = db.sql(f"{statement}, min_length 2").fetchall()
         expected = db.sql("""
-            WITH held AS (
+            WITH only_itself AS (  -- a parent whose one child has its name is that child
+                SELECT [level1, level2] AS path FROM items GROUP BY ALL HAVING bool_and(item = level2)
+                UNION SELECT [level1] FROM items GROUP BY ALL HAVING bool_and(level2 = level1)),
+            held AS (
                 SELECT DISTINCT basket, unnest([[level1], [level1, level2], [level1, level2, item]]) AS path
                 FROM g JOIN items USING (item))
             SELECT count(*) FROM held a JOIN held b USING (basket)
             WHERE a.path < b.path AND b.path[:len(a.path)] <> a.path
+              AND a.path NOT IN (FROM only_itself) AND b.path NOT IN (FROM only_itself)
             GROUP BY a.path, b.path HAVING count(*) >= 200
         """).fetchall()
     assert sorted(row[2] for row in found) == sorted(row[0] for row in expected)

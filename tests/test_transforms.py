@@ -228,7 +228,6 @@ def test_explain_runs_on_plain_duckdb(db, statement):
         assert plain.sql(column(db, f"EXPLAIN {statement}")[0]).fetchall() == rows(db, statement)
 
 
-@pytest.mark.xfail(reason="EXPLAIN finds a group's fit by its name, which NULL and 'NULL' share")
 def test_explain_tells_null_from_its_spelling(db):
     statement = "FIND SCALING FOR EACH g FROM (VALUES ('NULL', 1), ('NULL', 2), (NULL, 5), (NULL, 9)) v(g, x)"
     with duckdb.connect() as plain:

@@ -23,7 +23,7 @@ def grouped_rows(
         FROM (SELECT DISTINCT {keys} FROM _input)
         """,
         order=listed(f"{column.sql} ASC NULLS LAST" for column in each),
-        names=listed(f"{literal(column.name + ' = ')} || coalesce({column.sql}::VARCHAR, 'NULL')" for column in each),
+        names=listed(f"{literal(column.name + ' = ')} || {_shown(column)}" for column in each),
         keys=listed(column.sql for column in each),
     )
     same = " AND ".join(f"i.{column.sql} IS NOT DISTINCT FROM g.{column.sql}" for column in each)
@@ -32,3 +32,10 @@ def grouped_rows(
         Sql(GROUPS, groups),
         Sql(ROWS, f"SELECT g._group, i.* FROM _input i JOIN {GROUPS} g ON {same}"),
     ]
+
+
+def _shown(column: Column) -> str:
+    """Text is quoted where two groups could have one name otherwise."""
+    text = f"{column.sql}::VARCHAR"
+    quoted = f"'''' || replace({text}, '''', '''''') || ''''"
+    return f"CASE WHEN regexp_matches({text}, '^NULL$|^''| = ') THEN {quoted} ELSE coalesce({text}, 'NULL') END"

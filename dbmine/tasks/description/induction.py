@@ -92,8 +92,9 @@ def _cell_steps(
         for each, shift in zip(columns, shifts, strict=True)
     }
     first = "SELECT " + listed(
-        f"count(DISTINCT {ladder.lowest or each.sql}) <= {threshold} AS few_{each.sql}"
+        f"{_distinct(value, each)} <= {threshold} AS {name}"
         for each, ladder in ladders.items()
+        for name, value in (ladder.tried or {f"few_{each.sql}": each.sql}).items()
     )
     surveys = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.surveys.items()]
     members = f" WHERE {' OR '.join(classes)}" * _leaves_rows_out(request)
@@ -126,6 +127,11 @@ def _cell_steps(
         *(strays(each, hierarchy, _bases_of(each)) for each, hierarchy in hierarchies.items()),
         Sql("_cells", cells),
     ]
+
+
+def _distinct(value: str, column: Column) -> str:
+    """Each count(DISTINCT) has a hash table of its own, which is too much for hundreds of columns."""
+    return f"count(DISTINCT {value})" if column.is_collated else f"coalesce(list_unique(list({value})), 0)"
 
 
 def _leaves_rows_out(request: Request) -> bool:

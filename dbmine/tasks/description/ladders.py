@@ -4,7 +4,7 @@ The rows are grouped once, by a base value that is as general as the attribute i
 texts made from that. Above its last rung an attribute is left out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dbmine.catalog.hierarchies import Hierarchy
 from dbmine.kernels.attributes.names import is_named_as_id
@@ -23,7 +23,7 @@ class Ladder:
     rungs: str  # over the base, as the column
     join: str = ""  # that the rungs read
     too_fine: str = "0"  # how many of the lowest rungs have too many values, though the cells may not show it
-    lowest: str = ""  # over a row: the value on the lowest rung, if that is not the column's own
+    tried: dict[str, str] = field(default_factory=dict)  # values over a row, if not the column, by their `few` names
 
 
 def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drills: int) -> Ladder:
@@ -36,7 +36,7 @@ def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drill
         )
         return Ladder({}, own, rungs, f"LEFT JOIN ({hierarchy.members}) {members} ON {hierarchy.match(own, members)}")
     if types.is_moment(column.type):
-        year, is_whole = f"year({own})", f"{few} OR {drills > 0}".lower()
+        year = f"year({own})"
         units = [
             f"{own}::VARCHAR",
             f"strftime({own}, '%Y-%m')",
@@ -44,13 +44,15 @@ def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drill
             f"{year}::VARCHAR",
             f"{year} // 10 * 10 || 's'",
         ]
-        base = f"CASE WHEN {is_whole} THEN {own}::DATE ELSE date_trunc('month', {own})::DATE END"
+        tried = {f"{few}_{unit}": f"date_trunc('{unit}', {own})::DATE" for unit in ("month", "quarter")}
+        tried = {few: f"{own}::DATE", **tried}
+        fitting = " ".join(f"WHEN {name} THEN {value}" for name, value in tried.items())
         return Ladder(
             {},
-            base,
+            tried[few] if drills else f"CASE {fitting} ELSE date_trunc('year', {own})::DATE END",
             f"[{listed(f'coalesce({each}, {units[0]})' for each in units)}]",
-            too_fine=f"(NOT ({is_whole}))::INTEGER",
-            lowest=f"{own}::DATE",
+            too_fine="0" if drills else " + ".join(f"(NOT {name})::INTEGER" for name in tried),
+            tried=tried,
         )
     if types.is_number(column.type) and not is_named_as_id(column.name):
         return _ranges(column, threshold, drills)

@@ -21,7 +21,8 @@ def plan_sample(request: Request) -> Findings:
     share, whole = settings["fraction"].as_integer_ratio() if settings["fraction"] else (settings["size"], "total")
     drawn = sql(
         """
-        SELECT *, row_number() OVER (PARTITION BY _group, _stratum ORDER BY hash(_hash + _copy + {seed}), _hash, _copy)
+        SELECT *, row_number() OVER (PARTITION BY _group, _stratum
+            ORDER BY hash(_hash + _copy + {seed}) ASC, _hash ASC, _copy ASC)
             AS _turn
         FROM (
             SELECT *, row_number() OVER (PARTITION BY _group, _hash ORDER BY _row ASC) * 4294967296::HUGEINT AS _copy
