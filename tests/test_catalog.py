@@ -111,21 +111,21 @@ def test_a_newer_format_is_refused(path, statement):
 
 
 def test_format_1_opens(runner, tmp_path):
-    """It has a model of each form, the rows `t`, and as `gave_…` what each made of them when it was stored."""
+    """It has models of each form, transforms, hierarchies, the rows `t`, and as `gave_…` what each model made of them."""
     path = tmp_path / "old.duckdb"
     path.write_bytes(gzip.decompress((ROOT / "tests/formats/1.duckdb.gz").read_bytes()))
     runner.setup(f"ATTACH '{path}' AS old; USE old")
     assert {form for (form,) in runner.rows("SELECT form FROM dbmine.model_parts")} == set(FORMS)
     for name, *_ in runner.rows("SHOW MODELS"):
-        columns = (
-            "product, score"
-            if name == "baskets"
-            else "COLUMNS('^(prediction|probability|cluster|outlier_score|reason)$')"
-        )
-        gave = [pytest.approx(row) for row in runner.rows(f"SELECT {columns} FROM gave_{name}")]
+        columns = ", ".join(runner.db.sql(f"FROM gave_{name}").columns)
+        gave = [pytest.approx(row, nan_ok=True) for row in runner.rows(f"SELECT {columns} FROM gave_{name}")]
         assert runner.rows(f"SELECT {columns} FROM (APPLY MODEL {name} TO t)") == gave
         assert runner.db.sql(f"SELECT {columns} FROM apply_{name}('t')").fetchall() == gave
         assert runner.rows(f"DESCRIBE MODEL {name}")
+    for hierarchy, column, value in (("sizes", "basket", "if(basket < 4, 'low', 'high')"), ("parity", "n", "basket")):
+        found = runner.rows(f"FIND ITEMSETS RELATED TO {column} FROM t USE HIERARCHY {hierarchy} WITH level 1, count 1")
+        expected = runner.rows(f"SELECT count({column}) FROM t WHERE {column} IS NOT NULL GROUP BY {value}")
+        assert sorted(row[2] for row in found) == sorted(count for (count,) in expected)
 
 
 def test_read_only_and_attached_files(path):
