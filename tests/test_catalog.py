@@ -79,7 +79,6 @@ def test_a_process_that_is_killed_leaves_the_old_model(path):
     script = f"""if True:
         import os, dbmine
         from dbmine.catalog import writing
-from dbmine.models.rows import FORMS
         db, storing = dbmine.connect({str(path)!r}), writing.storing
         db.connection.create_function("die", lambda: os.kill(os.getpid(), 9), [], "INTEGER", side_effects=True)
         writing.storing = lambda *given: [*storing(*given), "CREATE TABLE z AS SELECT die()"]
