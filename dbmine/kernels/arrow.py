@@ -30,6 +30,11 @@ def numbers(column: pa.ChunkedArray, dtype: DTypeLike) -> Array:
     return np.concatenate([np.empty(0, dtype), *map(view, column.chunks)], dtype=dtype, casting="unsafe")
 
 
+def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """DuckDB can be set to give text as views, which Arrow can neither sort nor take from."""
+    return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
+
+
 def floats(column: pa.ChunkedArray) -> Array:
     """A column of DOUBLE, with NaN for NULL. It is no copy if it need not be."""
     if not column.null_count:
@@ -137,8 +142,7 @@ def encode(
 
     Each thread encodes a stretch of the rows by its own dictionary; then the dictionaries are made one.
     """
-    if pa.types.is_string_view(column.type):  # DuckDB can be set to give these, which Arrow cannot sort
-        column = column.cast(pa.string())
+    column = without_views(column)
     codes = np.empty(len(column), dtype)
     if not len(column):
         return codes, pa.nulls(0, column.type)

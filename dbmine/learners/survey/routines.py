@@ -31,11 +31,9 @@ _LEAK_ROWS = 4000
 def profile(rows: pa.Table, job: Job, columns: Sequence[Sequence[str]], shape: Shape, target: str | None) -> Outputs:
     """`columns` has each one's name in the rows, its own name, its kind and its type. The target is the last."""
     job.need(rows.nbytes + 40 * len(rows) * job.threads, "Profile fewer rows or columns at once")
+    rows = pa.Table.from_arrays(list(map(arrow.without_views, rows.columns)), rows.column_names)
     groups = {0: rows}
     if "_group" in rows.column_names:
-        rows = rows.cast(
-            pa.schema(each.with_type(pa.string()) if each.type == pa.string_view() else each for each in rows.schema)
-        )
         members = arrow.group_rows(arrow.numbers(rows["_group"], np.int32))
         groups = {group: rows.take(arrow.wrap(own)) for group, own in enumerate(members)}
     tables = {group: _profile(own, columns, shape, target, job) for group, own in groups.items()}

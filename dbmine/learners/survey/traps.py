@@ -29,8 +29,8 @@ _STAND_IN_DAYS = (
 )
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
-    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d?[ "
-    rf"-]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 )
 _DATE = rf"^({_DAY})([ T]\d\d?:\d\d.*)?$"
 
@@ -174,9 +174,5 @@ def _are_equal(one: pa.ChunkedArray, other: pa.ChunkedArray) -> bool:
 
 def _pattern(column: pa.ChunkedArray) -> Array:
     """Each value's number, in the order in which they first come."""
-    chunks = (
-        (column.cast(pa.string()) if pa.types.is_string_view(column.type) else column)
-        .dictionary_encode("encode")
-        .chunks
-    )
+    chunks = column.dictionary_encode("encode").chunks
     return arrow.joined([arrow.view(chunk.indices) for chunk in chunks], np.int32)
