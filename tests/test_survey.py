@@ -62,6 +62,10 @@ def test_statistics_of_each_group(runner):
         ("FLOAT", "1.1", "2.7"),
         ("DECIMAL(6, 2)", "-0.25", "10.01"),
         ("BIGINT", "9007199254740993", "9007199254740995"),
+        ("UBIGINT", "7", "18446744073709551615"),
+        ("HUGEINT", "-100000000000000000000000000000000000001", "170141183460469231731687303715884105727"),
+        ("BIGNUM", "-1" + "0" * 80 + "1", "5"),
+        ("DECIMAL(38, 20)", "0.10000000000000000001", "100"),
         ("DATE", "-infinity", "2020-02-29"),
         ("TIMESTAMP", "2020-01-01 10:00:00.25", "9999-12-31 23:59:59.999999"),
         ("TIMESTAMP_NS", "2020-01-01 10:00:00", "infinity"),
@@ -105,6 +109,19 @@ def test_ends_are_written_as_they_are(db, kind, lowest, highest):
 )
 def test_warnings(db, value, expected):
     assert warnings_of(db, f"FROM (SELECT {value} AS x FROM range(300) r(i))").get("x", []) == expected
+
+
+def test_long_numbers_are_told_apart(runner):
+    runner.setup("""
+        CREATE TABLE t AS
+        SELECT [-1, 1, 0][i % 3 + 1] * 100000000000000000000 + i * i % 7 AS x, 9007199254740992 + 4 * i AS y, y + 1 AS z
+        FROM range(30) r(i)
+    """)
+    found = runner.relation("FIND PROFILE FROM t").select("distinct_count, lowest, highest, mode, warnings").fetchall()
+    mode = "SELECT x::VARCHAR FROM t GROUP BY x ORDER BY count(*) DESC, t.x LIMIT 1"
+    plain = f"SELECT count(DISTINCT x), min(x)::VARCHAR, max(x)::VARCHAR, ({mode}), [] FROM t"
+    assert found[:1] == runner.db.sql(plain).fetchall()
+    assert found[1][4] == found[2][4] == []
 
 
 def test_a_clean_table_has_no_warnings(db, t):

@@ -1,8 +1,10 @@
 """Transforms and samples, against scikit-learn, NumPy and plain SQL."""
 
+import statistics
 from collections import Counter
 from datetime import date
 from decimal import Decimal
+from fractions import Fraction
 from itertools import combinations
 
 import duckdb
@@ -125,7 +127,9 @@ def test_components(db, points):
     standard = StandardScaler().fit_transform(points)
     for how, given in (("zscore", standard), ("none", points)):
         pca = PCA(3).fit(given)
-        assert np.allclose(rows(db, f"FIND COMPONENTS FROM p WITH k 3, scaling {how}"), pca.transform(given))
+        assert np.allclose(
+            rows(db, f"FIND COMPONENTS RELATED TO c0, c1, c2, c3 FROM p WITH k 3, scaling {how}"), pca.transform(given)
+        )
     summary = rows(db, "FIND COMPONENTS FROM p WITH k 3, scaling none DISPLAY AS summary")
     assert np.allclose([row[4] for row in summary], pca.components_.ravel())
     assert np.allclose(
@@ -170,6 +174,80 @@ def test_imputation_keeps_values(db, kind, value, method):
     assert rows(db, f"SELECT count(x), count(DISTINCT x) FROM (FIND IMPUTATION FROM t USING {method})") == [(2, 1)]
 
 
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("BIGINT", [2**53 + 1, 2**53 + 1, 2**53 + 3, 2**53 + 5, 2**53 + 7, -(2**63) + 1, 2**63 - 1, 5]),
+        ("UBIGINT", [2**64 - 1, 2**64 - 1, 2**64 - 3, 7]),
+        ("HUGEINT", [-(10**30) - 1, -(10**30) - 1, -(10**29) - 1, -(10**31), 3]),
+        ("HUGEINT", [1, 1, 3, 10**30]),
+        ("DECIMAL(38, 20)", ["0.10000000000000000001", "0.10000000000000000001", "0.10000000000000000003", "2", "0"]),
+    ],
+)
+def test_imputation_keeps_every_digit(runner, kind, values):
+    source, exact = listed([*map(str, values), None], kind), list(map(Fraction, values))
+    for method in (statistics.median, statistics.mode):
+        assert Fraction(runner.rows(f"FIND IMPUTATION FROM {source} USING {method.__name__}")[-1][0]) == method(exact)
+
+
+@pytest.mark.parametrize("kind", ["TIMESTAMP", "TIMESTAMPTZ"])
+def test_imputation_keeps_a_far_moment(db, kind):
+    far = "9999-12-31 23:59:59.999999"
+    source = listed([far, far, "2020-01-01", "infinity", None], kind)
+    assert rows(db, f"SELECT count(*) FROM (FIND IMPUTATION FROM {source}) WHERE x = '{far}'") == [(3,)]
+
+
+def test_a_running_number_survives(runner):
+    runner.setup("CREATE TABLE t AS SELECT i::INT AS n, sin(i) AS x, cos(i * i) AS y FROM range(60) r(i)")
+    given = runner.rows("FIND SAMPLE FROM t WITH fraction 100%")
+    points = np.array(sorted(given))[:, 1:]
+    found = runner.relation("FIND COMPONENTS FROM t").order("n")
+    assert (found.columns, found.types[0]) == (["n", "x", "y", "component_1", "component_2"], "INTEGER")
+    found = np.array(found.fetchall())
+    assert found[:, 0].tolist() == list(range(60))
+    assert np.allclose(abs(found[:, 3:]), abs(PCA(2).fit_transform(StandardScaler().fit_transform(points))))
+    found = sorted(runner.rows("FIND WAVELETS FROM t"))
+    assert [row[0] for row in found] == list(range(60))
+    assert np.allclose([row[3] for row in found], points @ [[1, 1], [1, -1]] / 2**0.5)
+    for transform in ("BINS FROM t", "BINS FROM t WITH smoothing mean", "SCALING FROM t"):
+        assert sorted(float(row[0]) for row in runner.rows(f"FIND {transform}")) == list(range(60))
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "labels"),
+    [
+        ("DOUBLE", [1, 5, 9], ["[1, 3.667)", "[3.667, 6.333)", "[6.333, 9]"]),
+        ("DOUBLE", [1, 3.6668, 9], ["[1, 3.6667)", "[3.6667, 6.333)", "[6.333, 9]"]),
+        ("DOUBLE", [0.123456789, 0.5, 0.987654321], ["[0.1234, 0.4115)", "[0.4115, 0.6996)", "[0.6996, 0.9877]"]),
+        (
+            "DATE",
+            ["2020-01-01", "2020-01-05", "2020-01-11"],
+            ["[2020-01-01, 2020-01-05)", "[2020-01-05, 2020-01-08)", "[2020-01-08, 2020-01-11]"],
+        ),
+    ],
+)
+def test_equal_width_reads_well(db, kind, values, labels):
+    assert column(db, f"FIND BINS FROM {listed(values, kind)} USING equal_width WITH bins 3") == labels
+
+
+def test_rounded_edges_move_no_value(db):
+    values = load(db, np.random.default_rng(5).normal(size=(50_000, 1)))[:, 0]
+    found = rows(
+        db,
+        "SELECT count(*) FROM (FIND BINS FROM p USING equal_width WITH bins 7, smoothing mean) GROUP BY c0 ORDER BY c0",
+    )
+    assert [size for (size,) in found] == np.histogram(values, 7)[0].tolist()
+
+
+@pytest.mark.parametrize("method", ["equal_depth", "equal_width", "clustering"])
+def test_labels_of_instants_hold_in_any_zone(db, method):
+    db.sql("SET TimeZone = 'Asia/Seoul'")
+    source = "(SELECT TIMESTAMPTZ '2020-01-01' + to_hours(i) AS x, x AS own FROM range(40) r(i))"
+    low, high = (f"trim(string_split(x, ', ')[{at}], '[])')::TIMESTAMPTZ" for at in (1, 2))
+    binned = f"FIND BINS RELATED TO x FROM {source} USING {method}"
+    assert rows(db, f"SELECT bool_and(own BETWEEN {low} AND {high}) FROM ({binned})") == [(True,)]
+
+
 def test_blanks_are_gaps_and_ids_are_left(db):
     assert column(db, f"FIND IMPUTATION FROM {listed([' ', ' ', '', 'a', None], 'VARCHAR')}") == ["a"] * 5
     assert column(db, "FIND IMPUTATION FROM (SELECT 'k' || nullif(i, 0) AS mail FROM range(99) r(i))")[0] is None
@@ -193,6 +271,9 @@ def test_imputation_by_a_model(db, points):
 def test_many_columns(db):
     points = load(db, np.random.default_rng(4).normal(size=(9, 500)))
     assert np.allclose(rows(db, "FIND SCALING FROM p"), StandardScaler().fit_transform(points))
+    expected = PCA(2, svd_solver="full").fit_transform(StandardScaler().fit_transform(points))
+    assert np.allclose(np.abs(rows(db, "FIND COMPONENTS FROM p"))[:, 500:], abs(expected))
+    assert np.allclose(np.linalg.norm(column(db, "FIND WAVELETS FROM p", 500), axis=1), np.linalg.norm(points, axis=1))
 
 
 @pytest.mark.parametrize("statement", [*STATEMENTS, "FIND SAMPLE FROM t WITH size 3"])

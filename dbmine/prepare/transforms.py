@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from dbmine.plan import Column
+from dbmine.prepare import types
 from dbmine.prepare.values import NEW
 from dbmine.quoting import listed, name
 
@@ -24,6 +26,22 @@ class Output(NamedTuple):
 
 def fitted(column: str, position: int) -> str:
     return f"_dbmine_{column}_{position}"
+
+
+def digits_column(column: str) -> str:
+    return f"{column}_digits"
+
+
+def long_digits(column: Column) -> dict[str, str]:
+    """A column for a routine, if the type needs one: as text, the positions that a DOUBLE may not hold exactly."""
+    value = column.sql
+    if column.type in ("TIMESTAMP", "TIMESTAMP_MS", "TIMESTAMP WITH TIME ZONE"):
+        value, limit = f"epoch_us({value})", f"{2**53}"
+    elif column.type == "BIGINT" or not types.is_narrow(column.type):
+        limit = f"1e{15 - types.decimals(column.type)}"
+    else:
+        return {}
+    return {digits_column(column.sql): f"CASE WHEN abs({value}::DOUBLE) >= {limit} THEN {value}::VARCHAR END"}
 
 
 def transformed(rows: str, fit: str, outputs: Sequence[Output], keys: Mapping[str, str], unknown: str = "") -> str:

@@ -36,8 +36,7 @@ class Scale:
 
     def around(self, least: Position, most: Position) -> tuple[Position, Position]:
         """The ends of a range, rounded outwards to three digits of its width."""
-        power = (Decimal(repr(most)) - Decimal(repr(least))).adjusted() - 2
-        return _rounded(least, power, ROUND_FLOOR), _rounded(most, power, ROUND_CEILING)
+        return outwards(least, most, (Decimal(repr(most)) - Decimal(repr(least))).adjusted() - 2)
 
 
 class Flags(Scale):
@@ -71,6 +70,14 @@ class Moments(Scale):
         return least, most
 
 
+class Instants(Moments):
+    """Moments that have a zone. They are written in UTC, and say so."""
+
+    def text(self, value: Position) -> str:
+        text = super().text(value)
+        return text if abs(value) == _FOREVER else text + " 00:00:00" * (" " not in text) + "+00"
+
+
 class Times(Moments):
     """Microseconds since midnight."""
 
@@ -79,6 +86,16 @@ class Times(Moments):
 
 
 SCALES = {"number": Scale(), "flag": Flags(), "moment": Moments(), "time": Times()}
+
+
+def scale_of(kind: str) -> Scale:
+    """For writing a value of one of the kinds that `prepare.values` has."""
+    return Instants() if kind == "instant" else SCALES.get(kind, SCALES["number"])
+
+
+def outwards(least: Position, most: Position, power: int) -> tuple[Position, Position]:
+    """To multiples of that power of ten."""
+    return _rounded(least, power, ROUND_FLOOR), _rounded(most, power, ROUND_CEILING)
 
 
 def _rounded(value: Position, power: int, rounding: str) -> Position:

@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.kernels.attributes.reading import Categories, read_attribute
+from dbmine.kernels.job import Array
 from dbmine.learners.unlabelled import Unlabelled
+from dbmine.models.attributes import Attribute
 
 _CAPPED = "Beyond the "  # how the notice about the commonest begins
 
@@ -25,5 +27,9 @@ def with_every_category(table: Unlabelled, rows: pa.Table, reading: Mapping[str,
             columns[at] = np.maximum(read.codes - blanks, -1)
             attributes[at] = replace(attribute, categories=tuple(texts[blanks:]), has_others=False)
     job.notices[:] = [each for each in job.notices if not each.startswith(_CAPPED)]
+    return with_attributes(table, attributes, columns)
+
+
+def with_attributes(table: Unlabelled, attributes: list[Attribute], columns: list[Array]) -> Unlabelled:
     cases = replace(table.cases, columns=columns, levels=[len(each.categories) for each in attributes])
     return replace(table, cases=cases, lesson=replace(table.lesson, attributes=attributes))

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbmine.kernels import arrow
-from dbmine.kernels.job import Array, spans
+from dbmine.kernels.attributes.scales import scale_of
+from dbmine.kernels.job import Array, Job, spans
+from dbmine.learners.survey.digits import ranked
 from dbmine.models.attributes import Attribute
 
 _BARS = 10
@@ -27,6 +29,7 @@ class Tally:
     nulls: int
     nans: int = 0
     is_single: bool = False  # the column is FLOAT, so its values have fewer digits
+    digits: pa.Array | None = None  # of the values that have more than a DOUBLE does
 
     @property
     def is_text(self) -> bool:
@@ -36,11 +39,12 @@ class Tally:
         value = self.values[int(at)]
         if self.is_text:
             return str(value.as_py())
+        if self.digits is not None and (digits := self.digits[int(at)].as_py()):
+            return str(digits.rstrip("0").rstrip(".") if "." in digits else digits)
         if not math.isfinite(value):
             return str(value)
-        text = self.attribute.scale.edge_text(float(str(np.float32(value))) if self.is_single else value.item())
-        if self.attribute.kind == "instant" and "infinity" not in text:
-            return text + " 00:00:00" * (" " not in text) + "+00"
+        scale = scale_of(self.attribute.kind)
+        text = scale.edge_text(float(str(np.float32(value))) if self.is_single else value.item())
         return text + " seconds" * (self.attribute.kind == "duration")
 
     @property
@@ -49,7 +53,10 @@ class Tally:
         return slice(int(not first), len(self.values) - int(not last))
 
 
-def tallied(attribute: Attribute, column: pa.ChunkedArray) -> Tally:
+def tallied(attribute: Attribute, column: pa.ChunkedArray, digits: pa.ChunkedArray | None, job: Job) -> Tally:
+    if digits is not None:
+        ranks, positions, texts = ranked(arrow.floats(column), digits, job)
+        return Tally(attribute, positions, np.bincount(ranks + 1)[1:], column.null_count, digits=texts)
     if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
         found = pc.value_counts(column.cast(pa.string()).drop_null())
         return Tally(attribute, found.field("values"), arrow.view(found.field("counts")), column.null_count)

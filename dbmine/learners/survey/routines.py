@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
@@ -19,6 +20,7 @@ from dbmine.kernels.learning.leaks import gives_away
 from dbmine.learners.lesson import Table
 from dbmine.learners.results import found_rows
 from dbmine.learners.survey.categories import with_every_category
+from dbmine.learners.survey.digits import long_values
 from dbmine.learners.survey.profile import columns_of, statistics, tallied
 from dbmine.learners.survey.traps import twins, warnings_of
 from dbmine.learners.unlabelled import Outputs, Unlabelled
@@ -43,7 +45,7 @@ def profile(rows: pa.Table, job: Job, columns: Sequence[Sequence[str]], shape: S
 def _profile(rows: pa.Table, columns: Sequence[Sequence[str]], shape: Shape, target: str | None, job: Job) -> Table:
     def described(column: Sequence[str]) -> dict[str, Any]:
         own, name, kind, type_name = column
-        tally = tallied(Attribute(name, "", kind), rows[own])
+        tally = tallied(Attribute(name, "", kind), rows[own], long_values(rows, own), job)
         return {
             "column_name": name,
             "column_type": type_name,
@@ -53,11 +55,18 @@ def _profile(rows: pa.Table, columns: Sequence[Sequence[str]], shape: Shape, tar
 
     found = job.map(described, columns, progress=1, is_small=len(rows) < 20_000)
     own = [rows[column[0]] for column in columns]
-    for at, twin in twins(own, [each["distinct_count"] for each in found], job).items():
+    for at, twin in twins(
+        [_exactly(rows, column[0]) for column in columns], [each["distinct_count"] for each in found], job
+    ).items():
         found[at]["warnings"].append(f"says the same as {columns[twin][1]}")
     for at in _leaks(own, found[-1]["distinct_count"], job) if target and len(own) > 1 else ():
         found[at]["warnings"].append(f"gives {target} away")
     return columns_of(found, list(shape))
+
+
+def _exactly(rows: pa.Table, column: str) -> pa.ChunkedArray:
+    digits = long_values(rows, column)
+    return rows[column] if digits is None else pc.coalesce(digits, rows[column].cast(digits.type))
 
 
 def _leaks(columns: Sequence[pa.ChunkedArray], answers: int, job: Job) -> list[int]:

@@ -140,7 +140,7 @@ def twins(columns: Sequence[pa.ChunkedArray], sizes: Sequence[int], job: Job) ->
     alike: dict[tuple[int, bytes], list[int]] = {}
     for at, (column, size) in enumerate(zip(columns, sizes, strict=True)):
         if size > 1:
-            alike.setdefault((size, _pattern(column[:_TWIN_ROWS]).tobytes()), []).append(at)
+            alike.setdefault((size, _pattern(column[:_TWIN_ROWS], job).tobytes()), []).append(at)
     found = {}
     for (size, _), own in alike.items():
         firsts: list[int] = []
@@ -151,7 +151,7 @@ def twins(columns: Sequence[pa.ChunkedArray], sizes: Sequence[int], job: Job) ->
                 first
                 for first in firsts
                 if (
-                    np.array_equal(_pattern(columns[at]), _pattern(columns[first]))
+                    np.array_equal(_pattern(columns[at], job), _pattern(columns[first], job))
                     if are_few
                     else _are_equal(columns[at][:100], columns[first][:100]) and _are_equal(columns[at], columns[first])
                 )
@@ -166,13 +166,14 @@ def twins(columns: Sequence[pa.ChunkedArray], sizes: Sequence[int], job: Job) ->
 
 def _are_equal(one: pa.ChunkedArray, other: pa.ChunkedArray) -> bool:
     """Numbers are equal whatever their types, and NaN is as NULL is."""
+    if all(pa.types.is_integer(each.type) for each in (one, other)):
+        return bool(one.cast(pa.int64()).equals(other.cast(pa.int64())))
     if all(pa.types.is_floating(each.type) or pa.types.is_integer(each.type) for each in (one, other)):
         own, its = (arrow.floats(each.cast(pa.float64(), safe=False)) for each in (one, other))
         return np.array_equal(own, its, equal_nan=True)
     return bool(one.equals(other))
 
 
-def _pattern(column: pa.ChunkedArray) -> Array:
+def _pattern(column: pa.ChunkedArray, job: Job) -> Array:
     """Each value's number, in the order in which they first come."""
-    chunks = column.dictionary_encode("encode").chunks
-    return arrow.joined([arrow.view(chunk.indices) for chunk in chunks], np.int32)
+    return arrow.encode(column, job, is_sorted=False)[0]

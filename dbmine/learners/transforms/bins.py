@@ -1,11 +1,13 @@
 """Bins for each number: their edges and labels, and as a matrix their means, least values and greatest."""
 
+import math
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from dbmine.kernels.attributes.bins import Bins, equal_depth, labelled
+from dbmine.kernels.attributes.scales import outwards, scale_of
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases
 from dbmine.learners.lesson import Lesson
@@ -13,6 +15,7 @@ from dbmine.learners.transforms.fits import Classes, Fit
 from dbmine.models.attributes import Attribute
 
 _CELLS = 1000  # that clustering chooses its edges among
+_TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1000)  # in microseconds
 
 
 def fit_bins(cases: Cases, method: str, classes: Classes, lesson: Lesson) -> list[Fit]:
@@ -25,16 +28,16 @@ def fit_bins(cases: Cases, method: str, classes: Classes, lesson: Lesson) -> lis
         if attribute.kind != "number":
             values = values.astype(np.int64)
         if method == "equal_depth":
-            bins = equal_depth(values, counts, wanted, attribute.scale)
+            bins = equal_depth(values, counts, wanted, scale_of(attribute.kind))
         elif method == "equal_width":
-            bins = _equal_width(values[0].item(), values[-1].item(), wanted, attribute)
+            bins = _equal_width(values, wanted, attribute)
         else:
             edges = (
                 _by_clustering(values, counts, wanted, attribute)
                 if method == "clustering"
                 else _by_entropy(column, classes, attribute, lesson)
             )
-            bins = labelled(values, [type(values[0].item())(edge) for edge in edges], attribute.scale)
+            bins = labelled(values, [type(values[0].item())(edge) for edge in edges], scale_of(attribute.kind))
         fewer += [attribute.name] * (len(bins.labels) < wanted and method != "entropy")
         ends = np.array([0, *values.searchsorted(bins.edges), len(values)])
         places = np.repeat(np.arange(len(ends) - 1), np.diff(ends))
@@ -47,13 +50,27 @@ def fit_bins(cases: Cases, method: str, classes: Classes, lesson: Lesson) -> lis
     return fits
 
 
-def _equal_width(least: float, most: float, bins: int, attribute: Attribute) -> Bins:
-    """Edges lose the last digits of their arithmetic, so that 0.3 is on the edge 0.3."""
+def _equal_width(values: Array, bins: int, attribute: Attribute) -> Bins:
+    """Edges are rounded to read well, but never so far that a value changes its bin."""
+    least, most, scale = values[0].item(), values[-1].item(), scale_of(attribute.kind)
     if least == most:
-        return Bins([], [attribute.scale.edge_text(least)])
-    digits = 12 - int(np.log10(most - least))
-    edges = sorted({type(least)(round(least + (most - least) * part / bins, digits)) for part in range(1, bins)})
-    texts = list(map(attribute.scale.edge_text, [least, *edges, most]))
+        return Bins([], [scale.edge_text(least)])
+    step, edges = (most - least) / bins, []
+    if attribute.kind == "number":
+        # The finest loses only the last digits of the arithmetic, so that 0.3 is on the edge 0.3.
+        finest = max(12 - int(math.log10(most - least)), 0)
+        digits = range(max(3 - math.floor(math.log10(most - least) - math.log10(bins)), 0), finest + 1)
+        exact = [round(least + (most - least) * part / bins, finest) for part in range(1, bins)]
+        choices = [[round(edge, each) for each in digits] for edge in exact]
+        least, most = outwards(least, most, -digits.start) if max(-least, most) < 1e15 else (least, most)
+    else:
+        units = [unit for unit in _TIME_UNITS if 100 * unit <= step or not (values % unit).any()]
+        exact = [least - (least - most) * part // bins for part in range(1, bins)]
+        choices = [[-(-edge // unit) * unit for unit in units] for edge in exact]
+    for edge, rounder in zip(exact, choices, strict=True):
+        edges.append(next((each for each in rounder if values.searchsorted(each) == values.searchsorted(edge)), edge))
+    edges = sorted(set(edges))
+    texts = list(map(scale.edge_text, [least, *edges, most]))
     labels = [f"[{low}, {high})" for low, high in pairwise(texts)]
     return Bins(edges, [*labels[:-1], labels[-1][:-1] + "]"])
 

@@ -1,8 +1,12 @@
 """What fills each attribute's gaps."""
 
+from decimal import Decimal, localcontext
+from typing import Any
+
 import numpy as np
 
 from dbmine.kernels import arrow
+from dbmine.kernels.attributes.scales import scale_of
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, is_missing
 from dbmine.learners.encoding import standard_of
@@ -35,19 +39,33 @@ def _usual(column: Array, attribute: Attribute, method: str) -> str | None:
     known = np.sort(column[~is_missing(column)])
     if not len(known):
         return None
+    if attribute.categories and attribute.kind in ("number", "moment", "instant"):
+        return _exactly_usual(known, attribute, method)
     if attribute.categories or method == "mode":
-        values, counts = np.unique(known, return_counts=True)
-        usual = values[counts.argmax()].item()
+        usual = _mode(known)
         return attribute.categories[usual] if attribute.categories else _castable(usual, attribute)
     return _castable(float(known.mean() if method == "mean" else np.median(known)), attribute)
+
+
+def _mode(known: Array) -> Any:
+    values, counts = np.unique(known, return_counts=True)
+    return values[counts.argmax()].item()
+
+
+def _exactly_usual(ranks: Array, attribute: Attribute, method: str) -> str:
+    """The ranks are ascending, and the categories are positions."""
+    middle = [_mode(ranks)] * 2 if method == "mode" else ranks[[(len(ranks) - 1) // 2, len(ranks) // 2]]
+    low, high = (attribute.categories[rank] for rank in middle)
+    with localcontext(prec=len(low) + len(high) + 40):
+        usual = (Decimal(low) + Decimal(high)) / 2
+    return f"{usual:f}" if attribute.kind == "number" else _castable(round(usual), attribute)
 
 
 def _castable(position: float, attribute: Attribute) -> str:
     """To the microsecond, as a mode must be one of the values."""
     if attribute.kind in ("number", "duration"):
         return attribute.castable(position)
-    text = attribute.scale.text(round(position))
-    return text + (" 00:00:00" * (" " not in text) + "+00") * (attribute.kind == "instant")
+    return scale_of(attribute.kind).text(round(position))
 
 
 def _by_model(cases: Cases, lesson: Lesson) -> list[Fit]:

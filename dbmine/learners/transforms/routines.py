@@ -16,7 +16,8 @@ from dbmine.kernels.learning.cases import Cases
 from dbmine.learners.attributes import MISSING
 from dbmine.learners.encoding import standard_of
 from dbmine.learners.lesson import Lesson
-from dbmine.learners.survey.categories import with_every_category
+from dbmine.learners.survey.categories import with_attributes, with_every_category
+from dbmine.learners.survey.digits import long_values, ranked
 from dbmine.learners.transforms.bins import fit_bins
 from dbmine.learners.transforms.fits import Classes, Fit
 from dbmine.learners.transforms.imputation import fit_imputation
@@ -25,14 +26,14 @@ from dbmine.learners.unlabelled import Outputs, Unlabelled
 
 def fit(rows: pa.Table, job: Job, transform: str, method: str, **reading: Any) -> Outputs:
     """An attribute that is left out, as an id is, gets an empty Fit. One more Fit, at the end, has the classes."""
-    is_filling = transform == "imputation"
-    table = Unlabelled.read(rows, job, may_keep_none=True, refuses_infinity=not is_filling, **reading)
+    is_filling, takes_any = transform == "imputation", transform in ("imputation", "wavelets")
+    table = Unlabelled.read(rows, job, may_keep_none=True, refuses_infinity=not takes_any, **reading)
     if is_filling:
         table = _without_text_ids(with_every_category(table, rows, reading), reading)
+        table = _with_every_digit(table, rows, reading)
+    if takes_any:
         job.notices[:] = [each for each in job.notices if not each.startswith((MISSING, "Most categories"))]
     names, kept = [each[1] for each in reading["attributes"]], [each.name for each in table.lesson.attributes]
-    if transform == "components" and (ids := [name for name in names if name not in kept]):
-        job.notices.append(f"Not in the result: {', '.join(ids)}. To have it there, list the others in RELATED TO.")
 
     def of_group(own: Array | None) -> list[Fit]:
         classes = Classes(table.truths_of(own), table.labels)
@@ -58,6 +59,18 @@ def fit(rows: pa.Table, job: Job, transform: str, method: str, **reading: Any) -
     return {"fit": arrow.table(columns)}
 
 
+def _with_every_digit(table: Unlabelled, rows: pa.Table, reading: Mapping[str, Any]) -> Unlabelled:
+    """An attribute that a DOUBLE cannot hold gets its exact positions for categories, in their order."""
+    attributes, columns = list(table.lesson.attributes), list(table.cases.columns)
+    sources = {name: column for column, name, *_ in reading["attributes"]}
+    for at, attribute in enumerate(attributes):
+        if (digits := long_values(rows, sources[attribute.name])) is not None:
+            columns[at], positions, texts = ranked(columns[at], digits, table.lesson.job)
+            exact = (text or repr(each) for text, each in zip(texts.to_pylist(), positions.tolist(), strict=True))
+            attributes[at] = replace(attribute, categories=tuple(exact))
+    return with_attributes(table, attributes, columns)
+
+
 def _without_text_ids(table: Unlabelled, reading: Mapping[str, Any]) -> Unlabelled:
     """No row should get another's name or address."""
     attributes, columns = table.lesson.attributes, table.cases.columns
@@ -71,8 +84,7 @@ def _without_text_ids(table: Unlabelled, reading: Mapping[str, Any]) -> Unlabell
         return table
     table.lesson.job.notices.append(f"Left out as an id: {', '.join(ids)}. Name a column in RELATED TO to keep it.")
     kept = [at for at, each in enumerate(attributes) if each.name not in ids]
-    cases = replace(table.cases, columns=[columns[at] for at in kept], levels=[table.cases.levels[at] for at in kept])
-    return replace(table, cases=cases, lesson=replace(table.lesson, attributes=[attributes[at] for at in kept]))
+    return with_attributes(table, [attributes[at] for at in kept], [columns[at] for at in kept])
 
 
 def _lists(rows: Sequence[Sequence[float] | Array]) -> pa.Array:
@@ -111,9 +123,15 @@ def fit_components(cases: Cases, _method: str, classes: Classes, lesson: Lesson)
     return [Fit([*standard, *loadings], matrix=shares) for standard, loadings in zip(standards, axes, strict=True)]
 
 
+def fit_wavelets(cases: Cases, _method: str, _classes: Classes, _lesson: Lesson) -> list[Fit]:
+    """There is nothing to learn but which columns are no ids."""
+    return [Fit((1,))] * len(cases.columns)
+
+
 _FITS: Mapping[str, Callable[[Cases, str, Classes, Lesson], list[Fit]]] = {
     "scaling": fit_scaling,
     "components": fit_components,
+    "wavelets": fit_wavelets,
     "bins": fit_bins,
     "imputation": fit_imputation,
 }

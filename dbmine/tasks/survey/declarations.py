@@ -6,6 +6,7 @@ from dbmine.language.syntax import Clause
 from dbmine.models.shapes import COUNTS, FLAG, NUMBER, TEXT, TEXTS, WHOLE
 from dbmine.plan import Column, Routine
 from dbmine.prepare import types
+from dbmine.prepare.transforms import long_digits
 from dbmine.prepare.values import kind_of, training_value
 from dbmine.tasks.learning import FOUND, Inputs, found_step, inputs_of
 from dbmine.tasks.settings import Setting, whole
@@ -63,6 +64,8 @@ def _plan_profile(request: Request) -> Findings:
         for each in (*own, *filter(None, [target]))
     }
     values = {each.sql: _profiled(each, str(kind)) for each, kind in kinds.items()}
+    for each in kinds:
+        values |= {} if types.is_narrow(each.type) else long_digits(each)
     shape = {column: kind for column, (kind, _) in _PROFILE_COLUMNS.items()}
     columns = [(each.sql, each.name, kind, each.type) for each, kind in kinds.items()]
     inputs = Inputs((), values, {"columns": columns, "shape": shape, "target": target and target.name}, ())

@@ -70,7 +70,7 @@ BINS = replace(
 COMPONENTS = replace(
     SCALING,
     phrases=("components", "principal components"),
-    help="the rows, with their principal components in place of their numbers",
+    help="the rows, with the principal components of their numbers",
     example="FIND COMPONENTS FROM students DISPLAY AS summary",
     clauses=_RELATED | {Clause.DISPLAY_AS: "another table than the rows"},
     settings=(
@@ -87,12 +87,12 @@ COMPONENTS = replace(
 WAVELETS = replace(
     SCALING,
     phrases=("wavelets",),
-    help="the rows, with the wavelet coefficients of their numbers in place of those",
+    help="the rows, with the wavelet coefficients of their numbers",
     example="FIND WAVELETS RELATED TO gpa, family_income FROM students",
     settings=(Setting("k", whole(1), "keeps so many of the largest, and makes the others 0"), PREFIX),
     algorithms={"haar": "orthonormal sums and differences"},
     columns={"coefficients": "a list, the coarsest first"},
-    plan=Transform(("number", "vector"), expressions.wavelets, is_fitted=False).plan,
+    plan=Transform(("number", "vector"), expressions.wavelets, fitted=expressions.may_be_ids).plan,
 )
 
 SAMPLE = replace(

@@ -9,7 +9,7 @@ from dbmine.prepare import types
 from dbmine.prepare.transforms import ADDED, DROPPED, SHARED, Output, fitted
 from dbmine.prepare.values import TRIMMED, kind_of, new_column, scoring_value, typed_column
 from dbmine.quoting import let, listed, literal, total
-from dbmine.tasks.sources import source_of
+from dbmine.tasks.sources import source_of, sources_of
 from dbmine.tasks.task import Request
 
 _FROM_POSITION = {
@@ -31,6 +31,18 @@ def _position(column: Column) -> str:
 
 def _standard(column: Column, at: int) -> str:
     return f"({_position(column)} - {fitted('numbers', at)}[1]) / {fitted('numbers', at)}[2]"
+
+
+def may_be_ids(request: Request, columns: Sequence[Column]) -> list[Column]:
+    """Only their values can tell whether they are running numbers."""
+    named = {column.sql for column, source in sources_of(request).items() if source.is_named}
+    return [each for each in columns if each.sql not in named and kind_of(each) == "number"]
+
+
+def _dropped(request: Request, columns: Sequence[Column]) -> list[Output]:
+    """What may be an id stays, as the result's columns cannot depend on whether it is one."""
+    staying = set(may_be_ids(request, columns))
+    return [Output(each.name, new_column(each.name), DROPPED) for each in columns if each not in staying]
 
 
 def scaled(_request: Request, columns: Sequence[Column]) -> list[Output]:
@@ -75,15 +87,17 @@ def components(request: Request, columns: Sequence[Column]) -> list[Output]:
         Output(f"{prefix}component_{number}", component(number), ADDED)
         for number in range(1, request.settings["k"] + 1)
     ]
-    return [*(Output(each.name, new_column(each.name), DROPPED) for each in columns), *added]
+    return [*_dropped(request, columns), *added]
 
 
 def wavelets(request: Request, columns: Sequence[Column]) -> list[Output]:
     """Haar's orthonormal coefficients of a row's numbers, padded with zeros to a power of two: the coarsest first."""
-    vectors = [
-        f"{new_column(each.name)}::DOUBLE[]" if kind_of(each) == "vector" else f"[{_position(each)}]"
-        for each in columns
-    ]
+    judged, vectors = {each: at for at, each in enumerate(may_be_ids(request, columns), 1)}, []
+    for each in columns:
+        own = f"{new_column(each.name)}::DOUBLE[]" if kind_of(each) == "vector" else f"[{_position(each)}]"
+        vectors.append(
+            f"CASE WHEN len({fitted('numbers', judged[each])}) > 0 THEN {own} END" if each in judged else own
+        )
     signal = f"list_concat({listed(vectors)}, [])"
     width = "(_size // (1 << floor(log2(greatest(_at, 1)))::BIGINT))"
     begin = "(greatest(_at, 1) * _width - _size)"
@@ -98,7 +112,7 @@ def wavelets(request: Request, columns: Sequence[Column]) -> list[Output]:
         "_signal", signal, f"CASE WHEN list_count(_signal) = len(_signal) AND len(_signal) > 0 THEN {found} END"
     )
     added = Output((request.settings["prefix"] or "") + "coefficients", value, ADDED)
-    return [*(Output(each.name, new_column(each.name), DROPPED) for each in columns), added]
+    return [*_dropped(request, columns), added]
 
 
 def imputed(request: Request, columns: Sequence[Column]) -> list[Output]:

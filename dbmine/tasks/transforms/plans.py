@@ -9,7 +9,7 @@ from dbmine.language.syntax import Clause
 from dbmine.language.tokens import tokenize
 from dbmine.plan import Column, Fitting, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import GROUPS, ROWS
-from dbmine.prepare.transforms import ADDED, DROPPED, FITTED, Output, transformed
+from dbmine.prepare.transforms import ADDED, DROPPED, FITTED, Output, long_digits, transformed
 from dbmine.prepare.values import NEW, kind_of, new_column
 from dbmine.quoting import listed, literal, name, sql, values
 from dbmine.tasks.learning import class_value, inputs_of, refuse_shaping
@@ -25,16 +25,17 @@ _COLUMNS = {"_group": "INTEGER", **FIT.outputs["fit"]}
 class Transform:
     kinds: tuple[str, ...]  # of the columns that it takes
     outputs: Callable[[Request, Sequence[Column]], list[Output]]
-    is_fitted: bool = True
+    fitted: Callable[[Request, Sequence[Column]], Sequence[Column]] = lambda _, columns: columns
 
     def plan(self, request: Request) -> Findings:
         knowledge, columns = request.task.phrases[0], self._columns(request)
         _check(request, columns)
-        steps = [*_fitting(request, columns, knowledge)] if self.is_fitted else [Sql("_learnt_fit", _as_rows([]))]
+        fitted = self.fitted(request, columns)
+        steps = [*_fitting(request, fitted, knowledge)] if fitted else [Sql("_learnt_fit", _as_rows([]))]
         outputs = self.outputs(request, columns)
         if request.is_stored:
             return Findings(
-                (*steps, *_stored(request, columns, outputs)),
+                (*steps, *_stored(request, fitted, outputs)),
                 columns=("attribute", "position", *FITTED),
                 knowledge=knowledge,
             )
@@ -120,6 +121,8 @@ def _fitting(request: Request, columns: Sequence[Column], knowledge: str) -> tup
     own = {each: replace(sources[each.sql], is_cast_to_text=each in texts) for each in columns}
     inputs = inputs_of(request, None, sources=own)
     inputs.values.update({each.sql: unless_blank(each.sql) for each in texts})
+    for each in columns if request.algorithm in ("median", "mode") else ():
+        inputs.values.update(long_digits(each))
     inputs.values.update({"target": class_value(request, target)} if target else {})
     options = {"transform": knowledge, "method": request.algorithm, "is_stored": request.is_stored}
     cases, kernel = inputs.steps(FIT, options)
@@ -163,10 +166,10 @@ def _stored(request: Request, columns: Sequence[Column], outputs: Sequence[Outpu
     rows = [("output", at, *output) for at, output in enumerate(outputs)]
     for at, column in enumerate(request.listed(Clause.FOR_EACH)):
         rows.append(("group", at, column.name, source_of(request, Clause.FOR_EACH, column).sql, column.type))
-    names = f"[{listed(literal(each.name) for each in columns)}]"
+    names = f"[{listed(literal(each.name) for each in columns)}]::VARCHAR[]"
     return [
         Sql("_model_columns", f"FROM ({values(rows)}) columns(role, position, name, source, kind)"),
-        Sql("_found", f"SELECT *, position AS _place, {names}[position] AS attribute FROM _learnt_fit"),
+        Sql("_found", f"SELECT *, position AS _place, ({names})[position] AS attribute FROM _learnt_fit"),
     ]
 
 
