@@ -6,6 +6,7 @@ import re
 import pytest
 from conftest import ROOT
 
+from dbmine.language.parser import parse
 from dbmine.language.syntax import Clause
 from dbmine.tasks.registry import TASKS
 
@@ -100,3 +101,9 @@ def test_help_names_everything_and_its_example_runs(runner, task):
     for table in ("sales", "students"):
         runner.setup(f"CREATE TABLE {table} AS FROM '{ROOT / 'examples' / table}.csv'")
     assert runner.rows(task.example)
+
+
+def test_each_name_of_it_can_be_nested(task):
+    for phrase in task.phrases:
+        [query] = parse(f"SELECT * FROM (FIND {phrase} FROM t)", {})
+        assert len(query.nested) == 1

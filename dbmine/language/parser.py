@@ -37,6 +37,7 @@ from dbmine.language.verbs import FIND, FIRST_WORDS, read_head, read_model_name,
 
 MAX_NESTING = 100  # brackets, FINDs among them
 _INSIDE_A_QUERY = frozenset({"SELECT", "FROM", "UPDATE", "MERGE", "PIVOT", "UNPIVOT"})
+_KNOWLEDGE_KEYWORDS = frozenset({"CHARACTERISTICS", "CUBE", "SAMPLE", "SIMILAR"})  # which SQL has a use for too
 _BETWEEN_QUERIES = frozenset({"UNION", "EXCEPT", "INTERSECT"})
 _CREATE_OPTIONS = frozenset({"OR", "REPLACE", "TEMP", "TEMPORARY", "RECURSIVE"})
 _STORED_QUERIES = frozenset({"VIEW", "MACRO", "FUNCTION"})
@@ -191,7 +192,9 @@ class _Parser:
         visible, with_at = scopes, None
         for at in level:
             word = tokens[at].word
-            is_find = at < last_from and tokens[at + 1].kind is Kind.NAME
+            is_find = at < last_from and (
+                tokens[at + 1].kind is Kind.NAME or tokens[at + 1].word in _KNOWLEDGE_KEYWORDS
+            )
             if is_query and (is_find if word in FIND else word in FIRST_WORDS and verb_at(tokens, at)):
                 name = f"_dbmine_find_{tokens[at].start}_"
                 nested.append(Nested(name, self.find(at, end, visible), visible))
