@@ -104,6 +104,7 @@ class Plan:
     remarks: tuple[str, ...] = ()  # for EXPLAIN
     ends_in_projection: bool = False  # the steps after the kernel are so cheap that they may run at each reading
     knowledge: str | None = None  # what it learns, if that can be a model
+    reread: frozenset[str] = frozenset()  # steps that cost less to run again than to hold
 
     @cached_property
     def reads(self) -> Mapping[str, list[str]]:
@@ -123,4 +124,4 @@ class Plan:
     def shared(self) -> frozenset[str]:
         """Steps that are read more than once. Runners compute them once, so that the input is scanned once."""
         readings = Counter(name for names in self.reads.values() for name in names)
-        return frozenset(name for name, times in readings.items() if times > 1)
+        return frozenset(name for name, times in readings.items() if times > 1) - self.reread

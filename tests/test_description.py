@@ -1,6 +1,7 @@
 """Characteristic and discriminant rules, against plain GROUP BYs."""
 
 import random
+import warnings
 from decimal import Decimal
 
 import duckdb
@@ -192,3 +193,24 @@ def test_explain_runs_on_plain_duckdb(tmp_path):
         expected, text = db.sql(statement).fetchall(), db.sql(f"EXPLAIN {statement}").fetchall()[0][0]
     with duckdb.connect(path) as plain:
         assert plain.sql(text).fetchall() == expected
+
+
+def test_a_stream_is_read_once(people):
+    statement = "FIND CHARACTERISTICS RELATED TO major, age FROM {}"
+    rows = people.sql("FROM people").to_arrow_table()
+    people.connection.register("stream", rows.to_reader())
+    assert people.sql(statement.format("stream")).fetchall() == people.sql(statement.format("people")).fetchall()
+
+
+def test_a_value_called_all_is_no_total(db):
+    rows = "FROM (VALUES ('all'), ('all'), ('some')) v(access)"
+    found = db.sql(f"SELECT access, count FROM (FIND CHARACTERISTICS {rows} DISPLAY AS crosstab)").fetchall()
+    assert sorted(found) == [('"all"', 2), ("all", 3), ("some", 1)]
+
+
+def test_a_step_that_has_nowhere_to_go_says_so(people):
+    people.sql("FIND CHARACTERISTICS RELATED TO major, age FROM people")
+    with pytest.warns(dbmine.Notice, match="major is as fine as it can be"):
+        people.sql("DRILL DOWN ON major")
+    with warnings.catch_warnings(action="error"):
+        people.sql("DRILL DOWN ON age")

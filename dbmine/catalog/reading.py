@@ -78,6 +78,14 @@ class Catalog:
         where = f"lower(database_name) = lower({literal(place.database)}) AND schema_name = '{SCHEMA}'"
         return bool(len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE {where} AND table_name = '{table}'")))
 
+    def is_table(self, name: str) -> bool:
+        """Whether a table has the name, and no view."""
+        same = f"= lower({literal(name)})"
+        views = f"FROM duckdb_views() WHERE lower(view_name) {same}"
+        return bool(
+            len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE lower(table_name) {same} AND NOT EXISTS ({views})"))
+        )
+
     def place(self, model: ModelName) -> Place:
         """A macro, which cannot know what its database is attached as, gives `#` and its model's id for that."""
         if model.database and model.database.startswith("#"):

@@ -25,12 +25,12 @@ def render(plan: Plan, with_udfs: bool = True) -> str:
             tables[step.name] = step.query
             checks += [step.name] * isinstance(step, Check)
     if not checks:
-        return rendering.with_steps(tables, last.query, plan.shared)
+        return rendering.with_steps(plan, tables, last.query, holds_shared=True)
     # DuckDB skips a subquery whose answer cannot matter, as when the result is empty. A branch of a union always runs.
     tables[last.name] = last.query
     gate = f"(SELECT 1 WHERE {_reports(checks, with_udfs)} < 0)"
     no_row = f"SELECT r.* FROM {gate} LEFT JOIN (FROM {last.name} LIMIT 0) r ON true"
-    return rendering.with_steps(tables, f"FROM {last.name}\nUNION ALL\n{no_row}", plan.shared)
+    return rendering.with_steps(plan, tables, f"FROM {last.name}\nUNION ALL\n{no_row}", holds_shared=True)
 
 
 def fetch_function(routine: Routine, label_type: str) -> str:

@@ -38,7 +38,9 @@ def kernel_context(plan: Plan, step: Kernel) -> str:
     return f"{group_names(plan)}, {constants}, current_setting('threads')::INTEGER, current_setting('memory_limit')"
 
 
-def with_steps(steps: Mapping[str, str], query: str, materialized: frozenset[str] = frozenset()) -> str:
-    tables = (f"{name} AS {'MATERIALIZED ' * (name in materialized)}(\n{body}\n)" for name, body in steps.items())
+def with_steps(plan: Plan, steps: Mapping[str, str], query: str, holds_shared: bool = False) -> str:
+    manner = dict.fromkeys(plan.shared if holds_shared else (), "MATERIALIZED ")
+    manner |= dict.fromkeys(plan.reread, "NOT MATERIALIZED ")
+    tables = (f"{name} AS {manner.get(name, '')}(\n{body}\n)" for name, body in steps.items())
     query = f"FROM (\n{query}\n)" if steps and query.startswith("WITH") else query
     return "WITH " + ",\n".join(tables) + f"\n{query}" if steps else query

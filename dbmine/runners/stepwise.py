@@ -86,7 +86,8 @@ class _Run:
 
     def sql(self, name: str, query: str) -> str:
         sources = self.sources(name)
-        return rendering.with_steps({step: body for step, body in self.queries.items() if step in sources}, query)
+        steps = {step: body for step, body in self.queries.items() if step in sources}
+        return rendering.with_steps(self.plan, steps, query)
 
     def hold(self, step: Sql | Kernel, relations: dict[str, Relation]) -> None:
         """Keep a step's results, and let go of those that no later step needs."""

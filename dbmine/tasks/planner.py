@@ -6,8 +6,9 @@ from dataclasses import replace
 from dbmine.catalog.reading import Catalog
 from dbmine.errors import StatementError
 from dbmine.language.syntax import Clause
+from dbmine.language.tokens import tokenize
 from dbmine.plan import Check, Column, Plan, Sql, Step
-from dbmine.prepare.groups import GROUPS, grouped_rows
+from dbmine.prepare.groups import GROUPS, ROWS, grouped_rows
 from dbmine.quoting import listed, literal, name, sql
 from dbmine.tasks.request import input_query, with_input
 from dbmine.tasks.task import Findings, Request
@@ -34,7 +35,18 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog)
         *_result(replace(request, top=None) if findings.has_top else request, findings, columns),
     )
     is_shaped = request.task.is_ranked or not _SHAPING.isdisjoint(request.find.clauses)
-    return Plan(steps, findings.notices, GROUPS if each else None, findings.remarks, not is_shaped, findings.knowledge)
+    reread = frozenset([ROWS] if findings.surveys_rows and _scans_a_table(request) else [])
+    groups = GROUPS if each else None
+    return Plan(steps, findings.notices, groups, findings.remarks, not is_shaped, findings.knowledge, reread)
+
+
+def _scans_a_table(request: Request) -> bool:
+    """Any other source may be slow to read, or a stream that can be read only once."""
+    find = request.find
+    words = tokenize(find.tables)[1:]
+    is_name = all(word.word == "." for word in words[1::2]) and len(words) % 2 == 1
+    is_plain = is_name and not find.grouping and not find.listed(Clause.FOR_EACH)
+    return is_plain and request.catalog.is_table(words[-1].identifier)
 
 
 def _refuse_clashes(request: Request, columns: Sequence[str]) -> None:

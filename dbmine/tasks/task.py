@@ -115,6 +115,7 @@ class Findings:
     are_rows: bool = False  # it has the input's rows, which stay in their order and may have the columns of FOR EACH
     has_analysis: bool = False  # the columns include those of ANALYZE
     has_top: bool = False  # the steps have applied TOP in their own way
+    surveys_rows: bool = False  # its result comes from one reading of ROWS, which other readings only steer
     knowledge: str | None = None  # under CREATE MODEL, what the model is; None if there can be none
 
 

@@ -55,7 +55,8 @@ def induction_steps(request: Request, classes: Sequence[str], class_value: str, 
         f"SELECT _group, class, {_GENERAL} AS general, sum(size)::BIGINT AS size{totals} "
         "FROM _cells, (FROM _levels) GROUP BY ALL"
     )
-    return [*steps, _left_out(columns, relevant, levels), Sql("_general", general)]
+    steps += [_left_out(columns, relevant, levels), *_unmoved(request, levels, shifts)]
+    return [*steps, Sql("_general", general)]
 
 
 def _shifts(request: Request) -> list[list[int]]:
@@ -67,6 +68,17 @@ def _shifts(request: Request) -> list[list[int]]:
             raise StatementError(f"The last description has no attribute {word.text}.{did_you_mean(word.text, names)}")
         shifts[names.index(word.text.lower())].append(step)
     return shifts
+
+
+def _unmoved(request: Request, levels: str, shifts: Sequence[Sequence[int]]) -> list[Check]:
+    """Says so if the last ROLL UP or DRILL DOWN had nowhere to go."""
+    if not request.find.shifts:
+        return []
+    word, step = request.find.shifts[-1]
+    place = [column.name.lower() for column in request.listed(Clause.RELATED_TO)].index(word.text.lower())
+    before = sql(_SHIFTED, levels=levels, shifts=[own[: -1 if at == place else None] for at, own in enumerate(shifts)])
+    message = literal(f"{word.text} is as {'general' if step > 0 else 'fine'} as it can be already.")
+    return [Check("_unmoved", f"SELECT false, {message} FROM _levels WHERE levels = ({before})")]
 
 
 def _drills(shifts: Sequence[int]) -> int:
@@ -87,8 +99,9 @@ def _cell_steps(
     parts: Sequence[Part],
 ) -> list[Step]:
     columns, threshold = request.listed(Clause.RELATED_TO), request.settings["attribute"]
+    relation = request.settings["relation"]
     ladders = {
-        each: ladder_of(each, hierarchies.get(each), threshold, _drills(shift))
+        each: ladder_of(each, hierarchies.get(each), threshold, _drills(shift), bool(shift or relation))
         for each, shift in zip(columns, shifts, strict=True)
     }
     first = "SELECT " + listed(

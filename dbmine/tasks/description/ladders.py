@@ -26,8 +26,8 @@ class Ladder:
     tried: dict[str, str] = field(default_factory=dict)  # values over a row, if not the column, by their `few` names
 
 
-def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drills: int) -> Ladder:
-    """`drills` is how many rungs below the fitting one are wanted."""
+def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drills: int, climbs: bool) -> Ladder:
+    """`drills` is how many rungs below the fitting one are wanted, and `climbs` whether any above it are."""
     own, few = column.sql, f"few_{column.sql}"
     if hierarchy:
         members, levels = f"members_{own}", len(hierarchy.levels)
@@ -49,13 +49,13 @@ def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drill
         fitting = " ".join(f"WHEN {name} THEN {value}" for name, value in tried.items())
         return Ladder(
             {},
-            tried[few] if drills else f"CASE {fitting} ELSE date_trunc('year', {own})::DATE END",
+            tried[few] if drills else f"CASE {fitting} ELSE coalesce(make_date({year}, 1, 1), {own}::DATE) END",
             f"[{listed(f'coalesce({each}, {units[0]})' for each in units)}]",
             too_fine="0" if drills else " + ".join(f"(NOT {name})::INTEGER" for name in tried),
             tried=tried,
         )
     if types.is_number(column.type) and not is_named_as_id(column.name):
-        return _ranges(column, threshold, drills)
+        return _ranges(column, threshold, drills, climbs)
     return Ladder(
         {},
         own if drills else f"CASE WHEN {few} THEN {own} END",
@@ -64,7 +64,7 @@ def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drill
     )
 
 
-def _ranges(column: Column, threshold: int, drills: int) -> Ladder:
+def _ranges(column: Column, threshold: int, drills: int, climbs: bool) -> Ladder:
     """The first width that fits is 1, 2 or 5 times a power of ten.
 
     Each range must lie in one of the next, so the other widths go 1, 2, 10, 20 or else 1, 5, 10, 50. Step 0 is 1.
@@ -91,7 +91,8 @@ def _ranges(column: Column, threshold: int, drills: int) -> Ladder:
         f"CASE WHEN NOT isfinite({own}::DOUBLE) THEN {exact} WHEN _step = {least} THEN {begin} "
         f"ELSE '[' || {begin} || ', ' || {end} || ')' END"
     )
-    steps = f"range({finest}, least({finest} + {drills + _WIDER}, {_WIDEST}) + 1)"
+    wider = _WIDER if climbs or not is_whole else 0  # infinities can make the first too many
+    steps = f"range({finest}, least({finest} + {drills + wider}, {_WIDEST}) + 1)"
     rungs = f"[{exact}] || list_transform({steps}, lambda _step: {label})"
     return Ladder(surveys, base, rungs, too_fine=f"(NOT {few})::INTEGER")
 

@@ -40,7 +40,7 @@ def plan_description(compares: bool, request: Request) -> Findings:
     )
     is_kept = f"size::HUGEINT * {noise[1]} >= of_class * {noise[0]}"
     steps.append(Sql("_found", f"{found}\nFROM _weighed, (FROM _levels) WHERE {is_kept}"))
-    return Findings(tuple(steps), columns=tuple(selected), has_analysis=True)
+    return Findings(tuple(steps), columns=tuple(selected), has_analysis=True, surveys_rows=True)
 
 
 def _classes(request: Request) -> tuple[Sequence[str], str]:
@@ -75,16 +75,17 @@ def _weighed(request: Request, attributes: int, parts: Sequence[Part], compares:
     """A crosstab also has the totals of each value of each attribute, of each class, and of all classes."""
     cells = "SELECT *, 0 AS totalled, false AS is_all FROM _general"
     if request.display == "crosstab":
-        kept = f"CASE WHEN totalled = 0 OR place = totalled THEN own ELSE {_ALL} END"
+        kept = f"CASE WHEN totalled = 0 OR place = totalled THEN {_unlike_all('own')} ELSE {_ALL} END"
         cells = sql(
             """
-            SELECT _group, CASE WHEN is_all THEN {all} ELSE class END AS class, totalled, is_all,
+            SELECT _group, CASE WHEN is_all THEN {all} ELSE {own_class} END AS class, totalled, is_all,
                    list_transform(general, lambda own, place: {kept}) AS general, sum(size)::BIGINT AS size{parts}
             FROM _general, unnest({margins}) margins(totalled), unnest([false{all_classes}]) classes(is_all)
             GROUP BY ALL
             """,
             all=_ALL,
             kept=kept,
+            own_class=_unlike_all("class"),
             parts="".join(
                 f", {part.function.replace('count', 'sum')}(part{at}) AS part{at}" for at, part in enumerate(parts)
             ),
@@ -101,6 +102,11 @@ def _weighed(request: Request, attributes: int, parts: Sequence[Part], compares:
         cells=cells,
     )
     return Sql("_weighed", query)
+
+
+def _unlike_all(value: str) -> str:
+    """A value that is spelt as totals are marked goes in quotes, and so does one that is spelt like that."""
+    return f"""CASE WHEN trim({value}, '"') = {_ALL} THEN '"' || {value} || '"' ELSE {value} END"""
 
 
 def _rule(names: Sequence[str], compares: bool) -> str:
