@@ -9,8 +9,8 @@ from dbmine.kernels import arrow
 from dbmine.kernels.jit import kernel, unsigned
 from dbmine.kernels.job import Array, Job
 
-_FUNCTIONS = ("sum", "count", "min", "max")
-_SUM, _COUNT, _MIN, _MAX = range(4)
+_FUNCTIONS = ("sum", "min", "max")
+_SUM, _MIN, _MAX = range(3)
 _FIRST_ROOM = 2**14  # cells
 
 
@@ -24,14 +24,14 @@ def cube(
     max_results: int,
 ) -> dict[str, pa.Table]:
     """The rows have `row`, the dimensions and a value for each function. A cell has one of its rows, and a bit for each
-    dimension that it has a value of, the first being the highest.
+    dimension that it has a value of, the first being the highest. Its total for min or max is the row that has it.
     """
     job.keep(len(rows) * (8 * len(names) + 8 * len(functions) + 16 * job.threads), "Use fewer rows or dimensions")
     dimensions = rows.columns[1 : len(names) + 1]
     codes = np.array([arrow.encode(each, job, is_sorted=False)[0] for each in dimensions], np.uint32)
-    values = np.array([arrow.floats(each) for each in rows.columns[len(names) + 1 :][: len(functions)]]).reshape(
-        len(functions), len(rows)
-    )
+    values = np.empty((len(rows), len(functions)))  # a row's are side by side, as rows are read in no order
+    for at, each in enumerate(rows.columns[len(names) + 1 :][: len(functions)]):
+        values[:, at] = arrow.floats(each)
     if with_nulls := [name for name, each in zip(names, dimensions, strict=True) if each.null_count]:
         job.notices.append(
             f"NULL stands for all values, and is a value of {', '.join(with_nulls)} "
@@ -65,12 +65,14 @@ def cube(
             limit = f"max_results ({max_results:,})" if most == max_results else "fit in DuckDB's memory_limit"
             raise job.past_limit(f"There are more cells than {limit}", "Raise count, or use fewer dimensions")
     cells, totals = map(np.concatenate, zip(*found, strict=True))
+    numbers, is_row = arrow.numbers(rows["row"], np.int64), kinds != _SUM
+    totals[:, is_row] = numbers[totals[:, is_row].astype(np.int64)]
     columns = {
         "_group": arrow.wrap(np.arange(len(sizes), dtype=np.int32).repeat(sizes)),
-        "row": arrow.wrap(arrow.numbers(rows["row"], np.int64)[cells[:, 0]]),
+        "row": arrow.wrap(numbers[cells[:, 0]]),
         "mask": arrow.wrap(cells[:, 1].copy()),
         "size": arrow.wrap(cells[:, 2].copy()),
-        "totals": arrow.cut(arrow.wrap(totals.ravel(), ~np.isnan(totals.ravel())), np.full(len(totals), len(kinds))),
+        "totals": arrow.cut(arrow.wrap(totals.ravel()), np.full(len(totals), len(kinds))),
     }
     return {"cells": arrow.table(columns)}
 
@@ -141,11 +143,15 @@ def _note(
     rows: Array, begin: int, end: int, mask: int, values: Array, kinds: Array, cell: Array, totals: Array
 ) -> None:
     cell[0], cell[1], cell[2] = rows[begin], mask, end - begin
-    for function, kind in enumerate(kinds):
-        total, count, least, most = 0.0, 0, np.inf, -np.inf
-        for at in range(unsigned(begin), unsigned(end)):
-            value = values[function, rows[at]]
-            if value == value:
-                total, count, least, most = total + value, count + 1, min(least, value), max(most, value)
-        own = total if kind == _SUM else least if kind == _MIN else most
-        totals[function] = count if kind == _COUNT else own if count else np.nan
+    for function in range(len(kinds)):
+        totals[function] = 0 if kinds[function] == _SUM else rows[begin]
+    for at in range(unsigned(begin), unsigned(end if len(kinds) else begin)):
+        row = rows[at]
+        for function in range(len(kinds)):
+            value, kind = values[row, function], kinds[function]
+            if kind == _SUM:
+                totals[function] += value
+                continue
+            best = values[unsigned(totals[function]), function]
+            if best != best or (value < best if kind == _MIN else value > best):  # NULL is NaN
+                totals[function] = row

@@ -4,10 +4,13 @@ import re
 from typing import NamedTuple
 
 from dbmine.errors import StatementError
-from dbmine.language.syntax import Clause
+from dbmine.language.syntax import Clause, Expression
 from dbmine.plan import Column
-from dbmine.prepare.types import is_number
+from dbmine.prepare.types import is_moment, is_number
+from dbmine.quoting import name
 from dbmine.tasks.task import Request
+
+SHARE = "count%"
 
 
 class Part(NamedTuple):
@@ -18,30 +21,46 @@ class Part(NamedTuple):
 class Aggregate(NamedTuple):
     name: str
     parts: tuple[Part, ...]
+    formula: str = "{}"  # SQL, with a place for each part. With none, it names a measure that is selected before it
 
     def value(self, totals: list[str]) -> str:
         """From SQL for its parts."""
-        if len(totals) == 2:
-            return f"{totals[0]}::DOUBLE / nullif({totals[1]}, 0)"
-        return f"{totals[0]}::BIGINT" if self.parts[0].function == "count" else totals[0]
+        return self.formula.format(*totals)
 
 
 def aggregates_of(request: Request) -> list[Aggregate]:
-    """count and count% are there anyway."""
+    """The columns that ANALYZE adds. A measure that the result has anyway is added only under another name."""
     columns, found = iter(request.listed(Clause.ANALYZE)), []
     for each in request.find.listed(Clause.ANALYZE):
-        if each.call is None:
-            is_there = (
-                re.fullmatch(r"(?i)count\s*(%|\(\s*\*?\s*\))?", each.text) or each.text.lower() in request.task.measures
-            )
-            if not is_there or each.alias:
-                raise StatementError(
-                    "ANALYZE takes count, count%, and sum, avg, min, max or count of something.", each.position
-                )
+        if each.call:
+            found.append(_aggregate(each, each.call[0], next(columns)))
             continue
-        function, column = each.call[0], next(columns)
-        if function != "count" and not is_number(column.type):
-            raise StatementError(f"{function}() needs a number, and {column.name} is {column.type}.", each.position)
-        functions = ("sum", "count") if function in ("avg", "mean") else (function,)
-        found.append(Aggregate(each.alias or each.text, tuple(Part(own, column) for own in functions)))
+        measure = _measure(each, request)
+        if (own := each.alias or measure).lower() != measure or measure not in request.task.columns:
+            found.append(Aggregate(own, (), name(measure)))
     return found
+
+
+def _aggregate(given: Expression, function: str, column: Column) -> Aggregate:
+    own = given.alias or given.text
+    if function in ("count", "min", "max"):
+        return Aggregate(own, (Part(function, column),), "{}::BIGINT" if function == "count" else "{}")
+    if not is_number(column.type) and column.type != "BOOLEAN":
+        advice = " epoch() gives its seconds." * (is_moment(column.type) or column.type in ("INTERVAL", "TIME"))
+        raise StatementError(
+            f"{function}() needs a number, and {column.name} is {column.type}.{advice}", given.position
+        )
+    if function == "sum":
+        return Aggregate(own, (Part("sum", column),))
+    return Aggregate(own, (Part("sum", column), Part("count", column)), "{}::DOUBLE / nullif({}, 0)")
+
+
+def _measure(given: Expression, request: Request) -> str:
+    known = [each for each in (*request.task.columns, *request.task.measures) if each != "class"]
+    text = re.sub(r"\s|\(\s*\*?\s*\)$", "", given.text.lower())
+    if text == SHARE:
+        return "t_weight" if "t_weight" in known else SHARE
+    if text not in known:
+        takes = f"{', '.join([SHARE, *known])}, and sum, avg, min, max or count of something"
+        raise StatementError(f"ANALYZE takes {takes}, with no DISTINCT or FILTER.", given.position)
+    return text

@@ -1,5 +1,10 @@
-"""The iceberg cube. A kernel finds the cells, and each takes its values from one of its rows."""
+"""The iceberg cube. A kernel finds the cells, and each takes its values from one of its rows.
 
+The kernel knows only doubles, and yet aggregates are exact: it adds whole numbers a few bits at a time, and for a
+minimum or maximum it finds the row that has it.
+"""
+
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from dbmine.language.syntax import Clause
@@ -7,7 +12,7 @@ from dbmine.plan import LABEL_TYPES, Column, Kernel, Routine, Sql
 from dbmine.prepare import types
 from dbmine.prepare.groups import ROWS
 from dbmine.quoting import listed, name
-from dbmine.tasks.description.aggregates import aggregates_of
+from dbmine.tasks.description.aggregates import SHARE, Part, aggregates_of
 from dbmine.tasks.task import Findings, Request
 
 CUBE = Routine(
@@ -17,6 +22,8 @@ CUBE = Routine(
     {"cells": {"row": "BIGINT", "mask": "BIGINT", "size": "BIGINT", "totals": "DOUBLE[]"}},
 )
 _MOST_DIMENSIONS = 62
+_LIMB = 22  # bits, so that a sum over 2**31 rows fits in a double's 53
+_BITS = {"BOOLEAN": 1, "TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}
 _STARTING = "With no count or support, a cell needs 1% of the rows, and at least 2. Give one to choose."
 
 
@@ -29,47 +36,108 @@ def plan_cube(request: Request) -> Findings:
     if settings["count"] and settings["support"]:
         raise request.refuse("Give support or count, not both.", "count")
     is_open = not (settings["count"] or settings["support"])
-    parts = [part for each in aggregates for part in each.parts]
+    totals = _Totals()
+    analyzed = {each.name: each.value([totals.of(part) for part in each.parts]) for each in aggregates}
     values = {"row": "_row"} | {each.sql: _key(each) for each in dimensions}
-    for at, (function, column) in enumerate(parts):
-        values[f"part{at}"] = (
-            f"CASE WHEN {column.sql} IS NOT NULL THEN 1e0 END" if function == "count" else f"{column.sql}::DOUBLE"
-        )
+    values |= {f"part{at}": f"({value})::DOUBLE" for (_, value), at in totals.places.items()}
     options = {
         "names": [each.name for each in dimensions],
-        "functions": [part.function for part in parts],
+        "functions": [function for function, _ in totals.places],
         "count": settings["count"] or 1 + is_open,
         "support": (settings["support"] or Fraction(is_open, 100)).as_integer_ratio(),
         "max_results": settings["max_results"],
     }
     columns = {
-        each.name: f"CASE WHEN mask >> {len(dimensions) - at} & 1 = 1 THEN {each.sql} END"
+        each.name: f"CASE WHEN mask >> {len(dimensions) - at} & 1 = 1 THEN r.{each.sql} END"
         for at, each in enumerate(dimensions, 1)
     }
-    totals = (f"totals[{at}]" for at in range(1, len(parts) + 1))
-    measured = {"count": "size"} | {each.name: each.value([next(totals) for _ in each.parts]) for each in aggregates}
-    request.refuse_clash(
-        [*columns, "grouping_id", "count", *(each.name for each in aggregates)], advice="Give it another name with AS."
-    )
-    selected = columns | measured | {"grouping_id": f"{2 ** len(dimensions) - 1} - mask"}
+    measures = {
+        "count": "size",
+        "grouping_id": f"{2 ** len(dimensions) - 1} - mask",
+        SHARE: "size::DOUBLE / max(size) OVER (PARTITION BY c._group)",
+    }
+    if all(each.formula != name(SHARE) for each in aggregates):
+        del measures[SHARE]
+    added = [each.name for each in aggregates if each.formula != name(each.name.lower())]
+    request.refuse_clash([*columns, *measures, *added], advice="Give it another name with AS.")
+    selected = columns | measures | {each: analyzed[each] for each in added}
     found = f"SELECT c._group, {listed(f'{value} AS {name(column)}' for column, value in selected.items())}"
     steps = (
         Sql(
             "_cases", f"SELECT _group, {listed(f'{value} AS {column}' for column, value in values.items())} FROM {ROWS}"
         ),
         Kernel("_cubed", CUBE, "_cases", tuple(values), options=options),
-        Sql("_found", f"{found}\nFROM _cubed_cells c JOIN {ROWS} r ON r._row = c.row"),
+        Sql("_found", f"{found}\nFROM _cubed_cells c JOIN {ROWS} r ON r._row = c.row{''.join(totals.joins.values())}"),
     )
-    shown = ["grouping_id"] * any(each.text.lower() == "grouping_id" for each in request.find.listed(Clause.ANALYZE))
     ranking = ("count DESC", "grouping_id DESC", *(f"{name(column)} ASC NULLS LAST" for column in columns))
     return Findings(
-        steps, (_STARTING,) * is_open, columns=(*columns, *measured, *shown), ranking=ranking, has_analysis=True
+        steps, (_STARTING,) * is_open, columns=(*columns, "count", *analyzed), ranking=ranking, has_analysis=True
     )
+
+
+@dataclass
+class _Totals:
+    """What the kernel is asked for: the place in `totals` of each function and value, and the joins that read rows."""
+
+    places: dict[tuple[str, str], int] = field(default_factory=dict)
+    joins: dict[str, str] = field(default_factory=dict)
+
+    def of(self, part: Part) -> str:
+        """SQL for a cell's part, in the type that GROUP BY gives it."""
+        function, column = part
+        if function == "count":
+            return self._total("sum", f"{column.sql} IS NOT NULL")
+        if function == "sum":
+            return f"(CASE WHEN {self.of(Part('count', column))} > 0 THEN {self._sum(column)} END)"
+        row, own = self._total(function, _order(column)), f"{function}_{column.sql}"
+        self.joins[own] = f"\nJOIN {ROWS} {own} ON {own}._row = {row}::BIGINT"
+        return f"{own}.{column.sql}"
+
+    def _total(self, function: str, value: str) -> str:
+        return f"totals[{self.places.setdefault((function, value), len(self.places) + 1)}]"
+
+    def _sum(self, column: Column) -> str:
+        value = f"coalesce({column.sql}, 0::{column.type})"
+        if types.is_float(column.type) or column.type == "UHUGEINT":
+            return self._total("sum", value)
+        if bits := _BITS.get(column.type.removeprefix("U")):
+            return self._whole_sum(f"{value}::{column.type if bits > 32 else 'BIGINT'}", bits)
+        whole = "BIGINT" if types.is_narrow(column.type) and column.type != "BIGNUM" else "HUGEINT"
+        units = self._whole_sum(f"replace({value}::VARCHAR, '.', '')::{whole}", _BITS[whole])
+        if column.type == "BIGNUM":
+            return f"{units}::VARCHAR::BIGNUM"
+        scale = types.decimals(column.type)
+        return f"{units}::DECIMAL(38, 0) * '1e-{scale}'::DECIMAL(38, {scale})"
+
+    def _whole_sum(self, value: str, bits: int) -> str:
+        """The highest limb has the sign."""
+        highest, *lower = reversed(range(0, bits, _LIMB))
+        total = f"{self._total('sum', f'{value} >> {highest}')}::HUGEINT"
+        for shift in lower:
+            total = f"({total} * {2**_LIMB} + {self._total('sum', f'({value} >> {shift}) & {2**_LIMB - 1}')}::BIGINT)"
+        return total
+
+
+def _order(column: Column) -> str:
+    """A number that is in the order of the column's values, as a double too. Only ranks need a sort."""
+    if column.type == "DATE":
+        return f"{column.sql} - DATE '1970-01-01'"
+    if (
+        types.is_number(column.type)
+        and types.is_narrow(column.type)
+        and column.type not in ("BIGINT", "FLOAT", "DOUBLE")
+    ):
+        return column.sql
+    return _rank(column)
+
+
+def _rank(column: Column) -> str:
+    return f"CASE WHEN {column.sql} IS NOT NULL THEN dense_rank() OVER (ORDER BY {column.sql} ASC) END"
 
 
 def _key(column: Column) -> str:
     """Something that a kernel can take, and that is equal where the column is."""
     if column.is_collated or column.type == "INTERVAL":
-        return f"CASE WHEN {column.sql} IS NOT NULL THEN dense_rank() OVER (ORDER BY {column.sql}) END"
+        return _rank(column)
     is_plain = column.type in LABEL_TYPES or (types.is_whole(column.type) and types.is_narrow(column.type))
     return column.sql if is_plain else f"({column.sql}{' + 0' * types.is_float(column.type)})::VARCHAR"
