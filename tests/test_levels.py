@@ -155,3 +155,28 @@ def test_ranges_are_the_widest_that_hold(runner):
     )
     assert keyed(found) == expected
     assert 2 < len(expected) < len(holding)
+
+
+def test_ranges_beside_a_category_are_the_widest_in_each_group(runner):
+    """In noise, a rule often holds for a range and for a far wider one, but for none between."""
+    draw = random.Random(3)
+    rows = [(g, a, x, draw.random() < 0.5) for g in "gh" for a in "pq" for x in range(100) for _ in range(2)]
+    runner.setup(f"CREATE TABLE t AS FROM (VALUES {str(rows)[1:-1]}) v(g, a, x, buys)")
+    expected = Counter()
+    for group, category, value in product("gh", "pq", (True, False)):
+        own = [(x // 10, buys) for g, a, x, buys in rows if (g, a) == (group, category)]
+        holding = {
+            (low, high): count
+            for low, high in combinations(range(11), 2)
+            if high - low < 10
+            and (count := sum(low <= at < high and buys == value for at, buys in own)) >= 11 * (high - low)
+        }
+        for (low, high), count in holding.items():
+            if sum(first <= low and high <= last for first, last in holding) == 1:
+                label = f"x=[{low * 10}, {'99]' if high == 10 else f'{high * 10})'}"
+                expected[group, f"a={category}", label, f"buys={value}".lower(), count] += 1
+    found = runner.rows(
+        "FIND ASSOCIATION RULES RELATED TO a, x ACCORDING TO buys FOR EACH g FROM t "
+        "WITH ranges true, bins 10, count 1, confidence 0.55, min_length 3"
+    )
+    assert Counter((row[0], *row[1], *row[2], row[6]) for row in found) == expected

@@ -25,31 +25,47 @@ def range_constraints(request: Request) -> list[Constraint]:
 
 
 def widest_steps(found: str) -> list[Sql]:
-    """A rule goes if another has the same consequent and attributes, and ranges that hold its own."""
-    spans = sql(
-        """
-        SELECT _rule, any_value(_group) AS _group, any_value(consequent) AS consequent,
-               list(key ORDER BY key ASC) AS keys, list(bounds ORDER BY key ASC) AS bounds
-        FROM (SELECT _rule, _group, consequent, unnest(antecedent) AS label FROM _numbered_rules)
-        JOIN (
-            SELECT label, CASE WHEN last_bin > 0 THEN attribute ELSE label END AS key, [first_bin, last_bin] AS bounds
-                FROM {items}
-        ) USING (label)
-        GROUP BY _rule
-        """,
-        items=ITEMS,
-    )
-    widest = sql(
-        """
-        FROM _numbered_rules ANTI JOIN (
-            SELECT own._rule FROM _spans own JOIN _spans other USING (_group, consequent, keys)
-            WHERE own._rule <> other._rule AND list_bool_and(list_transform(
-                list_zip(own.bounds, other.bounds), lambda pair: pair[2][1] <= pair[1][1] AND pair[1][2] <= pair[2][2]))
-        ) USING (_rule)
-        """
-    )
+    """A rule goes if another has the same consequent and attributes, and ranges that hold its own.
+
+    Comparing all pairs takes minutes. Most rules go for one that is a single bin wider, which an equality finds, and
+    whatever holds a rule is held by one of those that are left.
+    """
     return [
         Sql("_numbered_rules", f"SELECT *, row_number() OVER () AS _rule FROM {found}"),
-        Sql("_spans", spans),
-        Sql("_widest", widest),
+        Sql("_spans", sql(_SPANS, items=ITEMS)),
+        Sql("_wide", _WIDE),
+        Sql("_widest", _WIDEST),
     ]
+
+
+# Rules of one `family` differ only in `bounds`: each range's first bin, negated so that more is wider, and its last.
+_SPANS = """
+SELECT _rule, dense_rank() OVER (ORDER BY _group, consequent, keys) AS family, bounds
+FROM (
+    SELECT _rule, any_value(_group) AS _group, any_value(consequent) AS consequent, list_sort(list(key)) AS keys,
+           flatten(list([-first_bin, last_bin] ORDER BY key ASC)) AS bounds
+    FROM (SELECT _rule, _group, consequent, unnest(antecedent) AS label FROM _numbered_rules)
+    JOIN (
+        SELECT label, CASE WHEN last_bin > 0 THEN attribute ELSE label END AS key, first_bin, last_bin FROM {items}
+    ) USING (label)
+    GROUP BY _rule
+)
+"""
+
+_WIDE = """
+FROM _spans ANTI JOIN (
+    SELECT _rule FROM (
+        SELECT _rule, family, list_transform(bounds, lambda bound, place: bound + (place = widened)::INTEGER) AS bounds
+        FROM (SELECT *, unnest(range(1, len(bounds) + 1)) AS widened FROM _spans)
+    ) SEMI JOIN _spans USING (family, bounds)
+) USING (_rule)
+""".strip()
+
+_WIDEST = """
+FROM _numbered_rules SEMI JOIN (
+    SELECT _rule FROM _wide
+    EXCEPT SELECT own._rule FROM _wide own JOIN _wide other USING (family)
+    WHERE own._rule <> other._rule AND own.bounds[1] <= other.bounds[1] AND own.bounds[2] <= other.bounds[2]
+      AND list_bool_and(list_transform(list_zip(own.bounds, other.bounds), lambda pair: pair[1] <= pair[2]))
+) USING (_rule)
+""".strip()
