@@ -43,6 +43,9 @@ def test_ranges_hold_both_ends_and_what_lies_between_neighbours(runner):
         ("{-9..-1} < 'cold', {0..} < 'warm'", "[-9, -0.5, 0, 1e9]", {"cold": 2, "warm": 2}),
         ("{0, 10} < 'a', {2.50, -3} < 'b'", "[0, 10, 2.5, -3]::DOUBLE[]", {"a": 2, "b": 2}),
         ("{0, 10.0} < 'a', {2.5, 1e2} < 'b'", "[0, 10, 2.5, 100]::DECIMAL(9, 3)[]", {"a": 2, "b": 2}),
+        ("{+5, 007, .5} < 'a', {1_000} < 'b'", "[5, 7, 0.5, 1000]", {"a": 3, "b": 1}),
+        ("{...5} < 'a', {1_000..2_000} < 'b'", "[-1, 5, 1500]", {"a": 2, "b": 1}),
+        ("{.5..1.5} < 'a', {2...3} < 'b'", "[0.5, 1.5, 2, 3]", {"a": 2, "b": 2}),
         ("{'1.1', '2'} < 'a', {'1.10'} < 'b'", "['1.1', '1.10', '2']", {"a": 2, "b": 1}),
         ("{0..9} < 1, {10..19} < 2", "[1, 2, 3, 11]", {"1": 3, "2": 1}),
         ("{0..10, 5..20, 7} < 'a', {21..30} < 'b'", "[0, 7, 20, 21]", {"a": 3, "b": 1}),
@@ -63,6 +66,7 @@ def test_each_value_matches_one_member(db, definition, values, expected):
         ("{0..30} < 'b', {30..40} < 'c'", "30 is in both .* two parents, 'b' and 'c'"),
         ("{0..30} < 'b', {1e1} < 'c'", "10 is in .* two parents, 'c' and 'b'"),
         ("{'a'} < 'b', {'b'} < 'c', {'c'} < 'a'", "cycle: 'a' < 'b' < 'c' < 'a'"),
+        ("{'a', NULL} < 'b'", "NULL can be in no set"),
         ("{'a'} < 'a'", "cycle: 'a' < 'a'"),
         ("[c, p] FROM (VALUES ('a', 'b'), ('a', 'c')) v(c, p)", "The c 'a' has two parents, 'b' and 'c'"),
     ],
@@ -79,6 +83,12 @@ def test_lacking_values_are_kept_even_past_the_threshold(runner, threshold):
     runner.setup(AGES)
     assert counts(runner.rows(described("[1, 2, 3, -1, 200]", "ages", threshold))) == {"young": 3, "-1": 1, "200": 1}
     assert runner.notices == ["The hierarchy ages lacks 2 of the values of v, such as '-1'. They are kept as they are."]
+
+
+def test_a_target_takes_no_hierarchy(db):
+    db.sql(AGES)
+    with pytest.raises(dbmine.Error, match="basket is under ACCORDING TO"):
+        db.sql("FIND ASSOCIATION RULES RELATED TO item ACCORDING TO basket FROM sales USE HIERARCHY ages FOR basket")
 
 
 def test_hierarchies_outlast_the_connection_until_dropped(tmp_path):

@@ -7,7 +7,8 @@ from dbmine.errors import StatementError
 from dbmine.language.syntax import Member, Span
 from dbmine.language.tokens import Kind, Token, Tokens
 
-_NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_DIGITS = r"\d+(?:_\d+)*"
+_NUMBER = rf"[-+]?(?:{_DIGITS}(?:\.{_DIGITS})?|\.{_DIGITS})(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"\s*({_NUMBER})?\s*\.\.\.?\s*({_NUMBER})?\s*")
 _FORM = " The form is {0..29} < 'young', {'Seoul', 'Busan'} < 'Korea'."
 
@@ -41,7 +42,9 @@ def _child(tokens: Tokens, begin: int, end: int) -> str | Span:
             raise StatementError(f"The range {text} is empty.", tokens[begin].start)
         return span
     if re.fullmatch(_NUMBER, text):  # spelt as a column's number is, when it is matched
-        return re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", f"{Decimal(text):f}" if "e" in text.lower() else text)
+        return re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", f"{Decimal(text):f}")
+    if text.upper() == "NULL":
+        raise StatementError("NULL can be in no set: it stays NULL on every level.", tokens[begin].start)
     if end > begin + 1:
         raise StatementError(f"{text[:40]} is neither one value nor a range of numbers.{_FORM}", tokens[begin].start)
     return text.lower() if text.lower() in ("true", "false") else text_of(tokens[begin]).strip()

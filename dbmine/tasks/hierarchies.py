@@ -19,6 +19,12 @@ def hierarchies_of(request: Request) -> dict[Column, Hierarchy]:
         hierarchy = open_hierarchy(request.catalog, name)
         names = [word.text] if word else [*hierarchy.levels, name.name, *[*columns][: len(columns) == 1]]
         column = next((columns[each.lower()] for each in names if each.lower() in columns), None)
+        target = request.single(Clause.ACCORDING_TO)
+        if column is None and target and target.name.lower() in map(str.lower, names):
+            raise StatementError(
+                f"A hierarchy is for an attribute under RELATED TO, and {target.name} is under ACCORDING TO.",
+                (word or name).position,
+            )
         if column is None and word:
             raise StatementError(
                 f"{word.text} is not among the attributes.{did_you_mean(word.text, columns)}", word.position
