@@ -217,6 +217,8 @@ def test_a_running_number_survives(runner):
     ("kind", "values", "labels"),
     [
         ("DOUBLE", [1, 5, 9], ["[1, 3.667)", "[3.667, 6.333)", "[6.333, 9]"]),
+        ("FLOAT", [0.1, 0.7, 1.9], ["[0.1, 0.7)", "[0.7, 1.3)", "[1.3, 1.9]"]),
+        ("DOUBLE", [0, 2e30, 5e30], ["[0, 1.667e+30)", "[1.667e+30, 3.333e+30)", "[3.333e+30, 5e+30]"]),
         ("DOUBLE", [1, 3.6668, 9], ["[1, 3.6667)", "[3.6667, 6.333)", "[6.333, 9]"]),
         ("DOUBLE", [0.123456789, 0.5, 0.987654321], ["[0.1234, 0.4115)", "[0.4115, 0.6996)", "[0.6996, 0.9877]"]),
         (
@@ -246,6 +248,11 @@ def test_labels_of_instants_hold_in_any_zone(db, method):
     low, high = (f"trim(string_split(x, ', ')[{at}], '[])')::TIMESTAMPTZ" for at in (1, 2))
     binned = f"FIND BINS RELATED TO x FROM {source} USING {method}"
     assert rows(db, f"SELECT bool_and(own BETWEEN {low} AND {high}) FROM ({binned})") == [(True,)]
+
+
+@pytest.mark.parametrize("method", ["mean", "median"])
+def test_a_fill_does_not_overflow(db, method):
+    assert column(db, f"FIND IMPUTATION FROM {listed([1e308, 1.5e308, None])} USING {method}")[2] == 1.25e308
 
 
 def test_blanks_are_gaps_and_ids_are_left(db):

@@ -59,10 +59,11 @@ def _equal_width(values: Array, bins: int, attribute: Attribute) -> Bins:
     if attribute.kind == "number":
         # The finest loses only the last digits of the arithmetic, so that 0.3 is on the edge 0.3.
         finest = max(12 - int(math.log10(most - least)), 0)
-        digits = range(max(3 - math.floor(math.log10(most - least) - math.log10(bins)), 0), finest + 1)
+        coarsest = 3 - math.floor(math.log10(most - least) - math.log10(bins))
+        digits = range(max(coarsest, 0) if step < 1e12 else coarsest, finest + 1)
         exact = [round(least + (most - least) * part / bins, finest) for part in range(1, bins)]
         choices = [[round(edge, each) for each in digits] for edge in exact]
-        least, most = outwards(least, most, -digits.start) if max(-least, most) < 1e15 else (least, most)
+        least, most = outwards(least, most, -digits.start)
     else:
         units = [unit for unit in _TIME_UNITS if 100 * unit <= step or not (values % unit).any()]
         exact = [least - (least - most) * part // bins for part in range(1, bins)]

@@ -44,7 +44,8 @@ def _usual(column: Array, attribute: Attribute, method: str) -> str | None:
     if attribute.categories or method == "mode":
         usual = _mode(known)
         return attribute.categories[usual] if attribute.categories else _castable(usual, attribute)
-    return _castable(float(known.mean() if method == "mean" else np.median(known)), attribute)
+    unit = 2.0**64 if max(-known[0], known[-1]) > 1e280 else 1  # so that no sum overflows
+    return _castable(float((np.mean if method == "mean" else np.median)(known / unit) * unit), attribute)
 
 
 def _mode(known: Array) -> Any:

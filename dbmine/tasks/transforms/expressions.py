@@ -55,6 +55,11 @@ def scaled(_request: Request, columns: Sequence[Column]) -> list[Output]:
     return outputs
 
 
+def as_written(value: str, column: Column) -> str:
+    """A FLOAT 0.7 widens to 0.699999988, which would show in labels and fall below the edge 0.7."""
+    return f"{value}::VARCHAR" if column.type == "FLOAT" else value
+
+
 def binned(request: Request, columns: Sequence[Column]) -> list[Output]:
     """What lies beyond the fitted range goes in the first or the last bin."""
     smoothing, outputs = request.settings["smoothing"], []
@@ -62,9 +67,10 @@ def binned(request: Request, columns: Sequence[Column]) -> list[Output]:
         place, rows = f"1 + len(list_filter({fitted('numbers', at)}, lambda _edge: _edge <= _x))", fitted("matrix", at)
         nearer = f"CASE WHEN _x - {rows}[2][_bin] <= {rows}[3][_bin] - _x THEN {rows}[2][_bin] ELSE {rows}[3][_bin] END"
         own = {"mean": f"{rows}[1][_bin]", "boundary": nearer}.get(smoothing, f"{fitted('texts', at)}[_bin]")
-        value = let("_x", _position(column), f"CASE WHEN _x IS NOT NULL THEN {let('_bin', place, own)} END")
+        position = scoring_value(as_written(new_column(column.name), column), str(kind_of(column)), (), column.name)
+        value = let("_x", position, f"CASE WHEN _x IS NOT NULL THEN {let('_bin', place, own)} END")
         as_it_is = (
-            _position(column)
+            position
             if smoothing
             else f"CASE WHEN len({fitted('texts', at)}) = 0 THEN {new_column(column.name)}::VARCHAR END"
         )

@@ -10,12 +10,12 @@ from dbmine.language.tokens import tokenize
 from dbmine.plan import Column, Fitting, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import GROUPS, ROWS
 from dbmine.prepare.transforms import ADDED, DROPPED, FITTED, Output, long_digits, transformed
-from dbmine.prepare.values import NEW, kind_of, new_column
+from dbmine.prepare.values import NEW, kind_of, new_column, training_value
 from dbmine.quoting import listed, literal, name, sql, values
 from dbmine.tasks.learning import class_value, inputs_of, refuse_shaping
 from dbmine.tasks.sources import Source, source_of, sources_of
 from dbmine.tasks.task import Findings, Request
-from dbmine.tasks.transforms.expressions import unless_blank
+from dbmine.tasks.transforms.expressions import as_written, unless_blank
 
 FIT = Routine("fit", "dbmine.learners.transforms.routines:fit", None, {"fit": {"position": "INTEGER", **FITTED}})
 _COLUMNS = {"_group": "INTEGER", **FIT.outputs["fit"]}
@@ -121,6 +121,10 @@ def _fitting(request: Request, columns: Sequence[Column], knowledge: str) -> tup
     own = {each: replace(sources[each.sql], is_cast_to_text=each in texts) for each in columns}
     inputs = inputs_of(request, None, sources=own)
     inputs.values.update({each.sql: unless_blank(each.sql) for each in texts})
+    if knowledge == "bins":
+        inputs.values.update(
+            {each.sql: training_value(as_written(each.sql, each), str(kind_of(each))) for each in columns}
+        )
     for each in columns if request.algorithm in ("median", "mode") else ():
         inputs.values.update(long_digits(each))
     inputs.values.update({"target": class_value(request, target)} if target else {})
