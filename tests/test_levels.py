@@ -180,3 +180,10 @@ def test_ranges_beside_a_category_are_the_widest_in_each_group(runner):
         "WITH ranges true, bins 10, count 1, confidence 0.55, min_length 3"
     )
     assert Counter((row[0], *row[1], *row[2], row[6]) for row in found) == expected
+
+
+def test_sets_with_an_ancestor_do_not_count_toward_the_limit(runner):
+    runner.setup(SHOP)
+    found = runner.rows(f"FIND ITEMSETS {BOUGHT} WITH count 2")
+    assert {tuple(row[0]): row[2] for row in found if len(row[0]) < 4} == {key: n for key, n in COUNTS.items() if n > 1}
+    assert len(runner.rows(f"FIND ITEMSETS {BOUGHT} WITH count 2, max_results {2 * len(found)}")) == len(found)

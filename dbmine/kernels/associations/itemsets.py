@@ -14,7 +14,7 @@ from dbmine.kernels.job import MAX_CELLS, Array, Job
 
 WAYS_OUT = "Raise support, set a lower max_length, mine fewer items"
 NO_LIMIT = 2**31 - 1
-EVERYTHING = Goal(FREQUENT, 1, 1, NO_LIMIT, 0.0, 0.0, np.empty((0, 0)), np.empty(0), 0)
+EVERYTHING = Goal(FREQUENT, 1, 1, NO_LIMIT, 0.0, 0.0, np.empty((0, 0)), np.empty(0), 0, np.empty((0, 0), np.int32))
 
 _GRAIN = 10_000  # occurrences that are worth a part of the search
 _NO_CELLS = np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.uint32)

@@ -20,6 +20,7 @@ class Goal(NamedTuple):
     values: Array  # [item, constraint]: an itemset is wanted if, for each constraint, its items' values
     limits: Array  # add up to no more than this
     top: int  # if not 0, write nothing, but raise the least count to that of the top-th most frequent itemset
+    ancestors: Array  # [item, turn]: items that it implies, and that are not wanted beside it; or -1
 
 
 class Pattern(NamedTuple):
@@ -63,6 +64,8 @@ def visit(
 
     `extensible` says whether any item at all leaves the pattern frequent.
     """
+    if goal.ancestors.shape[1]:
+        _drop_ancestors(pattern, goal, length)
     perfect = pattern.perfects[length]
     fixed = length if goal.kind == FREQUENT else length + perfect
     is_wanted = fixed <= goal.max_length and not (goal.kind == MAXIMAL and extensible)
@@ -97,6 +100,18 @@ def visit(
     if pattern.found[0] > goal.max_itemsets or pattern.found[1] > goal.max_items:
         pattern.found[2] = 1
     return write_record(records, size, count, pattern.items, length, pattern.perfect, perfect, optional), goes_on
+
+
+@step
+def _drop_ancestors(pattern: Pattern, goal: Goal, length: int) -> None:
+    """An ancestor is the commoner, so it comes up after its item, and then as a perfect extension."""
+    kept = pattern.perfects[length - 1]
+    for at in range(kept, pattern.perfects[length]):
+        pattern.perfect[kept], is_kept = pattern.perfect[at], True
+        for turn in range(goal.ancestors.shape[1]):
+            is_kept &= goal.ancestors[pattern.items[length - 1], turn] != pattern.perfect[kept]
+        kept += is_kept
+    pattern.perfects[length] = kept
 
 
 @step

@@ -11,6 +11,7 @@ import numpy as np
 from dbmine.kernels.associations.baskets import Baskets, gather
 from dbmine.kernels.associations.constraints import Constraints, constrained, needed_items, read_constraints
 from dbmine.kernels.associations.itemsets import EVERYTHING, NO_LIMIT, Allowance, Database, Itemsets
+from dbmine.kernels.associations.kin import ancestors_of, without_kin
 from dbmine.kernels.associations.pattern import KINDS
 from dbmine.kernels.job import Array, Group, Job
 
@@ -37,6 +38,8 @@ class Search:
         goal = EVERYTHING._replace(
             kind=KINDS[options.kind], min_count=min(min_count, 2**62), min_length=lengths[0], max_length=lengths[1]
         )
+        if options.constants and options.constants.get("kin"):
+            goal = goal._replace(ancestors=ancestors_of(options.constants["kin"], baskets.codes))
         self.goal, self._allowed = constrained(
             goal, self.constraints, baskets.counts >= goal.min_count, options.max_consequent
         )
@@ -44,7 +47,7 @@ class Search:
 
     def itemsets(self, allowance: Allowance, min_count: int, **changes: int) -> Itemsets:
         goal = self.goal._replace(min_count=min_count, **changes)  # type: ignore[arg-type]
-        return self._database(min_count).itemsets(goal, allowance)
+        return without_kin(self._database(min_count).itemsets(goal, allowance), goal.ancestors)
 
     def count_of_top(self, top: int) -> int:
         """The count of the top-th most frequent itemset, or the least count if there are fewer.

@@ -8,6 +8,8 @@ from dbmine.prepare.items import ITEMS
 from dbmine.quoting import listed
 
 SIDES = ("itemset", "antecedent", "consequent")  # for a rule, the itemset is both sides together
+_KIN = f"""SELECT list([own.code, above.code]) FROM (SELECT item, unnest(ancestors) AS ancestor FROM _kin) k
+JOIN {ITEMS} own ON own.label = k.item JOIN {ITEMS} above ON above.label = k.ancestor"""
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,10 @@ def at_least(side: str, count: object, condition: str = "true") -> Constraint:
     return Constraint(side, f"-coalesce({condition}, false)::INTEGER", f"-({count})")
 
 
-def constants_step(constraints: Sequence[Constraint]) -> Sql:
-    """What the kernel needs to know of coded items: how large their labels are, and their values."""
+def constants_step(constraints: Sequence[Constraint], has_levels: bool) -> Sql:
+    """What the kernel needs to know of coded items: how large their labels are, their values, their ancestors."""
     columns = ["coalesce(avg(strlen(label::VARCHAR)), 0) AS label_bytes"]
+    columns += [f"({_KIN}) AS kin"] * has_levels
     if constraints:
         values = listed(f"({constraint.value})::DOUBLE" for constraint in constraints)
         limits = listed(f"({constraint.limit})::DOUBLE" for constraint in constraints)

@@ -25,6 +25,7 @@ def fpgrowth_steps(
     constraints: Sequence[Constraint],
     top: int | None,
     is_top_a_guess: bool,
+    has_levels: bool,
 ) -> list[Step]:
     """Steps up to `_mined_sets`. `kind` is 'rules', or the kind of itemset."""
     unit = weight.unit if weight else 1
@@ -48,7 +49,7 @@ def fpgrowth_steps(
             "redundant": limits.redundant,
             "max_consequent": limits.max_consequent,
         }
-    steps: list[Step] = [constants_step(constraints)] if baskets.is_coded else []
+    steps: list[Step] = [constants_step(constraints, has_levels)] if baskets.is_coded else []
     columns = ("basket", "item", "weight") if weight else ("basket", "item")
     routine = MINE_RULES if kind == "rules" else MINE_ITEMSETS
     return [

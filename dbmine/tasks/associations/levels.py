@@ -68,6 +68,7 @@ class Levels:
                     f"LEFT JOIN (SELECT v, {wanted} AS items "
                     f"FROM _chains_{own}) chains_{own} ON chains_{own}.v = r.{own}"
                 )
+        steps.append(Sql("_kin", " UNION ALL ".join(self._kin(column) for column in self.hierarchies)))
         return [*steps, Sql(EXTENDED, f"SELECT r.* REPLACE ({listed(lists)}) FROM {ROWS} r {' '.join(joins)}")]
 
     def sifting(self, is_rules: bool, drops_redundant: bool) -> list[Step]:
@@ -85,7 +86,6 @@ class Levels:
             ]
             tests.append(f"{measure} >= ({bars}::DOUBLE[])[coalesce(lowest_high, {self.top}) + 1]")
         steps: list[Step] = [
-            Sql("_kin", " UNION ALL ".join(self._kin(column) for column in self.hierarchies)),
             Sql("_numbered_sets", f"SELECT *, row_number() OVER () AS _set, {items} AS items FROM _found"),
             Sql("_sifted", sql(_SIFTED, tests=" AND ".join(tests))),
         ]

@@ -40,7 +40,7 @@ def plan_associations(kind: str, request: Request) -> Findings:
     constraints = [each for share in shape for each in share.constraints()]
     constraints += [each for part in parts for each in part.constraints]
     constraints += range_constraints(request) if has_ranges else []
-    baskets = baskets_of(request, weight, bool(constraints), EXTENDED if levels else ROWS)
+    baskets = baskets_of(request, weight, bool(constraints or levels), EXTENDED if levels else ROWS)
     for part in parts:
         if part.threshold:
             name, bound = part.threshold
@@ -49,7 +49,7 @@ def plan_associations(kind: str, request: Request) -> Findings:
     if is_apriori:
         search = apriori_steps(kind == "rules", weight is not None, limits)
     else:
-        search = fpgrowth_steps(kind, baskets, weight, limits, constraints, top, is_guess)
+        search = fpgrowth_steps(kind, baskets, weight, limits, constraints, top, is_guess, bool(levels))
     result = result_steps(request, baskets, weight, shape, measures)
     result += levels.sifting(kind == "rules", not limits.redundant) if levels else []
     result += widest_steps(result[-1].name) if has_ranges else []
