@@ -47,10 +47,14 @@ def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drill
         tried = {f"{few}_{unit}": f"date_trunc('{unit}', {own})::DATE" for unit in ("month", "quarter")}
         tried = {few: f"{own}::DATE", **tried}
         fitting = " ".join(f"WHEN {name} THEN {value}" for name, value in tried.items())
+        rungs = listed(
+            f"CASE WHEN {'true' if drills else name} THEN coalesce({each}, {units[0]}) END"
+            for each, name in zip(units, [*tried, "true", "true"], strict=True)
+        )
         return Ladder(
             {},
             tried[few] if drills else f"CASE {fitting} ELSE coalesce(make_date({year}, 1, 1), {own}::DATE) END",
-            f"[{listed(f'coalesce({each}, {units[0]})' for each in units)}]",
+            f"[{rungs}]",
             too_fine="0" if drills else " + ".join(f"(NOT {name})::INTEGER" for name in tried),
             tried=tried,
         )
