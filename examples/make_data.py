@@ -3,7 +3,7 @@
 import csv
 import math
 import random
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 PRICES = {
@@ -105,7 +105,49 @@ def customers(rng):
         )
 
 
+def clicks(rng):
+    yield "visit", "clicked_at", "page"
+    onward = {  # None ends the visit
+        "home": {"search": 5, "offers": 2, "help": 1, None: 2},
+        "search": {"product": 7, "search": 2, None: 1},
+        "offers": {"product": 6, "home": 1, None: 3},
+        "product": {"reviews": 3, "cart": 1, "search": 3, None: 3},
+        "reviews": {"cart": 6, "product": 2, None: 2},
+        "cart": {"purchase": 5, "shipping": 3, None: 2},
+        "shipping": {"purchase": 1, "help": 2, None: 5},
+        "help": {"home": 2, None: 5},
+        "purchase": {None: 1},
+    }
+    for visit in range(1, 901):
+        time = datetime(2026, 3, 1) + timedelta(seconds=visit * 2900 + rng.randrange(2000))
+        page = rng.choices(["home", "search", "offers"], [6, 3, 1])[0]
+        while page:
+            yield visit, time, page
+            time += timedelta(seconds=math.ceil(rng.lognormvariate(4.8 if page == "reviews" else 3.5, 0.7)))
+            page = rng.choices(list(onward[page]), onward[page].values())[0]
+
+
+def takings(rng):
+    yield "store", "day", "revenue"
+    weekend, weekdays = (0.8, 0.8, 0.85, 0.9, 1.1, 1.45, 1.1), (1.15, 1.15, 1.15, 1.15, 1.2, 0.7, 0.5)
+    stores = {  # revenue on the first day, growth in a year, and the days of the week
+        "Airport": (5200, 0.0, (1, 1, 1, 1, 1, 1, 1)),
+        "Campus": (1500, -0.15, weekdays),
+        "Harbour": (3000, 0.25, weekend),
+        "Market": (2100, 0.2, weekend),
+        "Station": (4000, 0.05, weekdays),
+    }
+    for store, (first, growth, week) in stores.items():
+        for number in range(364):
+            day = date(2025, 3, 3) + timedelta(number)
+            revenue = first * (1 + growth * number / 364) * week[day.weekday()] * rng.lognormvariate(0, 0.04)
+            revenue *= 0.75 if store == "Airport" and number >= 250 else 1  # a rival opens
+            revenue *= 2.2 if store == "Harbour" and number == 131 else 1  # a regatta
+            if not (day.month == 12 and day.day == 25):
+                yield store, day, round(revenue, 2)
+
+
 if __name__ == "__main__":
-    for table in (students, sales, loans, payments, customers):
+    for table in (students, sales, loans, payments, customers, clicks, takings):
         with Path(__file__).with_name(f"{table.__name__}.csv").open("w", newline="") as out:
             csv.writer(out, lineterminator="\n").writerows(table(random.Random(0)))

@@ -53,6 +53,11 @@ def stock(path, script):
     return json.loads(subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout)
 
 
+def load_examples(db):
+    for path in (ROOT / "examples").glob("*.csv"):
+        db.sql(f"CREATE OR REPLACE TABLE {path.stem} AS FROM '{path}'")
+
+
 @pytest.fixture(params=["stepwise", "inline"])
 def runner(request):
     runner = Runner(request.param)

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, load_examples
 
 from dbmine.tasks.registry import TASKS
 
@@ -25,13 +25,7 @@ def _in_the_root(monkeypatch):
 
 @pytest.mark.parametrize("block", blocks("sql"))
 def test_statements_find_something(db, block):
-    db.sql(
-        "CREATE OR REPLACE TABLE sales AS FROM 'examples/sales.csv';"
-        "CREATE TABLE students AS FROM 'examples/students.csv';"
-        "CREATE TABLE loans AS FROM 'examples/loans.csv';"
-        "CREATE TABLE customers AS FROM 'examples/customers.csv';"
-        "CREATE TABLE payments AS FROM 'examples/payments.csv'"
-    )
+    load_examples(db)
     assert db.sql(block).fetchall()
 
 

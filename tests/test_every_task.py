@@ -1,16 +1,18 @@
-"""Checks that every registered task must pass."""
+"""Checks that every registered task must pass. Those of tasks that need OVER are in test_every_timed_task.py."""
 
 import random
 import re
 
 import pytest
-from conftest import ROOT
+from conftest import load_examples
 
 from dbmine.language.parser import parse
 from dbmine.language.syntax import Clause
 from dbmine.tasks.registry import TASKS
 
-pytestmark = pytest.mark.parametrize("task", TASKS, ids=[task.name for task in TASKS])
+UNTIMED = [task for task in TASKS if "OVER" not in task.example.split()]
+every = pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
+untimed = pytest.mark.parametrize("task", UNTIMED, ids=lambda task: task.name)
 
 OF_NUMBERS = ("SCALING", "BINS", "COMPONENTS", "WAVELETS")
 ROWS = "SELECT i % 3 AS a, 'v' || (i * i % 4) AS b, i * 7 % 23 * 0.5 AS c FROM range(200) r(i)"
@@ -42,6 +44,7 @@ def find(task, clauses, target="c"):
     ids=["no rows", "one row", "all NULL", "constant"],
 )
 @pytest.mark.parametrize("clauses", ["", "FOR EACH b", "RELATED TO a PER c", "RELATED TO c PER a, b"])
+@untimed
 def test_degenerate_inputs_give_the_usual_columns(runner, task, source, clauses):
     clauses = "FOR EACH b, c" if task.is_evaluable and "PER" in clauses else clauses
     target = "length(c::VARCHAR)"
@@ -52,6 +55,7 @@ def test_degenerate_inputs_give_the_usual_columns(runner, task, source, clauses)
     assert {*result.columns} - {"a", "b", "c"} <= {*task.columns}
 
 
+@untimed
 def test_names_change_nothing(runner, task):
     runner.setup(
         f"""CREATE TABLE t AS {ROWS}; CREATE TABLE "_rows; --" AS FROM t t("it's ""x"" {{0}}", "c0", "FROM _input")"""
@@ -63,6 +67,7 @@ def test_names_change_nothing(runner, task):
     assert sorted((row[0], row[last]) for row in awkward) == sorted((row[0], row[last]) for row in plain)
 
 
+@untimed
 def test_row_order_and_threads_change_nothing(runner, task):
     results = []
     for threads in (1, 2):
@@ -87,6 +92,7 @@ def test_row_order_and_threads_change_nothing(runner, task):
         "arrow_output_version = '1.4'; SET produce_arrow_string_view = true",
     ],
 )
+@untimed
 def test_duckdb_settings_change_nothing(runner, task, setting):
     statements = [find(task, f"{clauses} FROM ({ROWS}) TOP 50") for clauses in ("FOR EACH a", "RELATED TO b PER c")]
     before = list(map(runner.rows, statements))
@@ -94,15 +100,16 @@ def test_duckdb_settings_change_nothing(runner, task, setting):
     assert list(map(runner.rows, statements)) == before
 
 
+@every
 def test_help_names_everything_and_its_example_runs(runner, task):
     names = {name for _, name, _ in runner.rows(f"HELP {task.name}")}
     assert names >= {*task.columns, *task.algorithms, *(setting.name for setting in task.settings)}
     assert f"FIND {task.name}" in {name for _, name, _ in runner.rows("HELP")}
-    for table in ("sales", "students"):
-        runner.setup(f"CREATE TABLE {table} AS FROM '{ROOT / 'examples' / table}.csv'")
+    load_examples(runner.db)
     assert runner.rows(task.example)
 
 
+@every
 def test_each_name_of_it_can_be_nested(task):
     for phrase in task.phrases:
         [query] = parse(f"SELECT * FROM (FIND {phrase} FROM t)", {})

@@ -76,11 +76,23 @@ class Expression:
     call: "tuple[str, Expression] | None" = None  # under ANALYZE: the aggregate function that it is, and its argument
 
 
+class Interval(NamedTuple):
+    """As DuckDB keeps one: a month has no fixed number of days, nor a day of hours."""
+
+    months: int
+    days: int
+    microseconds: int
+
+    @property
+    def sql(self) -> str:
+        return f"INTERVAL '{self.months} months {self.days} days {self.microseconds} microseconds'"
+
+
 @dataclass(frozen=True)
 class Value:
     """A setting's value: a literal, a bare word, or what a parameter holds."""
 
-    value: Fraction | str | bool
+    value: Fraction | str | bool | Interval
     text: str
     position: int
     is_percentage: bool = False

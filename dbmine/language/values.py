@@ -2,22 +2,30 @@
 
 import math
 import numbers
+from datetime import timedelta
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 
+import duckdb
+
 from dbmine.errors import StatementError
-from dbmine.language.syntax import Parameters, Value
+from dbmine.language.syntax import Interval, Parameters, Value
 from dbmine.language.tokens import Kind, Token, Tokens
 
 _MAX_DIGITS = 18  # kernels hold a numerator and a denominator in 64 bits each
+_PARTS = """
+    SELECT year(i) * 12 + month(i), day(i), epoch_us(i - date_trunc('day', i)) FROM (SELECT try_cast(? AS INTERVAL) i)
+"""
 _FLAGS = {"TRUE": True, "FALSE": False}
 
 
 def read_value(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> tuple[Value, int]:
     """The value that begins a range, and the index after it."""
+    if tokens[begin].word == "INTERVAL" and begin + 1 < end:
+        return _interval(tokens, begin, end, parameters), end
     at = begin + (tokens[begin].word == "-")
     token = tokens[at]
-    value: Fraction | str | bool
+    value: Fraction | str | bool | Interval
     if at >= end or token.kind is Kind.SYMBOL:
         raise StatementError(f"Expected a value, found {token}.", token.start)
     if token.kind is Kind.PARAMETER:
@@ -42,6 +50,18 @@ def read_value(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> 
     return Value(value, text, tokens[begin].start, is_percentage), after
 
 
+def _interval(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> Value:
+    """INTERVAL 5 MINUTE or INTERVAL '1 hour 30 minutes', which DuckDB reads."""
+    amount, text = tokens[begin + 1], tokens.source(begin, end)
+    given = str(parameter(amount, parameters)) if amount.kind is Kind.PARAMETER else amount.text.strip("'")
+    spelling = " ".join([given, *(tokens[at].text for at in range(begin + 2, end))])
+    with duckdb.connect() as connection:
+        [parts] = connection.execute(_PARTS, [spelling]).fetchall()
+    if parts[0] is None or not any(each.isalpha() or each == ":" for each in spelling):
+        raise StatementError(f"{text[:60]} is no interval. The form is INTERVAL 5 MINUTE.", amount.start)
+    return Value(Interval(*parts), text, tokens[begin].start)
+
+
 def parameter(token: Token, parameters: Parameters) -> object:
     if token.word[1:] not in parameters:
         raise StatementError(f"No value was given for the parameter {token}.", token.start)
@@ -62,7 +82,9 @@ def _too_long(token: Token) -> StatementError:
     return StatementError(f"A setting's number must be finite and have at most {_MAX_DIGITS} digits.", token.start)
 
 
-def _given(value: object, token: Token) -> Fraction | str | bool:
+def _given(value: object, token: Token) -> Fraction | str | bool | Interval:
+    if isinstance(value, timedelta):
+        return Interval(0, value.days, value.seconds * 10**6 + value.microseconds)
     if isinstance(value, str | bool):
         return value
     if isinstance(value, numbers.Rational):
@@ -73,4 +95,6 @@ def _given(value: object, token: Token) -> Fraction | str | bool:
         return simple if math.isclose(simple, value, rel_tol=1e-15) else _number(f"{float(value):.18f}", token)
     if isinstance(value, numbers.Real | Decimal):
         return _number(str(value), token)
-    raise StatementError(f"The parameter {token} must be a number, text or a boolean, not {value!r}.", token.start)
+    raise StatementError(
+        f"The parameter {token} must be a number, text, a boolean or a timedelta, not {value!r}.", token.start
+    )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -71,6 +72,8 @@ def _written(value: Any) -> str:
     value = value.item() if hasattr(value, "item") else float(value) if isinstance(value, Fraction) else value
     if isinstance(value, str) or (isinstance(value, int) and value >= 0):
         return literal(value)
+    if isinstance(value, timedelta):
+        return f"INTERVAL '{value.days} days {value.seconds} seconds {value.microseconds} microseconds'"
     if isinstance(value, float):
         return f"{value + 0!r}{'e0' * ('e' not in repr(value))}" if 0 <= value < math.inf else f"('{value!r}'::DOUBLE)"
     return str(value) if isinstance(value, Decimal) and value >= 0 else f"({duckdb.ConstantExpression(value)})"

@@ -1,6 +1,7 @@
 """HELP: the declarations as rows."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 from dbmine.language.syntax import Clause, Help
 from dbmine.quoting import values
@@ -63,4 +64,6 @@ def _describe(setting: Setting) -> str:
     description = f"{setting.help}; {setting.range.description}"
     if isinstance(setting.default, bool | str):
         return f"{description}; default {str(setting.default).lower()}"
-    return description if setting.default is None else f"{description}; default {float(setting.default):,.10g}"
+    if isinstance(setting.default, Fraction | int):
+        return f"{description}; default {float(setting.default):,.10g}"
+    return description

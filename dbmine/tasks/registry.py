@@ -5,11 +5,16 @@ from dbmine.language.parser import misspelt_clause
 from dbmine.language.syntax import Verb, Word
 from dbmine.tasks.associations.declarations import CLOSED_ITEMSETS, ITEMSETS, MAXIMAL_ITEMSETS, RULES
 from dbmine.tasks.description.declarations import CHARACTERISTICS, COMPARISON, ICEBERG_CUBE
+from dbmine.tasks.forecasts.declarations import FORECAST_TASKS
 from dbmine.tasks.hierarchies import SHOW_HIERARCHIES
 from dbmine.tasks.models.listing import DESCRIBE, SHOW
 from dbmine.tasks.models.scoring import APPLY, EVALUATE
 from dbmine.tasks.prediction.declarations import CLASSIFICATION, PREDICTION, REGRESSION
 from dbmine.tasks.rows.declarations import CLUSTERS, OUTLIERS
+from dbmine.tasks.sequences.declarations import SEQUENCE_TASKS
+from dbmine.tasks.series.declarations import SERIES_TASKS
+from dbmine.tasks.similarity.declarations import SHAPE_TASKS
+from dbmine.tasks.states.declarations import STATE_TASKS
 from dbmine.tasks.survey.declarations import CORRELATIONS, PROFILE, RELEVANT_ATTRIBUTES
 from dbmine.tasks.task import Task
 from dbmine.tasks.transforms.declarations import BINS, COMPONENTS, IMPUTATION, SAMPLE, SCALING, WAVELETS
@@ -36,6 +41,11 @@ TASKS = (
     CHARACTERISTICS,
     COMPARISON,
     ICEBERG_CUBE,
+    *SEQUENCE_TASKS,
+    *STATE_TASKS,
+    *SERIES_TASKS,
+    *FORECAST_TASKS,
+    *SHAPE_TASKS,
 )
 MODEL_TASKS = {
     Verb.APPLY: APPLY,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import cast
 
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.syntax import Clause, Expression, Find, Verb
@@ -56,7 +57,7 @@ def checked(find: Find) -> Request:
             ):
                 advice = did_you_mean(measure.text, known) or f" HELP {task.name} lists them."
                 raise StatementError(f"{task.name} has no measure {measure.text}.{advice}", measure.position)
-    top = None if find.top is None else int(_TOP.read(find.top))
+    top = None if find.top is None else cast(int, _TOP.read(find.top))
     algorithm = _choice(find, Clause.USING, task.algorithms, f"{task.name} has no algorithm")
     return Request(find, task, algorithm, _settings(find, task), top)
 

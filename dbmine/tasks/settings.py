@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from dbmine.errors import StatementError
-from dbmine.language.syntax import Value
+from dbmine.language.syntax import Interval, Value
 
-SettingValue = Fraction | int | bool | str
+SettingValue = Fraction | int | bool | str | Interval
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,20 @@ def one_of(*words: str) -> Range:
     )
 
 
+def _duration(given: Value) -> Fraction | Interval | None:
+    value = given.value
+    if isinstance(value, Interval):
+        return value if min(value) >= 0 else None
+    return value if isinstance(value, Fraction) and value >= 0 and not given.is_percentage else None
+
+
+DURATION = Range("an INTERVAL or a number, from 0", _duration)
 SHARE = _number("from 0 to 1 (100%)", lambda value: 0 <= value <= 1)
 POSITIVE_SHARE = _number("above 0 and at most 1 (100%)", lambda value: 0 < value <= 1)
 INNER_SHARE = _number("between 0 and 1 (100%)", lambda value: 0 < value < 1)
 POSITIVE = _number("a number above 0", lambda value: value > 0)
 TEXT = Range("text", lambda given: given.value if isinstance(given.value, str) else None)
-ANY = Range("a value", lambda given: given.value)
+ANY = Range("a value", lambda given: None if isinstance(given.value, Interval) else given.value)
 NOT_NEGATIVE = at_least(0)
 FLAG = Range("true or false", lambda given: given.value if isinstance(given.value, bool) else None)
 

@@ -1,0 +1,3 @@
+from dbmine.tasks.task import Task
+
+FORECAST_TASKS: tuple[Task, ...] = ()

@@ -1,0 +1,3 @@
+from dbmine.tasks.task import Task
+
+SEQUENCE_TASKS: tuple[Task, ...] = ()

@@ -1,0 +1,3 @@
+from dbmine.tasks.task import Task
+
+SERIES_TASKS: tuple[Task, ...] = ()

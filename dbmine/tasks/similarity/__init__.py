@@ -1,0 +1,1 @@
+"""Similar series and motifs."""

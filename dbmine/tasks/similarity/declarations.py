@@ -1,0 +1,3 @@
+from dbmine.tasks.task import Task
+
+SHAPE_TASKS: tuple[Task, ...] = ()

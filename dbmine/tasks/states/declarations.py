@@ -1,0 +1,3 @@
+from dbmine.tasks.task import Task
+
+STATE_TASKS: tuple[Task, ...] = ()
