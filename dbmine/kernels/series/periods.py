@@ -1,0 +1,118 @@
+"""Finds the period of a series.
+
+Each candidate gets an analysis of variance by phase, after the line and the first-order autocorrelation are taken out,
+so that neither a trend nor a random walk looks like a season. The most significant candidate wins, which a multiple of
+the true period is not: it explains no more, with more means.
+"""
+
+import numpy as np
+
+from dbmine.kernels.jit import inner, kernel
+from dbmine.kernels.job import Array, Job, spans
+
+LONGEST = 2100  # a week of five-minute steps is 2,016
+_MOST_VALUES = 30_000  # the latest
+_SURPRISE = 4.0  # minus the log of a bound on the chance that noise gets a period
+
+
+def find_periods(offsets: Array, values: Array, job: Job) -> Array:
+    """Each series' period in steps (int64), or 1 if it has none. A period fits into its series at least twice."""
+    periods = np.ones(len(offsets) - 1, np.int64)
+    parts = spans(len(periods), job.parts_for(len(values), 50_000, 4))
+    job.map(lambda part: _find(offsets, values, part[0], part[1], periods, job.stop), parts)
+    return periods
+
+
+@kernel
+def _find(offsets: Array, values: Array, begin: int, end: int, periods: Array, stop: Array) -> None:
+    sums = np.empty(LONGEST)
+    for series in range(begin, end):
+        last = offsets[series + 1]
+        first = max(offsets[series], last - _MOST_VALUES)
+        if last - first >= 8 and not stop[0]:
+            periods[series] = _period(values[first:last].copy(), sums)
+
+
+@inner
+def _period(level: Array, sums: Array) -> int:
+    size, largest = len(level), 1e-300
+    for at in range(size):
+        largest = max(largest, abs(level[at]))
+    for at in range(size):
+        level[at] /= largest
+    if _standardize(level) < 1e-11:
+        return 1
+    memory = min(max(_autocorrelation(level) * (1 + 4 / size), 0.0), 1.0)
+    news = np.empty(size - 1)
+    for at in range(size - 1):
+        news[at] = level[at + 1] - memory * level[at]
+    if _standardize(news) < 1e-9:
+        return 1
+    longest = min(size // 2, LONGEST)
+    period, evidence, share = _best(news, longest, sums)
+    # Differences of noise alternate, which favours the shortest periods.
+    doubt = 1 + 2 * min(max(-_autocorrelation(news), 0.0), 1 - share) / max(period - 1, 1)
+    if evidence > (np.log(longest) + _SURPRISE) * doubt:
+        return period
+    # A long, smooth wave is lost with the autocorrelation. It has to explain more than a random walk's swings do.
+    if size < 60 or memory < 0.5:
+        return 1
+    period, _, share = _best(level, min(size // 3, LONGEST), sums)
+    return period if 1 - share < 0.25 * (1 - period / size) else 1
+
+
+@inner
+def _standardize(values: Array) -> float:
+    """Takes out the line and clips spikes. Gives the deviation of what is left."""
+    size, deviation = len(values), np.inf
+    middle = (size - 1) / 2
+    for _ in range(4):
+        mean = slope = squares = 0.0
+        for at in range(size):
+            values[at] = min(max(values[at], -4 * deviation), 4 * deviation)
+            mean += values[at]
+            slope += values[at] * (at - middle)
+        mean, slope = mean / size, slope * 12 / (size * (size * size - 1.0))
+        for at in range(size):
+            values[at] -= mean + slope * (at - middle)
+            squares += values[at] * values[at]
+        deviation = np.sqrt(squares / size)
+    return deviation
+
+
+@inner
+def _autocorrelation(values: Array) -> float:
+    products, squares = 0.0, values[0] * values[0]
+    for at in range(1, len(values)):
+        products += values[at] * values[at - 1]
+        squares += values[at] * values[at]
+    return float(products / squares)
+
+
+@inner
+def _best(values: Array, longest: int, sums: Array) -> tuple[int, float, float]:
+    """The period, minus the log of Chernoff's bound on its p-value, and the share of the variance that it explains."""
+    size, squares = len(values), 0.0
+    for at in range(size):
+        squares += values[at] * values[at]
+    best, most, its_share = 1, 0.0, 0.0
+    for period in range(2, longest + 1):
+        for phase in range(period):
+            sums[phase] = 0.0
+        for first in range(0, size, period):
+            cycle = values[first : first + period]
+            for phase in range(len(cycle)):
+                sums[phase] += cycle[phase]
+        cycles, longer = size // period, size % period
+        of_longer = of_others = 0.0
+        for phase in range(longer):
+            of_longer += sums[phase] * sums[phase]
+        for phase in range(longer, period):
+            of_others += sums[phase] * sums[phase]
+        share = min((of_longer / (cycles + 1) + of_others / cycles) / squares, 1 - 1e-9)
+        chance = (period - 1) / (size - 2)
+        if share > chance:
+            divergence = chance * np.log(chance / share) + (1 - chance) * np.log((1 - chance) / (1 - share))
+            if divergence * (size - 2) / 2 > most:
+                best, most, its_share = period, divergence * (size - 2) / 2, share
+    return best, most, its_share
