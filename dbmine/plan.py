@@ -14,6 +14,7 @@ from typing import Any
 
 LABEL_TYPES = ("INTEGER", "BIGINT", "VARCHAR")  # what a KEY or a LABEL may be; other types are coded in SQL
 LABELS = "LABELS"  # the type of a kernel's output column that holds lists of its LABEL input's values
+EVENTS = "LABELS[]"  # and of one that holds lists of such lists
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Role(Enum):
     KEY = auto()  # only which rows are equal: int64. Rows where it is NULL are left out, with a notice
     LABEL = auto()  # int32 codes that follow the order of the values; NULL is -1
     WHOLE = auto()  # the value itself, a BIGINT that is never NULL
+    TIME = auto()  # the value itself, a BIGINT or a DOUBLE. Rows where it is NULL are left out, with a notice
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class Routine:
     name: str
     function: str  # "module:name"
     roles: Mapping[str, Role] | None
-    outputs: Mapping[str, Mapping[str, str]]  # each table's columns, other than `_group`: DuckDB's types, or LABELS
+    outputs: Mapping[
+        str, Mapping[str, str]
+    ]  # each table's columns, other than `_group`: DuckDB's types, LABELS or EVENTS
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Reader = Callable[[str], Any]  # from a query to its rows in Arrow
 RULES, CLUSTERS, OUTLIERS = "association rules", "clusters", "outliers"
+SEQUENTIAL_RULES = "sequential rules"
 TRANSFORMS = ("imputation", "scaling", "bins", "components", "wavelets")
 
 
@@ -35,7 +36,7 @@ class Model:
 
     @property
     def is_rules(self) -> bool:
-        return self.header.knowledge == RULES
+        return self.header.knowledge in (RULES, SEQUENTIAL_RULES)
 
     @property
     def is_transform(self) -> bool:

@@ -15,13 +15,18 @@ RULE = "antecedent, consequent, support, confidence, lift"
 
 
 def suggested(model: Model, rows: str, rules: str, top: str, with_reasons: bool = False, prefix: str = "") -> str:
+    selected = suggestion_columns(model, with_reasons, prefix)
+    return _query(model, rows, rules, selected, _body("suggest_items", {"top": top}))
+
+
+def suggestion_columns(model: Model, with_reasons: bool, prefix: str) -> str:
+    """From `basket`, `item`, `score`, `rank`, `is_fallback` and `antecedent`."""
     columns = {f"basket.{name(key)}" if _keys(model) else "basket": key for key in _keys(model) or ["basket"]}
     columns |= {"item": item_of(model)["name"]} | {
         column: prefix + column for column in ("score", "rank", "is_fallback")
     }
     columns |= {"antecedent": prefix + "reasons"} if with_reasons else {}
-    selected = listed(f"{value} AS {name(column)}" for value, column in columns.items())
-    return _query(model, rows, rules, selected, _body("suggest_items", {"top": top}))
+    return listed(f"{value} AS {name(column)}" for value, column in columns.items())
 
 
 def recounted(model: Model, rows: str, rules: str) -> str:
@@ -41,14 +46,17 @@ def item_of(model: Model) -> Mapping[str, str]:
     return next(each for each in model.columns if each["role"] in ("item", "items"))
 
 
-def _query(model: Model, rows: str, rules: str, selected: str, body: str) -> str:
+def basket_of(model: Model) -> str:
     """Without PER, a row is a basket, and is numbered from 1."""
-    keys, item = _keys(model), item_of(model)
-    basket = "row_number() OVER ()"
-    if keys:
-        known = " AND ".join(f"{source} IS NOT NULL" for source in keys.values())
-        basket = f"CASE WHEN {known} THEN struct_pack({listed(f'{name(key)} := {keys[key]}' for key in keys)}) END"
-    entries = f"SELECT {basket} AS basket, {item['source']} AS item FROM {rows} {NEW}"
+    if not (keys := _keys(model)):
+        return "row_number() OVER ()"
+    known = " AND ".join(f"{source} IS NOT NULL" for source in keys.values())
+    return f"CASE WHEN {known} THEN struct_pack({listed(f'{name(key)} := {keys[key]}' for key in keys)}) END"
+
+
+def _query(model: Model, rows: str, rules: str, selected: str, body: str) -> str:
+    item = item_of(model)
+    entries = f"SELECT {basket_of(model)} AS basket, {item['source']} AS item FROM {rows} {NEW}"
     items = elements("item") if item["role"] == "items" else "item"
     return (
         f"WITH _model_rules AS ({rules}),\n"

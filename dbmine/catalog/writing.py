@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from dbmine.catalog import suggestions, transforms
-from dbmine.catalog.reading import Model
+from dbmine.catalog import successors, suggestions, transforms
+from dbmine.catalog.reading import RULES, Model
 from dbmine.catalog.tables import FORMAT, TABLES, Place
 from dbmine.prepare.values import OWN_PREFIX
 from dbmine.quoting import listed, literal, name, sql
@@ -54,7 +54,8 @@ def _macro(model: Model) -> str:
     """It reads no table but its argument, so it works under any name that its file is attached by."""
     rows = f"query_table({_TABLE})"
     if model.is_rules:
-        query = suggestions.suggested(model, rows, model.result_as_text(suggestions.RULE), "top")
+        use = suggestions if model.header.knowledge == RULES else successors
+        query = use.suggested(model, rows, model.result_as_text(use.RULE), "top")
         return f"({_TABLE}, top := {suggestions.TOP}) AS TABLE {query}"
     if model.is_transform:
         return f"({_TABLE}) AS TABLE {transforms.applied(model, rows, model.result_as_text())}"

@@ -104,11 +104,11 @@ def group_rows(groups: Array) -> list[Array]:
     return [order[begin:end] for begin, end in pairwise([0, *sizes.cumsum().tolist()])]
 
 
-def with_known(rows: pa.Table, key: str, job: Job) -> pa.Table:
+def with_known(rows: pa.Table, key: str, job: Job, clause: str = "PER") -> pa.Table:
     """The rows that have a key."""
     if not rows[key].null_count:
         return rows
-    job.notices.append(f"Left out for a NULL in PER: {counted(rows[key].null_count, 'row')}.")
+    job.notices.append(f"Left out for a NULL in {clause}: {counted(rows[key].null_count, 'row')}.")
     return rows.filter(rows[key].is_valid())
 
 

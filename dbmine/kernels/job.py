@@ -21,7 +21,7 @@ class Lists(NamedTuple):
     """A column of lists: row i is values[offsets[i]:offsets[i + 1]]."""
 
     offsets: Array
-    values: Array
+    values: Any  # an Array, or Lists again
 
 
 Columns = Mapping[str, Array | Lists]

@@ -40,10 +40,14 @@ def item_baskets(
     values: Sequence[ItemValue],
     needs_items: bool,
     rows: str,
+    carried: Sequence[str] = (),
 ) -> Baskets:
-    """If the items are a list, so are the label and the values. `needs_items` asks for ITEMS whatever the type."""
+    """If the items are a list, so are the label and the values. `needs_items` asks for ITEMS whatever the type.
+
+    BASKETS also gets the `carried` columns of the rows.
+    """
     steps = keyed_rows(per, weight, rows)
-    keys = "_group, basket, weight" if weight else "_group, basket"
+    keys = listed(["_group", "basket", *["weight"] * bool(weight), *carried])
     is_list = element_type(column.type) is not None
     item_type = element_type(column.type) or column.type
     item = elements(column.sql) if is_list else column.sql
@@ -52,11 +56,11 @@ def item_baskets(
     if item_type in LABEL_TYPES and not (column.is_collated or label or values or needs_items):
         return Baskets((*steps, Sql(BASKETS, f"SELECT {keys}, {item} AS item FROM _keyed")), item_type, False)
 
-    carried = {value.column.sql: value.column for value in values} | ({"label": label} if label else {})
-    spread = [f"{f'unnest({each.sql})' if is_list else each.sql} AS {name}" for name, each in carried.items()]
+    others = {value.column.sql: value.column for value in values} | ({"label": label} if label else {})
+    spread = [f"{f'unnest({each.sql})' if is_list else each.sql} AS {name}" for name, each in others.items()]
     cleaned = [
         f"{present(name, element_type(each.type) or each.type)} AS {name}"
-        for name, each in ({"item": column} | carried).items()
+        for name, each in ({"item": column} | others).items()
     ]
     entries = f"SELECT {listed([keys, f'{item} AS item', *spread])} FROM _keyed"
     steps.append(Sql("_entries", f"SELECT * REPLACE ({listed(cleaned)}) FROM ({entries})"))

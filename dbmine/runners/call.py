@@ -75,3 +75,11 @@ class KernelCall:
         [(output, columns)] = routine.outputs.items()
         grouping = Grouping(self._rows.pop(), routine.roles, self._order.group_names, self.job)
         return {output: grouping.call(function, columns)}
+
+
+def decoded(table: pa.Table) -> pa.Table:
+    """DuckDB 2.0 can crash on a dictionary that lies two lists deep."""
+    for at, field in enumerate(table.schema):
+        if str(field.type).startswith("list<item: list<item: dictionary"):
+            table = table.set_column(at, field.name, table[at].cast(pa.list_(pa.list_(pa.large_string()))))
+    return table

@@ -8,9 +8,10 @@ import pyarrow as pa
 from dbmine.errors import LimitError
 from dbmine.kernels import arrow
 from dbmine.kernels.job import MAX_CELLS, Columns, Group, Job, Lists
-from dbmine.plan import LABELS, Role
+from dbmine.plan import EVENTS, LABELS, Role
 
 _ROW_BYTES = 32  # a kernel's working memory for each row of its input
+_CLAUSES = {Role.KEY: "PER", Role.TIME: "OVER"}
 _DTYPES = {"INTEGER": np.int32, "BIGINT": np.int64, "DOUBLE": np.float64}
 
 
@@ -23,13 +24,13 @@ class Grouping:
         self._is_grouped = names is not None
         roles = {name: role for name, role in roles.items() if name in rows.column_names}
         for name, role in roles.items():
-            rows = arrow.with_known(rows, name, job) if role is Role.KEY else rows
+            rows = arrow.with_known(rows, name, job, _CLAUSES[role]) if role in _CLAUSES else rows
         columns = {}
         for name, role in roles.items():
             if role is Role.KEY:
                 columns[name] = arrow.keys(rows[name], job)
-            elif role is Role.WHOLE:
-                columns[name] = arrow.numbers(rows[name], np.int64)
+            elif role is not Role.LABEL:
+                columns[name] = arrow.numbers(rows[name], float if pa.types.is_floating(rows[name].type) else np.int64)
             else:
                 columns[name], self._labels = arrow.labels(rows[name], job)
                 self._label_type = rows[name].type
@@ -46,15 +47,20 @@ class Grouping:
         results = kernel(list(self._groups.values()))
         columns = {}
         for name, type_name in outputs.items():
-            if type_name == LABELS:
+            if type_name in (LABELS, EVENTS):
                 lists = [piece for result in results if isinstance(piece := result[name], Lists)]
-                columns[name], sizes = self._labeled(lists), [len(piece.offsets) - 1 for piece in lists]
+                columns[name] = self._labeled(lists) if type_name == LABELS else self._nested(lists)
+                sizes = [len(piece.offsets) - 1 for piece in lists]
             else:
                 flat = [piece for result in results if isinstance(piece := result[name], np.ndarray)]
                 columns[name], sizes = arrow.wrap(arrow.joined(flat, _DTYPES[type_name])), list(map(len, flat))
         if self._is_grouped:
             columns = {"_group": arrow.wrap(np.fromiter(self._groups, np.int32).repeat(sizes)), **columns}
         return arrow.table(columns)
+
+    def _nested(self, pieces: Sequence[Lists]) -> pa.Array:
+        sizes = arrow.joined([np.diff(piece.offsets) for piece in pieces], np.int32)
+        return arrow.cut(self._labeled([piece.values for piece in pieces]), sizes)
 
     def _labeled(self, pieces: Sequence[Lists]) -> pa.Array:
         """Text stays a dictionary, so that each label is in memory once."""

@@ -2,9 +2,12 @@
 
 import json
 
-from dbmine.plan import LABELS, Check, Kernel, Plan, Role, Routine, Sql
+from dbmine.plan import EVENTS, LABELS, Check, Kernel, Plan, Role, Routine, Sql
 from dbmine.quoting import listed, literal, sql, values
 from dbmine.runners import rendering
+
+_DECODED = {LABELS: "list_transform({}, lambda code: labels[code + 1])"}
+_DECODED[EVENTS] = f"list_transform({{}}, lambda event: {_DECODED[LABELS].format('event')})"
 
 
 def render(plan: Plan, with_udfs: bool = True) -> str:
@@ -83,8 +86,8 @@ def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
 
 def _output(plan: Plan, step: Kernel, output: str) -> str:
     columns = [
-        f"list_transform({name}, lambda code: labels[code + 1]) AS {name}"
-        if type_name == LABELS and step.label_type == "VARCHAR"
+        f"{_DECODED[type_name].format(name)} AS {name}"
+        if type_name in _DECODED and step.label_type == "VARCHAR"
         else name
         for name, type_name in step.routine.outputs[output].items()
     ]

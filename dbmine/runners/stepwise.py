@@ -105,7 +105,7 @@ class _Run:
             self.listener.notice(message)
 
     def call(self, step: Kernel) -> dict[str, Relation]:
-        from dbmine.runners.call import KernelCall, Order  # pyarrow and numpy load only for a plan that needs them
+        from dbmine.runners.call import KernelCall, Order, decoded  # pyarrow and numpy load only if they are needed
 
         plan = self.plan
         context = self.sql(step.name, f"SELECT {rendering.kernel_context(plan, step)}")
@@ -122,7 +122,9 @@ class _Run:
         for notice in call.job.notices:
             self.listener.notice(notice)
         self.listener.progress("finishing", None)
-        relations = {name: self.client.connection.from_arrow(tables[output]) for name, output in step.outputs.items()}
+        relations = {
+            name: self.client.connection.from_arrow(decoded(tables[output])) for name, output in step.outputs.items()
+        }
         return {
             name: each if "_group" in each.columns else each.select("0 AS _group, *")
             for name, each in relations.items()

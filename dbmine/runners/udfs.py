@@ -111,7 +111,7 @@ class Kernels:
 
 def _outcome_type(outputs: Mapping[str, Mapping[str, str]], code_type: str) -> str:
     def fields(columns: Mapping[str, str]) -> str:
-        return listed(f"{name} {f'{code_type}[]' if kind == LABELS else kind}" for name, kind in columns.items())
+        return listed(f"{name} {kind.replace(LABELS, f'{code_type}[]')}" for name, kind in columns.items())
 
     tables = listed(f"{name} STRUCT(_group INTEGER, {fields(columns)})[]" for name, columns in outputs.items())
     return f"STRUCT({tables}, labels VARCHAR[])"
@@ -125,15 +125,20 @@ def _outcome(tables: Mapping[str, Any]) -> Any:
     from dbmine.kernels import arrow
 
     parts, labels = {}, pa.nulls(0, pa.string())
+
+    def coded(column: Any) -> Any:
+        nonlocal labels
+        if not pa.types.is_list(column.type) or "dictionary" not in str(column.type):
+            return column
+        if pa.types.is_list(column.values.type):
+            return pa.ListArray.from_arrays(column.offsets, coded(column.values))
+        labels = column.values.dictionary
+        return pa.ListArray.from_arrays(column.offsets, column.values.indices)
+
     for output, table in tables.items():
         columns = {"_group": arrow.wrap(np.zeros(len(table), np.int32))}
         for name in table.column_names:
-            columns[name] = column = table[name].chunk(0)
-            if pa.types.is_list(column.type) and pa.types.is_dictionary(column.type.value_type):
-                columns[name], labels = (
-                    pa.ListArray.from_arrays(column.offsets, column.values.indices),
-                    column.values.dictionary,
-                )
+            columns[name] = coded(table[name].chunk(0))
         parts[output] = pa.StructArray.from_arrays(list(columns.values()), list(columns))
     parts["labels"] = labels
     lists = [pa.ListArray.from_arrays(arrow.wrap(np.array([0, len(part)], np.int32)), part) for part in parts.values()]

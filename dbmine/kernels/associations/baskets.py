@@ -37,9 +37,9 @@ def gather(keys: Array, items: Array, job: Job, weights: Array | None = None) ->
     else:
         codes = np.arange(top_item + 1, dtype=np.int32)
     if weights is None:
-        (starts, items), weights = _together(keys, items), _UNWEIGHTED
+        (starts, items), weights = together(keys, items), _UNWEIGHTED
     else:
-        starts, order = _together(keys, np.arange(len(keys), dtype=np.int32))
+        starts, order = together(keys, np.arange(len(keys), dtype=np.int32))
         items, weights = items[order], weights[order[starts[:-1]]]
     size = len(starts) - 1
     parts = np.array([*(begin // 64 * 64 for begin, _ in spans(size, job.parts_for(len(items), _GRAIN))), size])
@@ -52,7 +52,7 @@ def gather(keys: Array, items: Array, job: Job, weights: Array | None = None) ->
     return Baskets(starts, items, weights, codes, counts.sum(axis=0), parts, occurrences, total)
 
 
-def _together(keys: Array, values: Array) -> tuple[Array, Array]:
+def together(keys: Array, values: Array) -> tuple[Array, Array]:
     """The rows' values in the order of their keys, and where each key's begin."""
     starts = np.empty(len(keys) + 2, np.int32)
     total = _ascending_runs(keys, starts)

@@ -88,8 +88,14 @@ def searches(groups: Sequence[Group], options: Options, job: Job) -> list[Search
         gather(each.columns["basket"], each.columns["item"], job, each.columns.get("weight")) for each in groups
     ]
     job.label_bytes += options.constants["label_bytes"] if options.constants else 0
-    small, boundary, large = options.floors
-    floor = small if sum(baskets.total for baskets in gathered) < boundary else large
-    share, whole = Fraction(options.support).as_integer_ratio()
+    least = least_counts([each.total for each in gathered], options.support, options.floors)
     constraints = read_constraints(options.sides, options.constants)
-    return [Search(each, max(floor, -(-each.total * share // whole)), options, constraints, job) for each in gathered]
+    return [Search(each, count, options, constraints, job) for each, count in zip(gathered, least, strict=True)]
+
+
+def least_counts(totals: Sequence[int], support: str, floors: tuple[int, int, int]) -> list[int]:
+    """For groups of these sizes."""
+    small, boundary, large = floors
+    share, whole = Fraction(support).as_integer_ratio()
+    floor = small if sum(totals) < boundary else large
+    return [max(floor, -(-total * share // whole)) for total in totals]

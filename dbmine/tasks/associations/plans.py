@@ -15,10 +15,8 @@ from dbmine.tasks.associations.ranges import range_constraints, widest_steps
 from dbmine.tasks.associations.results import result_steps
 from dbmine.tasks.associations.shapes import shares
 from dbmine.tasks.associations.stored import columns_step
-from dbmine.tasks.associations.thresholds import Thresholds, ranks_by_support, thresholds
+from dbmine.tasks.associations.thresholds import DEPTH, Thresholds, ranks_by_support, thresholds
 from dbmine.tasks.task import Findings, Request
-
-_DEPTH = 50_000  # results that TOP looks through, with no threshold, for those that pass what cannot be pushed
 
 
 def plan_associations(kind: str, request: Request) -> Findings:
@@ -99,4 +97,4 @@ def _top(request: Request, kind: str, limits: Thresholds, parts: list[Part]) -> 
         return request.top * (1 if request.settings.get("mirrors", True) else 2), False
     if not limits.is_open_ended:
         return None, False
-    return max(min(_DEPTH, limits.max_results // 2), request.top), True
+    return max(min(DEPTH, limits.max_results // 2), request.top), True

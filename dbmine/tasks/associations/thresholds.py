@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dbmine.language.syntax import Clause
 from dbmine.tasks.task import Request
 
+DEPTH = 50_000  # results that TOP looks through, with no threshold, for those that pass what cannot be pushed
 _FIRST_LOOK_LENGTH = 3
 _ITEMSETS_BEHIND = 10_000_000
 
@@ -42,10 +43,10 @@ def ranks_by_support(request: Request) -> bool:
     if not request.top or request.find.top_order == "ASC":
         return False
     measure = request.top_measure
-    return measure in ("support", "count", "n_both") if measure else "itemset" in request.task.columns
+    return measure in ("support", "count", "n_both") if measure else "antecedent" not in request.task.columns
 
 
-def thresholds(request: Request, kind: str, unit: int) -> Thresholds:
+def thresholds(request: Request, kind: str, unit: int, cases: str = "baskets") -> Thresholds:
     """`unit` is the weight of one basket, in which counts are given."""
     settings, is_rules = dict(request.settings), "antecedent" in request.task.columns
     if settings["support"] and settings["count"]:
@@ -59,7 +60,7 @@ def thresholds(request: Request, kind: str, unit: int) -> Thresholds:
     floors = (1, 0, settings["count"] * unit if settings["count"] else 1)
     if not has_threshold and not ranks_by_support(request):
         settings["support"], floors = Fraction(1, 100), (2 * unit, 100 * unit, 10 * unit)
-        starting = ["support 1% but at least 10 baskets (2 if the input has under 100)"]
+        starting = [f"support 1% but at least 10 {cases} (2 if the input has under 100)"]
         left, right = map(len, request.find.pattern) if request.find.pattern else (1, 1)
         for name, value in (
             ("max_length", max(_FIRST_LOOK_LENGTH, min_length, left + right)),

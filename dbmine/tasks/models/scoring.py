@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from dbmine.catalog import suggestions, transforms
-from dbmine.catalog.reading import CLUSTERS, OUTLIERS, Model
+from dbmine.catalog import successors, suggestions, transforms
+from dbmine.catalog.reading import CLUSTERS, OUTLIERS, RULES, SEQUENTIAL_RULES, Model
 from dbmine.errors import did_you_mean
 from dbmine.language.syntax import Clause, Verb
 from dbmine.models.shapes import shape_named
@@ -30,7 +30,7 @@ _NEW = "_new"
 
 def _plan_apply(request: Request) -> Findings:
     model, prefix, with_reasons = request.model, request.settings["prefix"] or "", request.settings["reasons"]
-    new = _new_rows(request, model, ("attribute", "group", "key", "item", "items", "output"), {})
+    new = _new_rows(request, model, ("attribute", "group", "key", "item", "items", "time", "output"), {})
     if model.is_transform:
         return _transformed(request, model, new)
     if model.is_rules:
@@ -42,7 +42,8 @@ def _plan_apply(request: Request) -> Findings:
             suggestions.columns_of_suggestions(model, with_reasons, prefix),
         )
         request.refuse_clash(columns)
-        found = suggestions.suggested(model, _NEW, model.sources["result"], top, with_reasons, prefix)
+        use = suggestions if model.header.knowledge == RULES else successors
+        found = use.suggested(model, _NEW, model.sources["result"], top, with_reasons, prefix)
         return Findings((new, Sql("_found", found)), columns=tuple(columns), ranking=(), has_top=True)
     scorer = model.row_model
     if with_reasons and model.header.knowledge == CLUSTERS:
@@ -73,6 +74,8 @@ def _plan_evaluate(request: Request) -> Findings:
     model, knowledge = request.model, request.model.header.knowledge
     if model.is_transform:
         raise request.refuse(f"A model of {knowledge} predicts nothing that could be tested.", Clause.FROM)
+    if knowledge == SEQUENTIAL_RULES:
+        raise request.refuse("To test sequential rules, APPLY them to sequences that lack their end.", Clause.FROM)
     lacking = {Clause.ACCORDING_TO}
     if model.is_rules or knowledge in (CLUSTERS, OUTLIERS):
         lacking = {Clause.WEIGHTED_BY, Clause.DISPLAY_AS, *[Clause.FOR_EACH, Clause.ACCORDING_TO] * model.is_rules}
@@ -163,10 +166,11 @@ def _new_rows(request: Request, model: Model, roles: Sequence[str], carried: dic
 
 def _refuse_other_shape(request: Request, model: Model) -> None:
     item = suggestions.item_of(model)
+    is_list = item["role"] == "items" or bool(element_type(item["kind"]))
     for column in request.listed(Clause.RELATED_TO):
         is_item = new_column(column.name).lower() == item["source"].lower()
-        if is_item and bool(element_type(column.type)) != (item["role"] == "items"):
-            shape = "a list of items" if item["role"] == "items" else "one item"
+        if is_item and bool(element_type(column.type)) != is_list:
+            shape = "a list of items" if is_list else "one item"
             raise request.refuse(
                 f"The model needs {shape} in each row of {column.name}, which is {column.type}.", Clause.FROM
             )

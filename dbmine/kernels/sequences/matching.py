@@ -1,0 +1,156 @@
+"""A pattern against the sequences that have it: whether an item more would fit, and how long its steps take."""
+
+from typing import NamedTuple
+
+from dbmine.kernels.jit import inner, signed, step
+from dbmine.kernels.job import Array
+from dbmine.kernels.sequences.events import CODE, Events
+from dbmine.kernels.sequences.projection import EVENT, Tally, count_once
+
+
+class Pattern(NamedTuple):
+    codes: Array
+    opens: Array  # [event of the pattern]: where its codes begin, and after the last its length
+    nodes: Array  # [length - 1]: the node of the prefix
+    places: Array  # [event of the pattern]: room for where it is matched
+
+
+@step
+def _holds(events: Events, event: int, pattern: Pattern, own: int) -> bool:
+    """Whether an event has all items of one of the pattern's."""
+    wanted = pattern.opens[own]
+    for at in range(events.starts[event], events.starts[event + 1]):
+        wanted += events.entries[at] & CODE == pattern.codes[wanted] | 1
+        if wanted == pattern.opens[own + 1]:
+            return True
+    return False
+
+
+@step
+def _past(events: Events, pattern: Pattern, event: int, first: int, stop: int, direction: int) -> int:
+    """The event after the nearest match of a range of the pattern's events, going one way. There is such a match."""
+    for own in range(first, stop, direction):
+        while not _holds(events, event, pattern, own):
+            event += direction
+        event += direction
+    return event
+
+
+@inner
+def has_room(
+    events: Events,
+    pattern: Pattern,
+    size: int,
+    occurrences: Array,
+    count: int,
+    needed: int,
+    is_early: bool,
+    tally: Tally,
+) -> bool:
+    """Whether `needed` of its `count` sequences have it with one same item more, before its end (Wang and Han 2004).
+
+    `size` is its number of events. With `is_early`, the item must not delay the end: then it also fits whatever grows
+    from the pattern. There are no limits on time.
+    """
+
+    for gap in range(2 * size - 1 - is_early, -1, -1):
+        own, joins = gap >> 1, gap & 1  # the item joins that event of the pattern, or comes before it
+        if joins and not events.has_sets:
+            continue
+        distinct, best, left, owner = signed(0), 0, count, -1
+        for occurrence in range(len(occurrences)):
+            end = signed(occurrences[occurrence, EVENT])
+            if events.owners[end] == owner:
+                continue
+            owner, left = events.owners[end], left - 1
+            low = _past(events, pattern, signed(events.firsts[owner]), 0, own, 1)
+            high = _past(
+                events, pattern, end if is_early else events.firsts[owner + 1] - 1, size - 1, own + joins - 1, -1
+            )
+            tally.stamp[0] += 1
+            for event in range(low, high + 1):
+                if not joins or _holds(events, event, pattern, own):
+                    for at in range(events.starts[event], events.starts[event + 1]):
+                        code = events.entries[at] & CODE
+                        if not joins or not _is_in(pattern, own, code):
+                            distinct = count_once(tally, code, tally.stamp[0], distinct)
+                            best = max(best, tally.counts[code])
+            if best >= needed or best + left < needed:
+                break
+        for at in range(distinct):
+            tally.counts[tally.seen[at]] = 0
+        if best >= needed:
+            return True
+    return False
+
+
+@inner
+def skips_an_item(events: Events, pattern: Pattern, size: int, occurrences: Array) -> bool:
+    """Whether each occurrence's event has one same item that the pattern lacks there, and can no longer gain."""
+    first, last = occurrences[0, EVENT], pattern.codes[pattern.opens[size] - 1]
+    for at in range(events.starts[first], events.starts[first + 1]):
+        code = events.entries[at] & CODE
+        is_everywhere = code < last and not _is_in(pattern, size - 1, code)
+        for occurrence in range(len(occurrences)):
+            if not is_everywhere:
+                break
+            event, is_everywhere = occurrences[occurrence, EVENT], False
+            for other in range(events.starts[event], events.starts[event + 1]):
+                is_everywhere |= events.entries[other] & CODE == code
+        if is_everywhere:
+            return True
+    return False
+
+
+@step
+def _is_in(pattern: Pattern, own: int, code: int) -> bool:
+    found = False
+    for at in range(pattern.opens[own], pattern.opens[own + 1]):
+        found |= pattern.codes[at] | 1 == code
+    return found
+
+
+@inner
+def time_steps(events: Events, pattern: Pattern, size: int, occurrences: Array, first: int, waits: Array) -> None:
+    """waits[event - first, sequence]: the time before each event from `first` on, in the earliest match."""
+    places, owner, sequence = pattern.places, -1, 0
+    for occurrence in range(len(occurrences)):
+        if events.owners[occurrences[occurrence, EVENT]] == owner:
+            continue
+        owner, own = events.owners[occurrences[occurrence, EVENT]], 0
+        for each in range(size):
+            places[each] = events.firsts[owner]
+        while own < size:  # an event that is too late moves an earlier one on (Srikant and Agrawal 1996)
+            if own:
+                places[own] = max(places[own], events.earliest[places[own - 1]])
+            while not _holds(events, places[own], pattern, own):
+                places[own] += 1
+            if own and (places[own] >= events.latest[places[own - 1]] or places[own] >= events.deadlines[places[0]]):
+                own = 0 if places[own] >= events.deadlines[places[0]] else own - 1
+                places[own] += 1
+            else:
+                own += 1
+        for each in range(first, size):
+            waits[each - first, sequence] = events.clock[places[each]] - events.clock[places[each - 1]]
+        sequence += 1
+
+
+@inner
+def median(values: Array) -> float:
+    """By Hoare's selection, which reorders them."""
+    low, high, middle = 0, len(values) - 1, len(values) // 2
+    while low < high:
+        pivot, left, right = values[middle], low, high
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < middle else low, right if middle < left else high
+    below = values[middle if len(values) % 2 else 0]
+    for at in range(middle):
+        below = max(below, values[at])
+    return float(below + values[middle]) / 2
