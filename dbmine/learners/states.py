@@ -145,7 +145,7 @@ def _table(pieces: Sequence[Piece], display: str) -> pa.Table:
     for column, dtype in {"_group": np.int32, **wholes, **dict.fromkeys(others, np.float64)}.items():
         absent = np.nan if column in others else -1
         parts = [each[column] if column in each else np.full(len(each["state"]), absent) for each in pieces]
-        values = arrow.joined(parts, dtype).astype(dtype)
+        values: Array = arrow.joined(parts, dtype).astype(dtype)
         columns[column] = arrow.wrap(values, ~np.isnan(values) if column in others else values >= 0)
     return arrow.table(columns)
 
