@@ -23,7 +23,7 @@ def find(task, clauses, target="c"):
     according_to = f"ACCORDING TO floor({target}::DOUBLE / 4)"
     if task.is_evaluable and not task.keeps_rows:
         return f"{'EVALUATE ' * ('PER' in clauses)}FIND {task.name} {according_to} {clauses}"
-    if Clause.PER not in task.clauses:
+    if Clause.PER not in task.clauses or task.keeps_rows:  # for clusters, PER makes series
         clauses = clauses.replace(" PER ", ", ")
     if task.name in OF_NUMBERS:
         clauses = re.sub(r"RELATED TO .*? FROM", "FROM", clauses)

@@ -42,6 +42,11 @@ class Model:
     def is_transform(self) -> bool:
         return self.header.knowledge in TRANSFORMS
 
+    @property
+    def takes_series(self) -> bool:
+        """Whether it has learnt from long rows, of which a kernel makes series."""
+        return any(each["role"] == "series" for each in self.columns)
+
     def result_as_text(self, columns: str = "*") -> str:
         """A query for its result that reads no table."""
         rows = (

@@ -65,7 +65,12 @@ METHODS: Mapping[str, Predicting] = {
         shape="rule list",
         regresses=False,
     ),
-    "knn": Predicting("the nearest training rows", "neighbours:fit_neighbours", ("neighbors",), shape="importance"),
+    "knn": Predicting(
+        "the nearest training rows",
+        "neighbours:fit_neighbours",
+        ("neighbors", "distance", "band", "scaling"),
+        shape="importance",
+    ),
     "logistic": Predicting(
         "logistic regression", "estimators:fit_logistic", ("penalty", "degree"), shape="odds", regresses=False
     ),
@@ -150,6 +155,8 @@ CLUSTER_METHODS: Mapping[str, Method] = {
         needs_vectors=True,
     ),
 }
+
+WARPING = ("pam", "clara", "agnes", "diana")  # the methods that need only the distances of pairs, and so take dtw
 
 _NEAR = ("neighbors", *_SCALED)
 OUTLIER_METHODS: Mapping[str, Method] = {

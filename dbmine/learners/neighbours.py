@@ -2,27 +2,30 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.space.neighbours import TIED, Index
-from dbmine.learners.lesson import Learnt, Lesson
-from dbmine.learners.space import Layout, different, metric_of, points_of, space_of
+from dbmine.learners.lesson import Learnt, Lesson, Table
+from dbmine.learners.space import different, layout_of, metric_of, points_of, space_of
 from dbmine.models.forms.space import Neighbours
 
-_LAYOUT = Layout(mismatch=math.sqrt(2))  # as between one-hot columns
+_MISMATCH = math.sqrt(2)  # as between one-hot columns
 
 
 def fit_neighbours(cases: Cases, lesson: Lesson) -> Learnt:
-    space, weights = space_of(cases, _LAYOUT, lesson), cases.all_weights
+    layout = replace(layout_of(lesson, "zscore"), mismatch=_MISMATCH)
+    space, weights = space_of(cases, layout, lesson), cases.all_weights
     points, places = different(points_of(space, cases.columns, lesson.job))
     outputs = [cases.target] if cases.classes <= 2 else [cases.target == each for each in range(cases.classes)]
     sums = np.column_stack([np.bincount(places, weights * output) for output in outputs])
     count = min(lesson.setting("neighbors", 5), len(cases))
     form = Neighbours(space, points, np.bincount(places), np.bincount(places, weights), sums, count)
-    return Learnt(form, figures={"neighbors": count})
+    whole: Table = {"attribute": [lesson.attributes[0].column], "importance": [1.0]}  # one period says little
+    return Learnt(form, (lambda: whole) if layout.is_series else None, {"neighbors": count})
 
 
 def found_scores(form: Neighbours, columns: Sequence[Array], typicals: Sequence[float] | None, job: Job) -> Array:

@@ -1,7 +1,7 @@
 """Fitting a Space to rows, and rows as points in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -10,10 +10,12 @@ import numpy as np
 from dbmine.errors import DataError
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, hashed
+from dbmine.kernels.shapes import FLAT
+from dbmine.kernels.shapes.pairs import band_of
 from dbmine.kernels.space.metric import JACCARD, Metric
 from dbmine.learners.encoding import standard_of
 from dbmine.learners.lesson import Lesson
-from dbmine.models.forms.space import Space
+from dbmine.models.forms.space import SHAPE, Space
 
 CODES, INDICATORS, RARITIES = range(3)  # what a category becomes
 
@@ -32,6 +34,7 @@ class Layout:
     categories: int = CODES
     mismatch: float = 1.0  # the distance between two categories
     marks_rare: bool = False  # a category that under one row in twenty has lies further out, the rarer it is
+    is_series: bool = False  # the attributes are the periods of one, which is scaled as a whole
 
 
 class _Dimension(NamedTuple):
@@ -48,6 +51,8 @@ class _Dimension(NamedTuple):
 def layout_of(lesson: Lesson, usual_scaling: str, usual_distance: str = "euclidean") -> Layout:
     """As the settings have it. One that is in the data's own units keeps those."""
     distance, scaling = lesson.setting("distance", usual_distance), lesson.settings["scaling"]
+    if distance == "dtw" or lesson.settings.get("is_series"):
+        return Layout(distance, "none" if scaling == "none" else "zscore", is_series=True)
     if scaling == "auto":
         is_given = lesson.settings.get("eps") or lesson.settings.get("radius")
         scaling = (
@@ -63,6 +68,11 @@ def layout_of(lesson: Lesson, usual_scaling: str, usual_distance: str = "euclide
 
 
 def space_of(cases: Cases, layout: Layout, lesson: Lesson) -> Space:
+    if layout.is_series:
+        band = band_of("dtw", lesson.settings.get("band"), len(cases.columns)) if layout.distance == "dtw" else -1
+        return replace(
+            space_of(cases, Layout(scaling="none"), lesson), is_on_sphere=SHAPE * (layout.scaling != "none"), band=band
+        )
     power = _POWERS.get(layout.distance, layout.power if layout.distance == "minkowski" else 2.0)
     sample = cases.sample(_SAMPLE) if layout.scaling == "tamed" else slice(None)
 
@@ -98,7 +108,7 @@ def whitening_of(points: Array) -> Array:
 
 def metric_of(space: Space) -> Metric:
     caps = np.full(len(space.caps), np.inf) if space.whitening.size else np.array(space.caps)
-    return Metric(caps, float(space.power), float(space.factor), float(space.root))
+    return Metric(caps, float(space.power), float(space.factor), float(space.root), int(space.band))
 
 
 def points_of(space: Space, columns: Sequence[Array], job: Job) -> Array:
@@ -121,6 +131,10 @@ def points_of(space: Space, columns: Sequence[Array], job: Job) -> Array:
     job.map(place, range(len(points)), is_small=points.shape[1] < _GRAIN)
     if space.whitening.size:
         points = np.einsum("ij,jk->ik", space.whitening, points)
+    if space.is_on_sphere == SHAPE:
+        firsts, points = np.abs(points[0]), points - points[0]
+        deviations = points.std(axis=0)
+        return np.asarray((points - points.mean(axis=0)) / np.where(deviations > FLAT * firsts, deviations, np.inf))
     return points / np.maximum(np.linalg.norm(points, axis=0), 1e-300) if space.is_on_sphere else points
 
 

@@ -1,17 +1,19 @@
 """The parts of a plan that all tasks share which hand a table's attributes to a learner."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from dbmine.catalog.reading import Model
+from dbmine.errors import did_you_mean
 from dbmine.language.syntax import Clause
 from dbmine.learners.methods import Method
 from dbmine.models.shapes import CLASS, COUNT, COUNTS, FLAG, NUMBER, TEXT, TEXTS, WHOLE, Shape
 from dbmine.plan import Column, Kernel, Routine, Sql, Step
 from dbmine.prepare import types
 from dbmine.prepare.groups import GROUPS, ROWS
-from dbmine.prepare.values import kind_of, training_value
+from dbmine.prepare.values import columns_read, kind_of, training_value
 from dbmine.quoting import listed, literal, name
 from dbmine.tasks.sources import Source, source_of, sources_of
 from dbmine.tasks.task import Request
@@ -26,15 +28,16 @@ class Inputs:
     """What a routine gets. A task adds its own values and options."""
 
     attributes: tuple[Column, ...]
-    values: dict[str, str]  # SQL over ROWS for each column
+    values: dict[str, str]  # SQL over `rows` for each column
     options: dict[str, Any]
     notices: tuple[str, ...]
+    rows: str = ROWS
 
     def steps(self, routine: Routine, options: Mapping[str, object]) -> tuple[Step, Step]:
         """Later steps read the routine's output x as `_learnt_x`."""
         selected = listed(f"{value} AS {column}" for column, value in self.values.items())
         return (
-            Sql("_cases", f"SELECT _group, {selected} FROM {ROWS}"),
+            Sql("_cases", f"SELECT _group, {selected} FROM {self.rows}"),
             Kernel("_learnt", routine, "_cases", tuple(self.values), options={**self.options, **options}),
         )
 
@@ -70,12 +73,16 @@ def inputs_of(
             (each.sql, each.name, sources[each].sql, kind, sources[each].subject) for each, kind in kinds.items()
         ],
         "may_be_ids": [column.sql for column in kinds if not sources[column].is_named],
-        "settings": {name: _plain(value) for name, value in request.settings.items()},
+        "settings": plain_settings(request),
     }
     values = {column.sql: training_value(column.sql, kind) for column, kind in kinds.items()}
-    return Inputs(
-        tuple(kinds), values, options, (f"Left out, as each row has several values: {listed(others)}.",) * bool(others)
-    )
+    notices = (f"Left out, as each row has several values: {listed(others)}.",) * bool(others)
+    return Inputs(tuple(kinds), values, options, notices, request.rows)
+
+
+def plain_settings(request: Request) -> dict[str, Any]:
+    """As JSON can hold them."""
+    return {name: _plain(value) for name, value in request.settings.items()}
 
 
 def class_value(request: Request, target: Column) -> str:
@@ -124,16 +131,37 @@ def stored_steps(request: Request) -> Iterator[Sql]:
     """One for each of the catalog's tables."""
     refuse_shaping(request)
     each, columns = request.listed(Clause.FOR_EACH), "SELECT * EXCLUDE (_group) FROM _learnt_columns"
-    for position, column in enumerate(each):
-        texts = {"role": "group", "name": column.name, "source": source_of(request, Clause.FOR_EACH, column).sql}
-        fields = listed(f"{literal(text)} AS {field}" for field, text in (texts | {"kind": column.type}).items())
-        columns += f"\nUNION ALL BY NAME SELECT {position} AS position, {fields}"
+    columns += column_rows("group", each, [source_of(request, Clause.FOR_EACH, column).sql for column in each])
     yield Sql("_model_columns", columns)
     keys, groups = listed(f"{column.sql}::VARCHAR" for column in each), f" JOIN {GROUPS} USING (_group)" * bool(each)
     parts = f"SELECT _group AS part, [{keys}]::VARCHAR[] AS keys, method, form, classes FROM _learnt_parts{groups}"
     yield Sql("_model_parts", parts)
     for table in ("parameters", "figures"):
         yield Sql(f"_model_{table}", f"SELECT * RENAME (_group AS part) FROM _learnt_{table}")
+
+
+def column_rows(role: str, columns: Sequence[Column], sources: Sequence[str]) -> str:
+    """What adds them to a query for a model's columns."""
+    rows = ""
+    for position, (column, source) in enumerate(zip(columns, sources, strict=True)):
+        texts = {"role": role, "name": column.name, "source": source, "kind": column.type}
+        fields = listed(f"{literal(text)} AS {field}" for field, text in texts.items())
+        rows += f"\nUNION ALL BY NAME SELECT {position} AS position, {fields}"
+    return rows
+
+
+def needed_columns(request: Request, model: Model, roles: Sequence[str]) -> tuple[Column, ...]:
+    """Those of the new rows that a model reads in these roles. The rows must have them."""
+    given = {column.name.lower(): column for column in request.listed(Clause.RELATED_TO)}
+    needed = [column for each in model.columns if each["role"] in roles for column in columns_read(each["source"])]
+    if missing := [column for column in dict.fromkeys(needed) if column.lower() not in given]:
+        spare = [column.name for key, column in given.items() if key not in map(str.lower, needed)]
+        raise request.refuse(
+            f"The model {model.place.model} needs the column{'s' * (len(missing) > 1)} {listed(missing)}, "
+            f"which these rows lack.{did_you_mean(missing[0], spare)}",
+            Clause.FROM,
+        )
+    return tuple(dict.fromkeys(given[column.lower()] for column in needed))
 
 
 def _plain(value: object) -> object:

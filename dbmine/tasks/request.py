@@ -59,7 +59,10 @@ def checked(find: Find) -> Request:
                 raise StatementError(f"{task.name} has no measure {measure.text}.{advice}", measure.position)
     top = None if find.top is None else cast(int, _TOP.read(find.top))
     algorithm = _choice(find, Clause.USING, task.algorithms, f"{task.name} has no algorithm")
-    return Request(find, task, algorithm, _settings(find, task), top)
+    settings = _settings(find, task)
+    if Clause.USING not in find.clauses:
+        algorithm = task.algorithm_for(settings) or algorithm
+    return Request(find, task, algorithm, settings, top)
 
 
 def input_query(request: Request) -> str:

@@ -9,6 +9,7 @@ from dbmine.catalog.reading import Catalog, Model
 from dbmine.errors import StatementError
 from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
 from dbmine.plan import Column, Routine, Step
+from dbmine.prepare.groups import ROWS
 from dbmine.prepare.types import is_number
 from dbmine.tasks.settings import Setting
 
@@ -41,6 +42,7 @@ class Request:
     is_stored: bool = False  # under CREATE MODEL: the plan has a step `_model_…` for each table that the model needs
     from_columns: tuple[Column, ...] = ()  # under CREATE MODEL: all that the tables of FROM have
     given_catalog: Catalog | None = None
+    rows: str = ROWS  # the step that has the cases: another if they are series, made of several rows each
 
     @property
     def catalog(self) -> Catalog:
@@ -144,6 +146,7 @@ class Task:
     aggregates: bool = False  # ANALYZE is about the input's rows: the arguments are listed under it
     can_roll: bool = False  # ROLL UP and DRILL DOWN apply to it
     is_evaluable: bool = False  # it plans EVALUATE FIND too
+    algorithm_for: Callable[[Mapping[str, Any]], str | None] = lambda _: None  # the default, where settings change it
 
     @property
     def name(self) -> str:

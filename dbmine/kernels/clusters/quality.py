@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.kernels.clusters.kmeans import Clustering, best_of
+from dbmine.kernels.clusters.medoids import pam
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.space.metric import Metric, distances, euclidean
 
 _MOST = 50  # clusters that are tried
+_MOST_MEDOIDS = 12
 _SEGMENTS = range(3, 9)
 _SMALLEST = 0.02  # a segment's share of the rows
 _NEARLY = 0.8  # of the best silhouette
@@ -98,6 +100,17 @@ def choose_k(points: Array, caps: Array, seed: int, job: Job) -> Choice:
             return Choice(k, has_gaps=True)
     usable = [k for k in _SEGMENTS if k in trials and shares[k].min() >= _SMALLEST]
     return Choice(max(usable, key=widths.__getitem__, default=best), has_gaps=False)
+
+
+def choose_medoids(apart: Array, job: Job) -> int:
+    """The k whose medoids have the best silhouette, from the distances between points that all differ."""
+
+    def width(k: int) -> float:
+        labels = apart[pam(apart, k, job.stop)].argmin(axis=0)
+        return float(_widths(apart @ np.eye(k)[labels], labels, np.bincount(labels, minlength=k)).mean())
+
+    unlike = int((~np.tril(apart == 0, -1).any(axis=1)).sum())  # warping can make two points the same
+    return max(range(2, min(_MOST_MEDOIDS, unlike, max(len(apart) // 2, 2)) + 1), key=width, default=1)
 
 
 def _has_gaps(points: Array, caps: Array, clustering: Clustering, job: Job) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from dbmine.kernels.jit import kernel, step, unsigned
 from dbmine.kernels.job import Array, Job, spans
+from dbmine.kernels.space.warped import warped_distances
 
 JACCARD = -1.0  # in place of a power, for points of 0 and 1
 BLOCK = 256  # points that are measured at once
@@ -22,6 +23,7 @@ class Metric(NamedTuple):
     power: float  # infinite for the supremum
     factor: float = 1.0  # on the distance
     root: float = 1.0  # the power that takes a reach to a distance
+    band: int = -1  # from 0, points are series under dynamic time warping, and kernels here do not apply
 
     def distance(self, reach: Array) -> Array:
         return np.asarray(self.factor * reach**self.root)
@@ -99,6 +101,8 @@ def copy_point(points: Array, index: int, point: Array) -> None:
 
 def distances(points: Array, others: Array, metric: Metric, job: Job) -> Array:
     """[point, other]"""
+    if metric.band >= 0:
+        return warped_distances(points, others, metric.band, job)
     points, others = np.ascontiguousarray(points), np.ascontiguousarray(others)
     found = np.empty((points.shape[1], others.shape[1]))
 

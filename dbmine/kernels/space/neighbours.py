@@ -1,6 +1,7 @@
 """Exact nearest neighbours, and counts within a distance."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from dbmine.kernels.jit import kernel, signed, step, unsigned
 from dbmine.kernels.job import Array, Job, Lists, spans
 from dbmine.kernels.space.kdtree import LEAF, KdTree, built
 from dbmine.kernels.space.metric import Metric, copy_point, least_reach, measure
+from dbmine.kernels.space.warped import warped_nearest
 
 _GRAIN = 2000  # queries in a part
 TIED = 1 + 1e-9  # distances that scaling has rounded apart
@@ -25,10 +27,17 @@ class Near(NamedTuple):
 
 class Index:
     def __init__(self, points: Array, metric: Metric, job: Job) -> None:
-        self.tree, self.metric, self.job = built(points, job), metric, job
+        self.points, self.metric, self.job = points, metric, job
+
+    @cached_property
+    def tree(self) -> KdTree:
+        return built(self.points, self.job)
 
     def nearest(self, k: int, queries: Array | None = None, within: float = math.inf, among: Array = _ALL) -> Near:
         """Without queries, those of each point but itself. `among` says which places of the tree may be found."""
+        if self.metric.band >= 0:  # no tree can bound a warping
+            assert queries is not None
+            return Near(*warped_nearest(self.points, queries, k, within, self.metric.band, self.job))
         tree, are_own = self.tree, queries is None
         asked = tree.points if queries is None else np.ascontiguousarray(queries)
         self.job.need(24 * k * asked.shape[1], "Use fewer rows or neighbors")
@@ -43,7 +52,7 @@ class Index:
 
     def with_ties(self, k: int, points: Array, are_own: bool) -> tuple[Lists, Array]:
         """For each query, its k nearest and those as near as the k-th; and their distances. The points all differ."""
-        most = min(_MOST_TIED * k, len(self.tree.rows) - are_own)
+        most = min(_MOST_TIED * k, self.points.shape[1] - are_own)
         near = self.nearest(min(k + 1, most), None if are_own else points)
         limits = near.distances[:, k - 1] * TIED
         tied = np.flatnonzero(near.distances[:, k:].min(axis=1, initial=np.inf) <= limits)

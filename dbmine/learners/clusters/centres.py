@@ -1,6 +1,7 @@
 """Clusters around centres: k-means and its kin, medoids, BIRCH, Kohonen maps and Gaussian mixtures."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from dbmine.kernels.space.metric import distances
 from dbmine.learners.clusters.cloud import Cloud, Grouping
 from dbmine.learners.library import fitted
 from dbmine.learners.space import different
-from dbmine.models.forms.clusters import Centres, Mixture
+from dbmine.models.forms.clusters import Centres, Members, Mixture
 
 _PAM_ROWS = 10_000
 _CLARA_SAMPLES = 5
@@ -57,7 +58,10 @@ def _medoids(cloud: Cloud, samples: list[Array]) -> Grouping:
     same = np.flatnonzero((cloud.points == centres[nearest].T).all(axis=0))
     is_medoid = np.zeros(len(cloud))
     is_medoid[same[np.unique(nearest[same], return_index=True)[1]]] = 1
-    return Grouping(nearest, _around(cloud, centres, nearest).form, {"is_medoid": is_medoid}, {"total_distance": total})
+    form = _around(cloud, centres, nearest).form
+    if cloud.metric.band >= 0:  # SQL cannot warp
+        form = partial(Members, cloud.space, np.arange(len(centres)), np.ascontiguousarray(centres.T), math.inf)
+    return Grouping(nearest, form, {"is_medoid": is_medoid}, {"total_distance": total})
 
 
 def fit_birch(cloud: Cloud) -> Grouping:

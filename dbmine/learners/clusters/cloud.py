@@ -8,16 +8,16 @@ import numpy as np
 
 from dbmine.errors import counted
 from dbmine.kernels.clusters import kmeans
-from dbmine.kernels.clusters.quality import choose_k
+from dbmine.kernels.clusters.quality import choose_k, choose_medoids
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, hashed
-from dbmine.kernels.space.metric import Metric
+from dbmine.kernels.space.metric import Metric, distances
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.space import different, metric_of
 from dbmine.models.forms.clusters import Clusters
 from dbmine.models.forms.space import Space
 
-_CHOOSING_ROWS = 1500
+_CHOOSING_ROWS, _WARPED_ROWS = 1500, 300
 _STARTING_ROWS = 10_000  # k-means tries several starts on so many, or on 200 for each cluster
 
 
@@ -62,6 +62,11 @@ class Cloud:
                     f"k is {given}, but there can be only {counted(most, 'cluster')}: no more rows differ."
                 )
             return int(most)
+        if self.metric.band >= 0:
+            sample = different(self.sample(_WARPED_ROWS))[0]
+            k = choose_medoids(distances(sample, sample, self.metric, lesson.job), lesson.job)
+            lesson.notices.append(f"With no k given, it is {k}, which has the best silhouette.")
+            return k
         k, has_gaps = choose_k(self.sample(_CHOOSING_ROWS), self.metric.caps, lesson.setting("seed", 0), lesson.job)
         why = "the clusters stand apart" if has_gaps else "the rows have no clear gaps, and these segments fit best"
         why = why if k > 1 else "the rows are all alike"

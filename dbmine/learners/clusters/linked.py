@@ -31,7 +31,7 @@ def fit_agnes(cloud: Cloud) -> Grouping:
         block = distances(cloud.points[:, begin:end], cloud.points[:, begin:], cloud.metric, job)
         for row, own in enumerate(block):
             pieces[at : at + len(own) - row - 1], at = own[row + 1 :], at + len(own) - row - 1
-    is_euclidean = cloud.metric.power == 2 and cloud.metric.root == 0.5
+    is_euclidean = cloud.metric.power == 2 and cloud.metric.root == 0.5 and cloud.metric.band < 0
     way = cloud.lesson.setting("linkage", "ward" if is_euclidean else "average")
     return _hierarchy(cloud, linkage(pieces, way) if count > 1 else np.empty((0, 4)))
 

@@ -1,7 +1,7 @@
 """What every form has, and the pieces of SQL that forms share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -51,14 +51,14 @@ class Scope:
 
 @dataclass(frozen=True)
 class Stored:
-    """Arrays, and groups of them, that are stored by their names."""
+    """Arrays, and groups of them, that are stored by their names. A field that is at its default is not stored."""
 
     def arrays(self) -> Iterator[tuple[str, Array]]:
         for each in fields(self):
             value = getattr(self, each.name)
             if isinstance(value, Stored):
                 yield from ((f"{each.name}.{name}", array) for name, array in value.arrays())
-            else:
+            elif isinstance(value, np.ndarray) or value != each.default:
                 yield each.name, np.asarray(value)
 
     @classmethod
@@ -67,7 +67,7 @@ class Stored:
         for each in fields(cls):
             if isinstance(each.type, type) and is_dataclass(each.type) and issubclass(each.type, Stored):
                 given[each.name] = each.type.of(arrays, f"{lead}{each.name}.")
-            else:
+            elif each.default is MISSING or lead + each.name in arrays:
                 array = arrays[lead + each.name]
                 given[each.name] = array if array.ndim else array.item()
         return cls(**given)

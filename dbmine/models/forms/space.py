@@ -7,8 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dbmine.kernels.job import Array
+from dbmine.kernels.shapes import FLAT
 from dbmine.models.forms.form import FOUND, Form, Scope, Stored, number
 from dbmine.quoting import let, listed
+
+SPHERE, SHAPE = 1, 2
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,11 @@ class Space(Stored):
     caps: Array
     tables: Array
     whitening: Array  # a matrix that the point is multiplied by, or an empty one
-    is_on_sphere: int  # the point is divided by its length
+    is_on_sphere: int  # SPHERE: the point is divided by its length. SHAPE: it is a series, and is z-normalized
     power: float  # these three and the caps are those of `kernels.space.metric`
     factor: float
     root: float
+    band: int = -1  # from 0, the distance is dynamic time warping
 
     def coordinates(self, values: Sequence[str], scope: Scope, fills: bool = True) -> list[str]:
         """SQL for each dimension, before any whitening or division."""
@@ -49,7 +53,11 @@ class Space(Stored):
         if self.whitening.size:
             rows = scope.array(self.whitening)
             point = let("_plain", point, f"list_transform({rows}, lambda _row: list_dot_product(_row, _plain))")
-        if self.is_on_sphere:
+        if self.is_on_sphere == SHAPE:
+            scale = f"if(list_stddev_pop(_plain) > {FLAT} * abs(_plain[1]), 1 / list_stddev_pop(_plain), 0)"
+            scaled = let("_scale", scale, "list_transform(_plain, lambda _own: (_own - _mean) * _scale)")
+            point = let("_plain", point, let("_mean", "list_avg(_plain)", scaled))
+        if self.is_on_sphere == SPHERE:
             divided = "list_transform(_plain, lambda _own: _own / _length)"
             point = let(
                 "_plain", point, let("_length", "greatest(sqrt(list_dot_product(_plain, _plain)), 1e-300)", divided)

@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from dbmine.catalog import successors, suggestions, transforms
 from dbmine.catalog.reading import CLUSTERS, OUTLIERS, RULES, SEQUENTIAL_RULES, Model
-from dbmine.errors import did_you_mean
 from dbmine.language.syntax import Clause, Verb
 from dbmine.models.shapes import shape_named
 from dbmine.plan import Kernel, Routine, Sql, Step
-from dbmine.prepare.groups import ROWS
 from dbmine.prepare.transforms import ADDED, DROPPED
 from dbmine.prepare.types import element_type
-from dbmine.prepare.values import NEW, OWN_PREFIX, TRIMMED, category_code, columns_read, new_column, scoring_value
+from dbmine.prepare.values import NEW, OWN_PREFIX, TRIMMED, category_code, new_column, scoring_value
 from dbmine.quoting import listed, literal, name
-from dbmine.tasks.learning import FOUND, class_value, found_step, weight_value
+from dbmine.tasks.learning import FOUND, class_value, found_step, needed_columns, weight_value
 from dbmine.tasks.prediction.declarations import CLASS_DISPLAYS
 from dbmine.tasks.settings import FLAG, PREFIX, Setting
+from dbmine.tasks.similarity.cases import scoring_series
 from dbmine.tasks.task import Findings, Request, Task
 
 _MEASURE = Routine("measure", "dbmine.learners.routines:measure", None, FOUND)
@@ -148,20 +148,12 @@ def _of_predictions(request: Request, model: Model) -> _Test:
 def _new_rows(request: Request, model: Model, roles: Sequence[str], carried: dict[str, str]) -> Sql:
     """The rows under their own names. They must have the model's columns in these roles."""
     columns = request.listed(Clause.RELATED_TO)
-    names = {column.name.lower(): column.name for column in columns}
-    needed = [column for each in model.columns if each["role"] in roles for column in columns_read(each["source"])]
     for column in (column for column in columns if column.name.startswith(OWN_PREFIX)):
         raise request.refuse(f"Scoring uses names that begin with {OWN_PREFIX}. Rename {column.name}.", Clause.FROM)
-    if missing := [column for column in dict.fromkeys(needed) if column.lower() not in names]:
-        spare = [column for key, column in names.items() if key not in map(str.lower, needed)]
-        raise request.refuse(
-            f"The model {model.place.model} needs the column{'s' * (len(missing) > 1)} {listed(missing)}, "
-            f"which these rows lack.{did_you_mean(missing[0], spare)}",
-            Clause.FROM,
-        )
+    needed_columns(request, model, roles)
     selected = [f"{column.sql} AS {name(column.name)}" for column in columns]
     selected += [f"{value} AS _dbmine_{column}" for column, value in carried.items()]
-    return Sql(_NEW, f"SELECT {listed(selected)} FROM {ROWS}")
+    return Sql(_NEW, f"SELECT {listed(selected)} FROM {request.rows}")
 
 
 def _refuse_other_shape(request: Request, model: Model) -> None:
@@ -191,11 +183,11 @@ def _scored(model: Model, with_reasons: bool) -> tuple[list[Step], str]:
     steps: list[Step] = [
         Sql("_prepared", f"SELECT *, row_number() OVER () AS _dbmine_row FROM ({scorer.prepared(_NEW)})"),
         Sql(
-            "_points",
+            "_queries",
             f"SELECT 0 AS _group, _dbmine_row AS row, {PART} AS part, {listed(scorer.values)} FROM _prepared",
         ),
         _stored(model),
-        Kernel("_near", _SEARCH, "_points", ("row", "part", *scorer.values), options=options, constants="_stored"),
+        Kernel("_near", _SEARCH, "_queries", ("row", "part", *scorer.values), options=options, constants="_stored"),
     ]
     near = (
         f"SELECT p.*, n.scores AS {FOUND_BY_KERNEL} FROM _prepared p LEFT JOIN _near_found n ON n.row = p._dbmine_row"
@@ -228,7 +220,7 @@ APPLY = Task(
     ranking=(),
     is_ranked=False,
     routines=(_SEARCH,),
-    plan=_plan_apply,
+    plan=partial(scoring_series, plan=_plan_apply),
     lacks=frozenset({Clause.FOR_EACH, Clause.USING}),
     takes_whole_rows=True,
 )
@@ -248,7 +240,7 @@ EVALUATE = replace(
     ranking=("_place ASC",),
     is_ranked=True,
     routines=(_MEASURE, _JUDGE),
-    plan=_plan_evaluate,
+    plan=partial(scoring_series, plan=_plan_evaluate, roles=["target"]),
     displays=CLASS_DISPLAYS,
     lacks=frozenset({Clause.USING, Clause.WITH}),
 )

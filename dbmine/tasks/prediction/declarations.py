@@ -7,6 +7,7 @@ from dbmine.language.syntax import Clause
 from dbmine.learners.methods import METHODS
 from dbmine.tasks.prediction.plans import CROSS_VALIDATE, LEARN, plan_prediction
 from dbmine.tasks.prediction.settings import CLASS_SETTINGS, SETTINGS
+from dbmine.tasks.similarity.cases import AS_LISTS
 from dbmine.tasks.task import Task
 
 CLASS_DISPLAYS = {
@@ -40,8 +41,8 @@ REGRESSION = Task(
         Clause.ACCORDING_TO: "what to predict",
         Clause.RELATED_TO: "the attributes; default: the other columns, less ids",
         Clause.WEIGHTED_BY: "how many cases each row stands for, or how much it matters",
-        Clause.PER: "under EVALUATE or auto: rows with the same key stay in one fold",
-        Clause.OVER: "under EVALUATE or auto: test rows come later than training rows",
+        Clause.PER: "under EVALUATE or auto: rows with the same key stay in one fold; with distance: they are a series",
+        Clause.OVER: "under EVALUATE or auto: test rows come later than training rows; with distance: the time",
         Clause.DISPLAY_AS: "another table than the usual one",
     },
     settings=SETTINGS,
@@ -49,7 +50,8 @@ REGRESSION = Task(
     columns=_COLUMNS | {"deviation": "trees: of those rows' values", "t_value": "the coefficient over its error"},
     ranking=("_place ASC",),
     is_ranked=True,
-    routines=(LEARN, CROSS_VALIDATE),
+    routines=(LEARN, CROSS_VALIDATE, AS_LISTS),
+    algorithm_for=lambda settings: "knn" if settings["distance"] else None,
     plan=partial(plan_prediction, False),
     displays=_DISPLAYS,
     is_evaluable=True,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from dbmine.language.syntax import Clause, Verb
 from dbmine.learners.methods import METHODS
@@ -12,6 +13,7 @@ from dbmine.prepare.values import kind_of, training_value
 from dbmine.quoting import listed
 from dbmine.tasks.learning import FOUND, STORED, class_value, found_step, inputs_of, stored_steps, weight_value
 from dbmine.tasks.prediction.settings import check_settings
+from dbmine.tasks.similarity.cases import learning_from_series
 from dbmine.tasks.sources import source_of
 from dbmine.tasks.task import Findings, Request
 
@@ -21,6 +23,8 @@ CROSS_VALIDATE = Routine("cross_validate", "dbmine.learners.routines:cross_valid
 
 def plan_prediction(has_classes: bool | None, request: Request) -> Findings:
     """With None, the target's type decides."""
+    if request.settings["distance"] and Clause.OVER in request.find.clauses:
+        return learning_from_series(request, partial(plan_prediction, has_classes))
     target, find = _target(request, has_classes), request.find
     is_kind_open = has_classes is None
     has_classes = not types.is_number(target.type) if has_classes is None else has_classes

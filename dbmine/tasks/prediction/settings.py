@@ -17,6 +17,8 @@ from dbmine.tasks.settings import (
     one_of,
     whole,
 )
+from dbmine.tasks.similarity.cases import check_series_settings
+from dbmine.tasks.similarity.settings import BAND
 from dbmine.tasks.task import Request
 
 _SCHEMES = ("folds", "holdout", "leave_one_out", "bootstrap")
@@ -33,6 +35,9 @@ SETTINGS = (
     Setting("max_attributes", whole(1), "how many a forest's node chooses from"),
     Setting("learning_rate", POSITIVE_SHARE, "the size of a step of boosting, or of a network"),
     Setting("neighbors", whole(1), "how many rows knn asks; default 5"),
+    Setting("distance", one_of("euclidean", "dtw"), "of knn; with PER and OVER, it makes each case a series"),
+    BAND,
+    Setting("scaling", one_of("zscore", "none"), "of knn's numbers, or of each series", "zscore"),
     Setting("degree", whole(1, 10), "adds the powers and products of numbers up to this"),
     Setting("penalty", NOT_NEGATIVE, "how strongly coefficients are drawn to 0"),
     Setting("units", whole(1, 2000), "in each hidden layer of a network; default 100"),
@@ -71,6 +76,7 @@ def check_settings(request: Request, has_classes: bool) -> None:
         if not has_classes and any(each.name == setting for each in CLASS_SETTINGS):
             raise request.refuse(f"{setting} is for classes, and the target is a number.", setting)
     refuse_others_settings(request, METHODS)
+    check_series_settings(request)
     for rivals in (_SCHEMES, ("cost", "cutoff"), ("cost", "balance")):
         if len(both := [setting for setting in rivals if settings.get(setting)]) > 1:
             raise request.refuse(f"Give {both[0]} or {both[1]}, not both.", both[1])
@@ -94,8 +100,9 @@ def _check_testing(request: Request, given: list[str]) -> None:
         parts: list[Clause | str] = [clause for clause in (Clause.PER, Clause.OVER) if clause in request.find.clauses]
         for part in parts + [setting for setting in given if setting in _SCHEMES]:
             words = part if isinstance(part, str) else part.value
+            series = " To learn from series, write USING knn WITH distance euclidean or dtw." * (len(parts) == 2)
             raise request.refuse(
-                f"{words} says how rows are parted for a test. Write EVALUATE FIND, or USING auto.", part
+                f"{words} says how rows are parted for a test. Write EVALUATE FIND, or USING auto.{series}", part
             )
     for setting in ("leave_one_out", "bootstrap"):
         if request.settings[setting] and Clause.OVER in request.find.clauses:

@@ -15,6 +15,7 @@ from dbmine.tasks.settings import (
     one_of,
     whole,
 )
+from dbmine.tasks.similarity.settings import BAND
 from dbmine.tasks.task import Task
 
 _DISTANCES = (
@@ -28,11 +29,8 @@ _DISTANCES = (
     "matching",
     "gower",
 )
-_SPACE = (
-    Setting("scaling", one_of("auto", "zscore", "minmax", "none"), "of numbers", "auto"),
-    Setting("distance", one_of(*_DISTANCES), "between rows; default euclidean"),
-    Setting("power", at_least(1), "of the minkowski distance; default 3"),
-)
+_SCALING = Setting("scaling", one_of("auto", "zscore", "minmax", "none"), "of numbers", "auto")
+_POWER = Setting("power", at_least(1), "of the minkowski distance; default 3")
 _CLAUSES = {
     Clause.RELATED_TO: "the attributes; default: the other columns, less ids",
     Clause.DISPLAY_AS: "another table than the rows",
@@ -43,10 +41,14 @@ CLUSTERS = Task(
     help="groups of rows that are alike",
     example="FIND CLUSTERS FROM students WITH k 3 DISPLAY AS summary",
     clauses=_CLAUSES
-    | {Clause.ACCORDING_TO: "under EVALUATE: the true groups", Clause.ANALYZE: "adds measures as columns"},
+    | {Clause.ACCORDING_TO: "under EVALUATE: the true groups", Clause.ANALYZE: "adds measures as columns"}
+    | {Clause.PER: "with OVER: rows with the same key make one series", Clause.OVER: "the time in a series"},
     settings=(
         Setting("k", whole(1, 10_000), "how many clusters; by default it is chosen"),
-        *_SPACE,
+        _SCALING,
+        Setting("distance", one_of(*_DISTANCES, "dtw"), "between rows or series; default euclidean"),
+        _POWER,
+        BAND,
         Setting("starts", whole(1, 1000), "how many k-means tries; default 10, and 4 on many rows"),
         Setting("linkage", one_of("ward", "single", "complete", "average", "centroid"), "of agnes; default ward"),
         Setting("eps", POSITIVE, "how near a neighbour is, in the data's own units; by default it is estimated"),
@@ -69,6 +71,7 @@ CLUSTERS = Task(
     is_ranked=True,
     routines=CLUSTER_ROUTINES,
     plan=plan_clusters,
+    algorithm_for=lambda settings: "pam" if settings["distance"] == "dtw" else None,
     measures={
         "is_medoid": "pam and clara: whether the row is its cluster's medoid",
         "is_core": "dbscan: whether it has min_points neighbours",
@@ -91,7 +94,9 @@ OUTLIERS = Task(
     settings=(
         Setting("contamination", INNER_SHARE, "the share of the rows that are outliers"),
         Setting("cutoff", NOT_NEGATIVE, "the score above which a row is an outlier; each method has its own"),
-        *_SPACE,
+        _SCALING,
+        Setting("distance", one_of(*_DISTANCES), "between rows; default euclidean"),
+        _POWER,
         Setting("neighbors", whole(1, 10_000), "how many a row is compared with; default 20"),
         Setting("average", FLAG, "whether knn takes the mean distance to them, and not that to the last"),
         Setting("radius", POSITIVE, "D of DB(p, D), in the data's own units; by default it is estimated"),

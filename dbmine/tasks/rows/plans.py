@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from dbmine.catalog.reading import CLUSTERS, OUTLIERS
 from dbmine.language.syntax import Clause, Verb
-from dbmine.learners.methods import CLUSTER_METHODS, OUTLIER_METHODS, Method
+from dbmine.learners.methods import CLUSTER_METHODS, OUTLIER_METHODS, WARPING, Method
 from dbmine.models.shapes import CLUSTER_EXTRAS, NUMBER, TEXT, WHOLE, Shape, shape_named
 from dbmine.plan import Column, Routine, Sql, Step
-from dbmine.prepare.groups import ROWS
 from dbmine.prepare.values import kind_of
 from dbmine.quoting import listed, name
 from dbmine.tasks.learning import (
@@ -21,12 +20,14 @@ from dbmine.tasks.learning import (
     refuse_others_settings,
     stored_steps,
 )
+from dbmine.tasks.similarity.cases import AS_LISTS, check_series_settings, learning_from_series
 from dbmine.tasks.task import Findings, Request
 
 _LISTS = {"lists": {"wholes": "INTEGER[]", "numbers": "DOUBLE[][]", "texts": "VARCHAR[]"}}
 CLUSTER_ROUTINES = (
     Routine("cluster_rows", "dbmine.learners.clusters.routines:label_rows", None, _LISTS),
     Routine("describe_clusters", "dbmine.learners.clusters.routines:describe", None, FOUND),
+    AS_LISTS,
 )
 OUTLIER_ROUTINES = (
     Routine("screen_rows", "dbmine.learners.outliers.routines:label_rows", None, _LISTS),
@@ -43,6 +44,14 @@ _CENTRE_TYPES = {"number": "DOUBLE", "vector": "DOUBLE[]"}
 
 
 def plan_clusters(request: Request) -> Findings:
+    if Clause.OVER in request.find.clauses:
+        return learning_from_series(request, plan_clusters)
+    if Clause.PER in request.find.clauses:
+        raise request.refuse("PER makes series of the rows, and needs OVER. For other cases, use GROUP BY.", Clause.PER)
+    if check_series_settings(request) and request.algorithm == "kmodes":
+        raise request.refuse("kmodes is for categories, and not for series.", Clause.USING)
+    if request.settings["distance"] == "dtw" and request.algorithm not in WARPING:
+        raise request.refuse(f"The distance dtw is for USING {listed(WARPING)}.", Clause.USING)
     method, inputs = request.algorithm, _inputs(request, CLUSTER_METHODS)
     _check_linkage(request)
     display = _display(request)
@@ -135,7 +144,8 @@ def _rows_with(
     request.refuse_clash([*(column.name for column in own), *(prefix + column for column in added)])
     selected = listed(f"{value} AS {name(column)}" for column, value in {**values, **measures}.items())
     lists = listed(["wholes", "texts", *(f"numbers[{at}] AS numbers{at}" for at in range(1, numbers + 1))])
-    found = f"SELECT _group, _row AS _place, {selected}\nFROM {ROWS} CROSS JOIN (SELECT {lists} FROM _learnt_lists)"
+    looked_up = f"SELECT {lists} FROM _learnt_lists"
+    found = f"SELECT _group, _row AS _place, {selected}\nFROM {request.rows} CROSS JOIN ({looked_up})"
     steps = (*inputs.steps(routine, {"method": request.algorithm, **options}), Sql("_found", found))
     return Findings(steps, inputs.notices, columns=tuple(values), are_rows=True)
 
