@@ -15,7 +15,7 @@ def load(runner, values):
 
 
 def all_distances(values, length):
-    """Infinite between windows that overlap; and which windows are flat."""
+    """Infinite between windows that overlap, and from a shape to a flat one if it has another; and which windows are flat."""
     windows = np.lib.stride_tricks.sliding_window_view(values, length)
     windows = windows - windows[:, :1]
     deviations = windows.std(axis=1, keepdims=True)
@@ -24,7 +24,9 @@ def all_distances(values, length):
         np.arange(len(windows)),
     )
     apart = np.array([np.linalg.norm(shapes - own, axis=1) for own in shapes])
-    return np.where(abs(places - places[:, None]) < length, np.inf, apart), deviations[:, 0] == 0
+    apart, is_flat = np.where(abs(places - places[:, None]) < length, np.inf, apart), deviations[:, 0] == 0
+    has_other = ~is_flat & np.isfinite(apart[:, ~is_flat]).any(axis=1)
+    return np.where(has_other[:, None] & is_flat, np.inf, apart), is_flat
 
 
 def series(kind, size):

@@ -54,9 +54,10 @@ class RowModel:
     def needs_kernel(self) -> bool:
         return any(part.form.needs_kernel for part in self.parts)
 
-    def prepared(self, source: str) -> str:
-        """A query for the rows of a table, with `values` and PART."""
-        added = {value: self._value(each) for value, each in zip(self.values, self.attributes, strict=True)}
+    def prepared(self, source: str, is_clean: bool = False) -> str:
+        """A query for the rows of a table, with `values` and PART. Clean ones have finite DOUBLEs, and bind faster."""
+        pairs = zip(self.values, self.attributes, strict=True)
+        added = {value: each.source if is_clean else self._value(each) for value, each in pairs}
         cases = " ".join(f"WHEN {self._is_in(part)} THEN {index}" for index, part in enumerate(self.parts))
         return _with(added | {PART: f"CASE {cases} END" if self.keys else "0"}, f"FROM {source}")
 

@@ -107,7 +107,7 @@ def beyond(shapes: Shapes, first: int, last: int, lows: Array, highs: Array, sum
             sums[out + lane], longest = 0.0, max(longest, lengths[slot + lane])
         for at in range(longest):
             base, low, high = unsigned(shapes.bases[block] + at * shapes.stride), lows[at], highs[at]
-            for lane in range(unsigned(len(lengths) // len(shapes.bases))):  # as a constant, it is unrolled to scalars
+            for lane in range(unsigned(LANES)):
                 value = (values[base + lane] - centres[slot + lane]) * factors[slot + lane]
                 gap = value - high if value > high else 0.0
                 gap = low - value if value < low else gap

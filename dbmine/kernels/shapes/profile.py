@@ -26,7 +26,8 @@ class Windows(NamedTuple):
     length: int
     shifts: Array  # [window]: its mean less its first value
     factors: Array  # one over the root of its squares about the mean; 0 if it is flat
-    lifts: Array  # added to its correlations. Two flat windows are the same, and one is √length from any other
+    lifts: Array  # added to its correlations: 0, or _BARRED if it is flat or not usable
+    is_usable: Array
 
 
 class Match(NamedTuple):
@@ -38,11 +39,16 @@ class Match(NamedTuple):
 def windows_in(values: Array, length: int, is_usable: Array) -> Windows:
     values = np.require(values, float, ["C", "W"])
     shifts, factors = moments(values, np.arange(len(is_usable)), np.full(len(is_usable), length))
-    return Windows(values, length, shifts, factors / length**0.5, np.where(is_usable, (factors == 0) / 2, _BARRED))
+    lifts = np.where(is_usable & (factors > 0), 0.0, _BARRED)
+    return Windows(values, length, shifts, factors / length**0.5, lifts, is_usable)
 
 
 def matrix_profile(windows: Windows, job: Job, threads: int) -> tuple[Array, Array]:
-    """Each window's nearest, or -1, and the distance to it."""
+    """Each window's nearest, or -1, and the distance to it.
+
+    A flat window is at √length from any shape, which is nearer than most shapes are to each other, and so would hide
+    the discords. It is therefore a shape's nearest only for want of another.
+    """
     count = len(windows.shifts)
     threads = min(threads, count**2 // 2**20 + 1)
 
@@ -51,6 +57,12 @@ def matrix_profile(windows: Windows, job: Job, threads: int) -> tuple[Array, Arr
 
     keys = np.maximum.reduce(job.map(sweep, range(threads))) if threads > 1 else sweep(0)
     nearest = np.where(keys >> _PLACE_BITS > -2 * _SCALE, MOST_WINDOWS - 1 - (keys & (MOST_WINDOWS - 1)), -1)
+    for is_among in (windows.is_usable & (windows.factors == 0), windows.is_usable):
+        if len(among := np.flatnonzero(is_among)):
+            own, first, last = among[nearest[among] < 0], among[0], among[-1]
+            nearest[own] = np.where(
+                own - first >= windows.length, first, np.where(last - own >= windows.length, last, -1)
+            )
     return nearest, _distances(windows, np.arange(count), nearest)
 
 
@@ -86,7 +98,7 @@ def _overlapping(window: int, length: int) -> slice:
 @kernel
 def _sweep(windows: Windows, first: int, stride: int, stop: Array) -> Array:
     """Each window's best key in the bands that begin at the diagonals first, first + stride, …"""
-    values, length, shifts, factors, lifts = windows
+    values, length, shifts, factors, lifts, _ = windows
     count = len(shifts)
     halves, sums, keys = np.zeros(count), np.zeros(count), np.full(count, -(2**63) + 1)
     for at in range(1, count):  # what takes a covariance from the window before to this one

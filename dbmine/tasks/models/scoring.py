@@ -174,14 +174,15 @@ def _scored(model: Model, with_reasons: bool) -> tuple[list[Step], str]:
     from dbmine.models.row_model import PART
 
     scorer = model.row_model
+    prepared = scorer.prepared(_NEW, is_clean=model.takes_series)
     if not scorer.needs_kernel:
-        return [], scorer.scored(scorer.prepared(_NEW), with_reasons)
+        return [], scorer.scored(prepared, with_reasons)
     options = {
         "typicals": [each.typical for each in scorer.attributes] if with_reasons else None,
         "forms": [(each["part"], each["form"]) for each in model.parts],
     }
     steps: list[Step] = [
-        Sql("_prepared", f"SELECT *, row_number() OVER () AS _dbmine_row FROM ({scorer.prepared(_NEW)})"),
+        Sql("_prepared", f"SELECT *, row_number() OVER () AS _dbmine_row FROM ({prepared})"),
         Sql(
             "_queries",
             f"SELECT 0 AS _group, _dbmine_row AS row, {PART} AS part, {listed(scorer.values)} FROM _prepared",

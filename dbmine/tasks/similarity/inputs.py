@@ -12,6 +12,8 @@ from dbmine.quoting import listed, literal, sql
 from dbmine.tasks.series.inputs import series_input
 from dbmine.tasks.task import Request
 
+_LISTS = "_series_lists"
+
 
 @dataclass(frozen=True)
 class Input:
@@ -34,7 +36,7 @@ def input_of(request: Request) -> Input:
             raise request.refuse(f"{related[0].name} is a list, which has its own order and takes no {word}.", part)
     keys = request.listed(Clause.PER) or (Column("series", "BIGINT", sql="_row"),)
     return Input(
-        _list_steps(related[0], keys), keys, lambda position: f"{position} + 1", "", SERIES, ("_series", "_list")
+        _list_steps(related[0], keys), keys, lambda position: f"{position} + 1", "", _LISTS, ("_series", "_list")
     )
 
 
@@ -70,4 +72,6 @@ def _list_steps(column: Column, keys: tuple[Column, ...]) -> list[Step]:
         is_keyed=is_keyed,
         list=column.sql,
     )
-    return [Sql(SERIES, numbered), Check("_series_report", report)]
+    # Joins with the keys are many times slower while the lists are beside them.
+    keyed = Sql(SERIES, f"SELECT * EXCLUDE (_list) FROM {_LISTS}")
+    return [Sql(_LISTS, numbered), keyed, Check("_series_report", report)]
