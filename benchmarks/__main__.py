@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean, mean
 
-from benchmarks import describing, grouping, interfaces, learning, pushed, quality
+from benchmarks import describing, grouping, interfaces, learning, pushed, quality, sequences
 from benchmarks.contestants import CONTESTANTS, PEERS
 from benchmarks.timing import Timing, measure
 from benchmarks.workloads import CONDENSED, FREQUENT, LARGEST, TENTH
 from dbmine.learners.methods import OUTLIER_METHODS
 
+OURS = ("db.sql", "dmql()")
 BOUND_BY_WRITING = 500_000  # result rows
 
 
@@ -29,7 +30,7 @@ def milliseconds(seconds):
 
 
 def agrees(timing, ours):
-    return timing.digest in (ours.digest, ours.digest_of_single_consequents)
+    return timing.digest in (ours.digest, ours.digest_of_part)
 
 
 def race(workloads, contestants, data):
@@ -37,12 +38,12 @@ def race(workloads, contestants, data):
     heading("workload", "least count", "result rows", *(f"{name}, ms" for name in contestants), "lead")
     results = {}
     for workload in workloads:
-        timings = {name: measure(name, workload, data) for name in contestants}
+        timings = {name: measure(contestant, workload, data) for name, contestant in contestants.items()}
         ours = timings["db.sql"]
         if timings["dmql()"].digest != ours.digest:
             sys.exit(f"db.sql and dmql() differ on {workload.name}")
         finished = {name: timing for name, timing in timings.items() if isinstance(timing, Timing)}
-        right = [timing.seconds for name, timing in finished.items() if name in PEERS and agrees(timing, ours)]
+        right = [timing.seconds for name, timing in finished.items() if name not in OURS and agrees(timing, ours)]
         if not right:
             sys.exit(f"No peer confirms the result on {workload.name}")
         cells = [
@@ -62,14 +63,14 @@ def frequent(data, contestants):
         print(f"- Lead by geometric mean, {label} {BOUND_BY_WRITING:,} result rows: {geometric_mean(leads):.1f}x")
     largest = results[LARGEST][0]
     print(f"- Peak MiB on {LARGEST.name}:", ", ".join(f"{name} {each.peak_mib:,.0f}" for name, each in largest.items()))
-    tenth = measure("db.sql", TENTH, data).seconds
+    tenth = measure(CONTESTANTS["db.sql"], TENTH, data).seconds
     print(f"- {TENTH.name} takes {milliseconds(tenth)} ms; the largest takes {largest['db.sql'].seconds / tenth:.1f}x")
 
 
 def condensed(data, contestants):
     for kind, lacking in (("closed", "mlxtend"), ("maximal", "rusket")):
         print(f"\n{kind.capitalize()} itemsets:")
-        results = race(CONDENSED[kind], [name for name in contestants if name != lacking], data)
+        results = race(CONDENSED[kind], {name: each for name, each in contestants.items() if name != lacking}, data)
         print(f"\n- Lead by geometric mean: {geometric_mean(lead for _, lead in results.values()):.1f}x")
 
 
@@ -142,6 +143,11 @@ def description(_data, _contestants):
         line(name, *times, f"{seconds / stepwise:.1f}x")
 
 
+def sequential(data, _contestants):
+    results = race(sequences.LOGS, sequences.CONTESTANTS, data)
+    print(f"\n- Lead by geometric mean: {geometric_mean(lead for _, lead in results.values()):.1f}x")
+
+
 SECTIONS = {
     "frequent": frequent,
     "condensed": condensed,
@@ -153,6 +159,7 @@ SECTIONS = {
     "clustering": clustering,
     "outliers": outliers,
     "description": description,
+    "sequences": sequential,
 }
 
 if __name__ == "__main__":
@@ -166,4 +173,6 @@ if __name__ == "__main__":
         parser.error(f"{arguments.data} does not hold the data sets that docs/performance.md lists")
     interfaces.compile_kernels()
     for section in arguments.sections or SECTIONS:
-        SECTIONS[section](arguments.data, [name for name in CONTESTANTS if name not in arguments.without])
+        SECTIONS[section](
+            arguments.data, {name: each for name, each in CONTESTANTS.items() if name not in arguments.without}
+        )

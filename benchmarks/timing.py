@@ -7,7 +7,6 @@ import warnings
 from dataclasses import dataclass
 
 import dbmine
-from benchmarks.contestants import CONTESTANTS
 
 TIME_LIMIT = 20  # seconds for all of a contestant's runs
 RUNS = 20
@@ -20,7 +19,7 @@ class Timing:
     peak_mib: float
     rows: int
     digest: int  # of the sets and their counts
-    digest_of_single_consequents: int
+    digest_of_part: int  # of what the peers that give less have to give
 
 
 def best_time(run, runs=RUNS):
@@ -58,13 +57,9 @@ def _measure(contestant, workload, data, sender):
     workload.load(db.connection, data)
     sender.send(None)
     try:
-        seconds, result = best_time(lambda: CONTESTANTS[contestant](db, workload))
+        seconds, result = best_time(lambda: contestant(db, workload))
     except MemoryError:
         sender.send("no memory")
         return
     peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    sets = ("antecedent", "consequent") if workload.is_rules else ("itemset",)
-    total = db.connection.sql("SELECT count(DISTINCT basket) FROM sales").fetchall()[0][0]
-    row = f"hash({', '.join(f'list_sort({name}::VARCHAR[])' for name in sets)}, round(support * {total}))"
-    digests = f"count(*), sum({row}), sum({row}) FILTER (len({sets[-1]}) = 1)"
-    sender.send(Timing(seconds, peak_mib, *db.connection.from_arrow(result).aggregate(digests).fetchall()[0]))
+    sender.send(Timing(seconds, peak_mib, *workload.digests(db.connection, result)))

@@ -41,6 +41,13 @@ class Workload:
             query = "FROM read_csv($path)"
         connection.sql(f"CREATE TABLE sales AS {query}", params={"path": str(data / self.source)})
 
+    def digests(self, connection, result):
+        sets = ("antecedent", "consequent") if self.is_rules else ("itemset",)
+        total = connection.sql("SELECT count(DISTINCT basket) FROM sales").fetchall()[0][0]
+        row = f"hash({', '.join(f'list_sort({name}::VARCHAR[])' for name in sets)}, round(support * {total}))"
+        digests = f"count(*), sum({row}), sum({row}) FILTER (len({sets[-1]}) = 1)"
+        return connection.from_arrow(result).aggregate(digests).fetchall()[0]
+
 
 def planted_baskets(rows, items=20_000, patterns=2_000, seed=0):
     """About `rows` rows, in parts. A basket has six items of a long-tailed range, and most of one planted pattern."""

@@ -12,7 +12,9 @@ ROWS = """
     SELECT i % 2 AS g, 'k' || i % 6 AS k, DATE '2026-01-01' + (i // 6)::INTEGER AS t, (i // 6 % 7 + i * i % 11 % 3) * 0.5 AS v
     FROM range(360) r(i)
 """
-NEEDED = {"MOTIFS": "WITH length 7"}
+NEEDED = {"MOTIFS": "WITH length 7"} | {
+    f"{kind} SEQUENTIAL PATTERNS": "WITH count 2, window 3" for kind in ("CLOSED", "MAXIMAL")
+}
 
 
 def find(task, source, clauses="RELATED TO v PER k OVER t"):

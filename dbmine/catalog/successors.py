@@ -6,45 +6,53 @@ from dbmine.prepare.types import element_type, elements
 from dbmine.prepare.values import NEW
 from dbmine.quoting import listed, sql
 
-# A rule fits if its antecedent ends at the sequence's last event. Matches grow backward from there, and of those
-# that are alike only one goes on. Without limits on time, the latest event that fits will always do.
+# A rule fits if its antecedent ends at the sequence's last event. Matches grow backward from there, a tail of
+# the antecedent at a time. Without max_gap, the latest event that fits will always do.
 _NEXT = """
-WITH RECURSIVE _model_rules AS MATERIALIZED ({rules}),
-_model_entries AS MATERIALIZED (
-    SELECT _basket, try_cast({item} AS {kind}) AS _item, {times} FROM ({rows}) WHERE _basket IS NOT NULL
+WITH RECURSIVE _model_rules AS MATERIALIZED (
+    SELECT *, row_number() OVER (ORDER BY confidence DESC, len(flatten(antecedent)) ASC, antecedent ASC) AS _place
+    FROM ({rules})
 ),
-_model_events AS MATERIALIZED (
-    SELECT _basket, {time_names}, list(DISTINCT _item) AS _items FROM _model_entries
-    WHERE _item IS NOT NULL AND time IS NOT NULL GROUP BY ALL
+_model_entries AS MATERIALIZED (
+    SELECT DISTINCT _basket, try_cast({item} AS {kind}) AS _item, {times} FROM ({rows}) WHERE _basket IS NOT NULL
+),
+_model_tails AS MATERIALIZED (
+    SELECT *, row_number() OVER () AS _tail, dense_rank() OVER (ORDER BY antecedent[1]) AS _wanted FROM (
+        SELECT DISTINCT antecedent[place:] AS antecedent
+        FROM (SELECT antecedent, unnest(generate_series(1, len(antecedent))) AS place FROM _model_rules)
+    )
 ),
 _model_steps AS MATERIALIZED (
-    SELECT DISTINCT antecedent[place + 1:] AS _matched, antecedent[place:] AS _longer, antecedent[place] AS _wanted
-    FROM (SELECT antecedent, unnest(generate_series(1, len(antecedent))) AS place FROM _model_rules)
+    SELECT coalesce(rest._tail, 0) AS _tail, own._tail AS _longer, own._wanted
+    FROM _model_tails own LEFT JOIN _model_tails rest ON rest.antecedent = own.antecedent[2:]
 ),
 _model_places AS MATERIALIZED (
-    SELECT e.* EXCLUDE (_items, _key), _wanted
-    FROM (SELECT *, unnest(_items) AS _key FROM _model_events) e
-    JOIN (SELECT DISTINCT _wanted FROM _model_steps) ON _key = _wanted[1] AND list_has_all(_items, _wanted)
+    SELECT _basket, _wanted, {time_names}
+    FROM _model_entries
+    JOIN (SELECT DISTINCT _wanted, len(antecedent[1]) AS needed, unnest(antecedent[1]) AS _item FROM _model_tails)
+        USING (_item)
+    GROUP BY _basket, _wanted, {time_names}, needed HAVING count(*) = needed
 ),
-_model_matches(_basket, _matched, _start, _end) AS (
+_model_matches(_basket, _tail, _start, _end) AS (
     SELECT _basket, _longer, time, time
-    FROM (SELECT _basket, max(time) AS time FROM _model_events GROUP BY _basket)
+    FROM (SELECT _basket, max(time) AS time FROM _model_entries WHERE _item IS NOT NULL GROUP BY _basket)
     JOIN _model_places USING (_basket, time) JOIN _model_steps USING (_wanted)
-    WHERE len(_matched) = 0
+    WHERE _tail = 0
     UNION ALL
     SELECT _basket, _longer, max(time), _end
-    FROM _model_matches JOIN _model_steps USING (_matched) JOIN _model_places USING (_basket, _wanted)
+    FROM _model_matches JOIN _model_steps USING (_tail) JOIN _model_places USING (_basket, _wanted)
     WHERE {fits}
     GROUP BY _basket, _longer, _end{apart}
 ),
 _model_by_rule AS MATERIALIZED (
-    SELECT _basket, _item, confidence AS score, antecedent
-    FROM (SELECT DISTINCT _basket, _matched AS antecedent FROM _model_matches)
-    JOIN (SELECT *, unnest(consequent[1]) AS _item FROM _model_rules) USING (antecedent)
-    QUALIFY row_number() OVER (
-        PARTITION BY _basket, _item
-        ORDER BY confidence DESC, len(flatten(antecedent)) ASC, antecedent ASC, consequent ASC
-    ) = 1
+    SELECT _basket, _item, confidence AS score, antecedent FROM (
+        SELECT _basket, _item, min(_place) AS _place
+        FROM (SELECT DISTINCT _basket, _tail FROM _model_matches)
+        JOIN (
+            SELECT _tail, _place, unnest(consequent[1]) AS _item FROM _model_rules JOIN _model_tails USING (antecedent)
+        ) USING (_tail)
+        GROUP BY ALL
+    ) JOIN _model_rules USING (_place)
 ),
 _model_popular AS (
     SELECT _item, max(confidence / lift) AS score

@@ -37,7 +37,9 @@ from dbmine.language.verbs import FIND, FIRST_WORDS, read_head, read_model_name,
 
 MAX_NESTING = 100  # brackets, FINDs among them
 _INSIDE_A_QUERY = frozenset({"SELECT", "FROM", "UPDATE", "MERGE", "PIVOT", "UNPIVOT"})
-_KNOWLEDGE_KEYWORDS = frozenset({"CHARACTERISTICS", "CUBE", "SAMPLE", "SIMILAR"})  # which SQL has a use for too
+_KNOWLEDGE_KEYWORDS = frozenset(
+    {"CHARACTERISTICS", "CUBE", "SAMPLE", "SEQUENCES", "SIMILAR"}
+)  # which SQL has a use for too
 _BETWEEN_QUERIES = frozenset({"UNION", "EXCEPT", "INTERSECT"})
 _CREATE_OPTIONS = frozenset({"OR", "REPLACE", "TEMP", "TEMPORARY", "RECURSIVE"})
 _STORED_QUERIES = frozenset({"VIEW", "MACRO", "FUNCTION"})

@@ -29,6 +29,7 @@ class Events(NamedTuple):
     deadlines: Array  # [event]: the first that is too late for a pattern that begins here
     clock: Array  # [event]: its time
     has_sets: bool  # whether any event has several items
+    is_limited: bool  # whether there is any limit on time
 
 
 def gather(columns: Mapping[str, Array], job: Job) -> tuple[Events, Array]:
@@ -57,8 +58,10 @@ def gather(columns: Mapping[str, Array], job: Job) -> tuple[Events, Array]:
         reach("deadlines", ends),
     )
     clock = columns["time"][rows].astype(np.float64)
-    size = int(starts[count])
-    return Events(entries[: size + 1], starts[: count + 1], owners, firsts, *reaches, clock, size > count), codes
+    size, is_limited = int(starts[count]), not {"earliest", "latest", "deadlines"}.isdisjoint(columns)
+    return Events(
+        entries[: size + 1], starts[: count + 1], owners, firsts, *reaches, clock, size > count, is_limited
+    ), codes
 
 
 def _ordinals(times: Array) -> Array:

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from dbmine.kernels.jit import inner, signed, step
+import numpy as np
+
+from dbmine.kernels.jit import inner, signed, step, unsigned
 from dbmine.kernels.job import Array
-from dbmine.kernels.sequences.events import CODE, Events
+from dbmine.kernels.sequences.events import CODE, SHIFT, Events
 from dbmine.kernels.sequences.projection import EVENT, Tally, count_once
 
 
@@ -18,22 +20,27 @@ class Pattern(NamedTuple):
 @step
 def _holds(events: Events, event: int, pattern: Pattern, own: int) -> bool:
     """Whether an event has all items of one of the pattern's."""
-    wanted = pattern.opens[own]
-    for at in range(events.starts[event], events.starts[event + 1]):
-        wanted += events.entries[at] & CODE == pattern.codes[wanted] | 1
-        if wanted == pattern.opens[own + 1]:
-            return True
-    return False
+    at, end = events.starts[unsigned(event)], events.starts[unsigned(event + 1)]
+    for place in range(unsigned(pattern.opens[own]), unsigned(pattern.opens[own + 1])):
+        wanted, high = event << SHIFT | pattern.codes[place] | 1, end
+        while high - at > 1:
+            middle = (at + high) >> 1
+            at, high = (middle, high) if events.entries[unsigned(middle)] <= wanted else (at, middle)
+        if events.entries[unsigned(at)] != wanted:
+            return False
+    return True
 
 
 @step
-def _past(events: Events, pattern: Pattern, event: int, first: int, stop: int, direction: int) -> int:
-    """The event after the nearest match of a range of the pattern's events, going one way. There is such a match."""
-    for own in range(first, stop, direction):
+def _match(events: Events, pattern: Pattern, size: int, event: int, direction: int, places: Array) -> None:
+    """places[own + 1]: the nearest match of each event, from one end of the pattern. There is such a match."""
+    first = 0 if direction > 0 else size - 1
+    places[first + 1 - direction] = event - direction
+    for own in range(first, first + size * direction, direction):
         while not _holds(events, event, pattern, own):
             event += direction
+        places[own + 1] = event
         event += direction
-    return event
 
 
 @inner
@@ -53,29 +60,30 @@ def has_room(
     from the pattern. There are no limits on time.
     """
 
+    earliest, latest = np.empty((count, size + 2), np.int32), np.empty((count, size + 2), np.int32)
+    matched, occurrence, owner = 0, 0, -1  # a few sequences are mostly enough to tell
     for gap in range(2 * size - 1 - is_early, -1, -1):
         own, joins = gap >> 1, gap & 1  # the item joins that event of the pattern, or comes before it
         if joins and not events.has_sets:
             continue
-        distinct, best, left, owner = signed(0), 0, count, -1
-        for occurrence in range(len(occurrences)):
-            end = signed(occurrences[occurrence, EVENT])
-            if events.owners[end] == owner:
-                continue
-            owner, left = events.owners[end], left - 1
-            low = _past(events, pattern, signed(events.firsts[owner]), 0, own, 1)
-            high = _past(
-                events, pattern, end if is_early else events.firsts[owner + 1] - 1, size - 1, own + joins - 1, -1
-            )
+        distinct, best = signed(0), 0
+        for sequence in range(count):
+            if sequence == matched:
+                while events.owners[occurrences[occurrence, EVENT]] == owner:
+                    occurrence += 1
+                owner, matched = events.owners[occurrences[occurrence, EVENT]], matched + 1
+                end = occurrences[occurrence, EVENT] if is_early else events.firsts[owner + 1] - 1
+                _match(events, pattern, size, signed(events.firsts[owner]), 1, earliest[sequence])
+                _match(events, pattern, size, signed(end), -1, latest[sequence])
             tally.stamp[0] += 1
-            for event in range(low, high + 1):
+            for event in range(earliest[sequence, own] + 1, latest[sequence, own + joins + 1]):
                 if not joins or _holds(events, event, pattern, own):
                     for at in range(events.starts[event], events.starts[event + 1]):
                         code = events.entries[at] & CODE
                         if not joins or not _is_in(pattern, own, code):
                             distinct = count_once(tally, code, tally.stamp[0], distinct)
                             best = max(best, tally.counts[code])
-            if best >= needed or best + left < needed:
+            if best >= needed or best + count - sequence <= needed:
                 break
         for at in range(distinct):
             tally.counts[tally.seen[at]] = 0

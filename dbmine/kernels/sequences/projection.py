@@ -49,7 +49,7 @@ def follow(
     With a `width`, events are single items and there are no limits, so only the first occurrence in a sequence matters,
     and no more than `width` codes can be found after it.
     """
-    distinct, stamp, owner, cursor = signed(0), tally.stamp[0], -1, signed(0)
+    distinct, stamp, owner, cursor = signed(0), tally.stamp[0], signed(-1), signed(0)
     for own in range(unsigned(begin), unsigned(end)):
         at, deadline = signed(occurrences[own, NEXT]), signed(occurrences[own, DEADLINE])
         if width:
@@ -67,14 +67,17 @@ def follow(
                 at += 1
             continue
         event = signed(occurrences[own, EVENT])
-        stamp, owner = stamp + (events.owners[event] != owner), events.owners[event]
-        limit = min(deadline, events.latest[event])
-        if signed(own) + 1 < end:
-            limit = min(limit, events.earliest[occurrences[signed(own) + 1, EVENT]])
+        following = occurrences[min(signed(own) + 1, end - 1), EVENT]
+        sequence, earliest, limit, handed_on = deadline, event + 1, deadline, following + 1
+        if events.is_limited:  # or else looking these up would take most of the time
+            sequence, earliest, handed_on = events.owners[event], events.earliest[event], events.earliest[following]
+            limit = min(deadline, events.latest[event])
+        limit = min(limit, handed_on) if following > event else limit
+        stamp, owner = stamp + (sequence != owner), sequence
         for joins in (1, 0):
             if not joins:
                 at = max(at, cursor)
-                while entries[at] >> SHIFT < events.earliest[event]:
+                while entries[at] >> SHIFT < earliest:
                     at += 1
             while entries[at] >> SHIFT < (event + 1 if joins else limit):
                 code = (entries[at] & CODE) - joins

@@ -45,7 +45,6 @@ class Search:
     def __init__(self, columns: Mapping[str, Array], wish: Wish, job: Job) -> None:
         job.need(len(columns["item"]) * _ENTRY_BYTES, "Mine fewer rows")
         self._wish, self._job = wish, job
-        self._is_limited = not {"earliest", "latest", "deadlines"}.isdisjoint(columns)
         self._may_copy = "latest" not in columns
         self._events, self._labels = gather(columns, job)
         self.total = len(self._events.firsts) - 1
@@ -57,13 +56,15 @@ class Search:
         wish = self._wish
         max_length = min(wish.max_length or NO_LIMIT, NO_LIMIT)
         tied_length = min(tied_length, max_length)
-        sifts = wish.kind != "frequent" and self._is_limited  # after the search, which must look one item further
+        sifts = (
+            wish.kind != "frequent" and self._events.is_limited
+        )  # after the search, which must look one item further
         goal = Goal(
             FREQUENT if sifts else KINDS[wish.kind],
             min(min_count, self.total + 1),
             max_length + sifts,
             tied_length + sifts,
-            not (self._is_limited or self._events.has_sets),
+            not (self._events.is_limited or self._events.has_sets),
             self._may_copy,
             Fraction(wish.confidence or 0).as_integer_ratio(),
             0 if wish.confidence is None else min(wish.max_consequent or NO_LIMIT, NO_LIMIT),
