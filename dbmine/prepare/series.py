@@ -154,7 +154,7 @@ def _one_value_at_a_time(value: Column, over: Column, per: Sequence[Column]) -> 
 _COVERAGE = f"""
 SELECT *, sum(_periods) OVER () > {_MOST_PERIODS_PER_ROW} * sum(_values) OVER () + {_FREE_PERIODS} AS _is_too_sparse
 FROM (
-    SELECT _series, count(_value) AS _values, count(*) - _values AS _blanks,
+    SELECT _series, count(_value) AS _values, count(*) - _values AS _blanks, min(_known) AS _first,
            coalesce(max(_known) - min(_known) + 1, 0) AS _periods, count(*) FILTER (_is_off) AS _off,
            count(*) FILTER (abs(_place - _position) > 0.25) AS _far
     FROM (SELECT *, if(_value IS NULL, NULL, _position) AS _known, abs(_place - _position) > 1e-3 AS _is_off

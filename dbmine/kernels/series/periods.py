@@ -50,15 +50,18 @@ def _period(level: Array, sums: Array) -> int:
         return 1
     longest = min(size // 2, LONGEST)
     period, evidence, share = _best(news, longest, sums)
-    # Differences of noise alternate, which favours the shortest periods.
-    doubt = 1 + 2 * min(max(-_autocorrelation(news), 0.0), 1 - share) / max(period - 1, 1)
-    if evidence > (np.log(longest) + _SURPRISE) * doubt:
+    # Differences of noise alternate, which widens the test's spread and favours the shortest periods.
+    alternation = min(max(-_autocorrelation(news), 0.0), 1 - share)
+    doubt = 1 + 2 * alternation * (alternation + 1 / max(period - 1, 1))
+    if evidence <= (np.log(longest) + _SURPRISE) * doubt:
+        period = 1
+    if 1 < period < 20 or size < 60 or memory < 0.5:
         return period
-    # A long, smooth wave is lost with the autocorrelation. It has to explain more than a random walk's swings do.
-    if size < 60 or memory < 0.5:
-        return 1
-    period, _, share = _best(level, min(size // 3, LONGEST), sums)
-    return period if 1 - share < 0.25 * (1 - period / size) else 1
+    # A long, smooth wave fades with the autocorrelation, and is clearer in the levels. There, it has to explain more
+    # than a random walk's swings do, unless it only makes the period more exact.
+    wave, _, share = _best(level, min(size // 3, LONGEST), sums)
+    is_near = period > 1 and wave >= 20 and abs(period / wave - max(np.rint(period / wave), 1)) < 0.05
+    return wave if is_near or 1 - share < 0.25 * (1 - wave / size) else period
 
 
 @inner
