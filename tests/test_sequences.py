@@ -27,7 +27,8 @@ def random_log(seed):
         for _ in range(rng.randint(3, 12))
     ]
     limits = {"min_gap": rng.randint(0, 3), "max_gap": rng.randint(1, 5), "window": rng.randint(0, 8)}
-    return sequences, {name: value for name, value in limits.items() if seed % 2 and rng.random() < 0.55}
+    limits = {name: value for name, value in limits.items() if seed % 2 and rng.random() < 0.55}
+    return sequences, limits | ({"min_gap": min(limits.values())} if "min_gap" in limits else {})
 
 
 def load(runner, sequences):
@@ -150,6 +151,26 @@ def test_a_model_predicts_from_the_rules_that_end_at_the_last_event(runner):
         assert runner.db.sql("FROM apply_m('log')").fetchall() == found
 
 
+@pytest.mark.parametrize("seed", [1, 2, 5])
+def test_a_model_is_evaluated_on_the_last_events(runner, seed):
+    sequences, limits = random_log(seed)
+    load(runner, sequences)
+    runner.db.sql(f"CREATE MODEL m AS FIND SEQUENTIAL RULES {LOG} WITH count 2, confidence 0{settings(limits)}")
+    held = {who: set(each[max(each)]) for who, each in enumerate(sequences) if len(each) > 1}
+    earlier = "(FROM log QUALIFY t < max(t) OVER (PARTITION BY who))"
+    predicted = runner.rows(f"APPLY MODEL m TO {earlier} TOP 10")
+    popular = runner.rows("APPLY MODEL m TO (SELECT 0 AS who, 0 AS t, 'unseen' AS item) TOP 10")
+    expected = [
+        (
+            f"hit_rate_at_{cut}",
+            len({who for who, item, _, rank, _ in predicted if rank <= cut and item in held[who]}) / len(held),
+            sum(any(row[1] in last for row in popular[:cut]) for last in held.values()) / len(held),
+        )
+        for cut in (1, 3, 5, 10)
+    ]
+    assert runner.rows("EVALUATE MODEL m ON log") == [*expected, ("sequences", len(held), len(held))]
+
+
 def test_a_model_of_lists_scores_in_plain_duckdb(tmp_path):
     with dbmine.connect(tmp_path / "a.duckdb") as db:
         db.sql("""
@@ -214,6 +235,19 @@ def test_long_equal_sequences_are_one_closed_pattern(runner):
             [(pattern, _, count)] = runner.rows(f"FIND {kind} SEQUENTIAL PATTERNS {LOG} WITH count 2")
             assert (length(pattern), count) == (120, 3)
         assert len(runner.rows(f"FIND SEQUENTIAL PATTERNS {LOG} TOP 500")) == 500
+
+
+@pytest.mark.parametrize("kind", ["CLOSED", "MAXIMAL"])
+def test_the_longest_patterns_start_from_a_count_that_is_quick(runner, kind, monkeypatch):
+    rng = random.Random(0)
+    sequences = [{time: [rng.choice("abcd")] for time in range(8)} for _ in range(40)]
+    load(runner, sequences)
+    counts = counted(sequences, {})
+    for trial, least in ((10**6, 2), (sum(count >= 8 for count in counts.values()), 8)):
+        monkeypatch.setattr("dbmine.kernels.sequences.search._TRIAL", trial)
+        found = runner.rows(f"FIND {kind} SEQUENTIAL PATTERNS {LOG}")
+        assert any("raised to 8" in notice for notice in runner.notices) == (least == 8)
+        assert {frozen(pattern): count for pattern, _, count in found} == of_kind(counts, kind, least)
 
 
 def test_limits_are_errors(db):

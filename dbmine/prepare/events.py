@@ -73,3 +73,13 @@ class Clock:
             return ticks
         microseconds = f"({ticks} / {self._ticks}e0)::BIGINT"
         return f"to_days(({microseconds} // {_DAY})::INTEGER) + to_microseconds({microseconds} % {_DAY})"
+
+
+def is_longer(one: Fraction | Interval, other: Fraction | Interval) -> bool:
+    """Whatever months they begin in. Beside an interval, a number is one of days."""
+    (months, rest), (other_months, other_rest) = (
+        (each.months, each.days * _DAY + each.microseconds) if isinstance(each, Interval) else (0, each * _DAY)
+        for each in (one, other)
+    )
+    more = months - other_months
+    return min(28 * more, 31 * more) * _DAY + rest > other_rest

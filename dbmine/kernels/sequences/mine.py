@@ -9,7 +9,7 @@ from dbmine.errors import counted
 from dbmine.kernels.associations.itemsets import check_cells
 from dbmine.kernels.associations.search import least_counts
 from dbmine.kernels.job import Columns, Group, Job
-from dbmine.kernels.sequences.search import WAYS_OUT, Found, Search, Wish, most_frequent
+from dbmine.kernels.sequences.search import WAYS_OUT, Found, Search, Wish, most_frequent, quickly
 from dbmine.kernels.sequences.trie import COUNT, LENGTH, spelt
 
 _COPIES = 3  # of a result that are alive while DuckDB sorts it and hands it over
@@ -22,19 +22,25 @@ def mine(
     floors: tuple[int, int, int],
     max_results: int,
     top: int | None,
+    may_rise: bool,
     **given: Any,
 ) -> list[Columns]:
-    """With `top`, only so many of the most frequent results are needed."""
+    """With `top`, only so many of the most frequent results are needed. A support that `may_rise` is only a guess."""
     wish, results = Wish(**given), 0
     searches = [Search(group.columns, wish, job) for group in groups]
     least = least_counts([search.total for search in searches], support, floors)
+    raised: list[int] = []
     what = "patterns" if wish.confidence is None else "rules"
 
     def mine_group(index: int) -> Columns:
         nonlocal results
         search = searches[index]
         most = int(search.counts.max(initial=0))
-        found = most_frequent(search.at, top, least[index], most) if top else search.at(least[index])
+        if may_rise:
+            found, count = quickly(search.at, int(least[index]), most)
+            raised.extend([count] * (count > int(least[index])))
+        else:
+            found = most_frequent(search.at, top, least[index], most) if top else search.at(least[index])
         results += len(found.chosen)
         if results > max_results and not (top and top * len(groups) <= max_results):
             too_many = f"There are more {what} than max_results ({max_results:,})"
@@ -45,6 +51,9 @@ def mine(
         return {**_columns(found), "n": np.full(len(found.chosen), search.total)}
 
     columns = job.each_group(groups, mine_group)
+    if raised:
+        where = f"in {counted(len(raised), 'group')}, up " * (len(groups) > 1)
+        job.notices.append(f"To keep the search short, the least count was raised {where}to {max(raised):,}.")
     if not results:
         job.notices.append(f"No {what}. {_advice(searches, least, wish)}")
     return columns

@@ -1,6 +1,7 @@
 """One group's patterns or rules at a least count, searched on several threads; and the most frequent with none."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -151,3 +152,14 @@ def most_frequent(at: Callable[..., Found], top: int, least: int, most: int) -> 
         if len(found.chosen) >= top or count == least:
             return found
         too_high = count
+
+
+def quickly(at: Callable[..., Found], least: int, most: int) -> tuple[Found, int]:
+    """At the lowest of `least`, its double and so on whose search is short, and that count."""
+    count = least << max((most // least).bit_length() - 1, 0)
+    found = at(count)
+    with suppress(LimitError):
+        while count > least:
+            found = at(count // 2, _TRIAL)
+            count //= 2
+    return found, count

@@ -74,8 +74,6 @@ def _plan_evaluate(request: Request) -> Findings:
     model, knowledge = request.model, request.model.header.knowledge
     if model.is_transform:
         raise request.refuse(f"A model of {knowledge} predicts nothing that could be tested.", Clause.FROM)
-    if knowledge == SEQUENTIAL_RULES:
-        raise request.refuse("To test sequential rules, APPLY them to sequences that lack their end.", Clause.FROM)
     lacking = {Clause.ACCORDING_TO}
     if model.is_rules or knowledge in (CLUSTERS, OUTLIERS):
         lacking = {Clause.WEIGHTED_BY, Clause.DISPLAY_AS, *[Clause.FOR_EACH, Clause.ACCORDING_TO] * model.is_rules}
@@ -84,8 +82,12 @@ def _plan_evaluate(request: Request) -> Findings:
     carried = {"_group": "_group", **weight_value(request)}
     if truth := request.single(Clause.ACCORDING_TO):
         carried["target"] = class_value(request, truth)
-    new = _new_rows(request, model, ("attribute", "group", "target", "key", "item", "items"), carried)
+    new = _new_rows(request, model, ("attribute", "group", "target", "key", "item", "items", "time"), carried)
     if model.is_rules:
+        _refuse_other_shape(request, model)
+        if knowledge == SEQUENTIAL_RULES:
+            found = Sql("_found", successors.hit_rates(model, _NEW, model.sources["result"]))
+            return Findings((new, found), columns=("metric", "value", "baseline"))
         found = Sql("_found", suggestions.recounted(model, _NEW, model.sources["result"]))
         columns = ("antecedent", "consequent", "support", "confidence", "lift", "count")
         return Findings((new, found), columns=columns, ranking=("lift DESC NULLS LAST", *columns[:2]))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from dbmine.language.syntax import Clause
 from dbmine.plan import Column, Sql
 from dbmine.prepare.baskets import Baskets, item_baskets
-from dbmine.prepare.events import POSITION, Clock
+from dbmine.prepare.events import POSITION, Clock, is_longer
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.types import element_type, elements, present
 from dbmine.quoting import listed, literal
@@ -30,6 +30,10 @@ def clock_of(request: Request) -> Clock:
     for setting in (each for each in LIMITS if request.is_given(each) and not clock.takes(request.settings[each])):
         form = "an INTERVAL, such as INTERVAL 5 MINUTE" if clock.is_temporal else "a number"
         raise request.refuse(f"As {clock.column.name} is {clock.column.type}, {setting} must be {form}.", setting)
+    for most in ("max_gap", "window"):
+        least, limit = request.settings["min_gap"], request.settings[most]
+        if least is not None and limit is not None and is_longer(least, limit):
+            raise request.refuse(f"min_gap is above {most}, so no event could follow another. Lower it.", "min_gap")
     return clock
 
 

@@ -26,7 +26,11 @@ def plan_sequences(kind: str, request: Request) -> Findings:
     """`kind` is 'rules', or the kind of pattern: 'frequent', 'closed' or 'maximal'."""
     for measure in request.find.item_measures:
         raise StatementError(f"{measure.function}() is for itemsets and their rules.", measure.value.position)
-    is_rules, clock, limits = kind == "rules", clock_of(request), thresholds(request, kind, 1, "sequences")
+    # A starting max_length would hide the longest patterns, which these kinds are for, so the count gives way instead.
+    # With limits on time, only a length bounds the search for closed patterns.
+    is_any_length = kind == "maximal" or (kind == "closed" and not any(map(request.is_given, LIMITS)))
+    is_rules, clock = kind == "rules", clock_of(request)
+    limits = thresholds(request, "maximal" if is_any_length else kind, 1, "sequences")
     events, top = events_of(request, clock), _top(request, kind, limits)
     options = {
         "kind": "frequent" if is_rules else kind,
@@ -37,6 +41,7 @@ def plan_sequences(kind: str, request: Request) -> Findings:
         "max_results": limits.max_results,
         "max_patterns": limits.max_itemsets,
         "top": top,
+        "may_rise": is_any_length and not (request.settings["support"] or request.settings["count"] or top),
     }
     if is_rules:
         options |= {"confidence": str(limits.confidence.value), "lift": str(limits.lift.value)}
