@@ -6,6 +6,7 @@ import duckdb
 import numpy as np
 import pytest
 
+from dbmine import Notice
 from dbmine.kernels.job import Job
 from dbmine.kernels.series.grid import series_of
 from dbmine.kernels.series.periods import find_periods
@@ -50,8 +51,9 @@ REGULAR = [
 
 
 @pytest.mark.parametrize(("time", "step"), REGULAR)
-def test_a_grid_gives_back_its_times_and_goes_on(time, step):
-    source = f"{time} AS c0 FROM range(40) r(i) WHERE i NOT IN (5, 6, 20)"
+@pytest.mark.parametrize("missing", ["-1", "5, 6, 20"])
+def test_a_grid_gives_back_its_times_and_goes_on(time, step, missing):
+    source = f"{time} AS c0 FROM range(40) r(i) WHERE i NOT IN ({missing})"
     later = time.replace("(i", "(_position").replace(" i", " _position").replace("i::U", "_position::U")
     query = f"""SELECT any_value({{name}}), bool_and({{time}} = {later}),
         (SELECT bool_and(_place * _place = _value) FROM _points) FROM _grids, range(60) r(_position)"""
@@ -94,6 +96,34 @@ def periods(rows):
 def test_periods_of_public_series(data, file, wanted):
     values = duckdb.sql(f"SELECT v::DOUBLE FROM '{data}/timeseries/{file}' r(t, v) ORDER BY t").df().iloc[:, 0]
     assert periods(values.interpolate())[0] in wanted
+
+
+def test_the_period_of_a_series_with_gaps(db, data):
+    source = f"'{data}/timeseries/nab_ambient_temperature_system_failure.csv.gz' r(t, v)"
+    with pytest.warns(Notice):
+        found = db.sql(f"FIND TRENDS RELATED TO v OVER t FROM {source} DISPLAY AS summary").fetchall()
+    assert found[0][1:3] == ("1 hour", 24)
+
+
+@pytest.mark.parametrize("size", [20, 41, 100, 500])
+def test_a_shift_in_the_middle_is_no_season_but_two_cycles_are(size):
+    time, noise = np.arange(size), np.random.default_rng(0).normal(size=(100, size))
+    assert periods(time >= size // 2)[0] == 1
+    assert (periods(noise + 6 * (time >= size // 2)) > 1).mean() <= 0.02
+    assert periods(np.resize(noise[0, : size // 2], size))[0] == size // 2
+
+
+@pytest.mark.parametrize(
+    ("time", "is_regular"),
+    [
+        ("3 * i", True),
+        ("i * 0.1::DOUBLE", True),
+        ("[0, 1, 2, 4, 5, 10][i + 1]", False),
+        ("[0, 2, 3, 6, 8, 10][i + 1]", False),
+    ],
+)
+def test_only_an_even_series_skips_the_sort(time, is_regular):
+    assert ask(f"{time} AS c0 FROM range(6) r(i)", "SELECT count(*) = 0 FROM _gaps").fetchall() == [(is_regular,)]
 
 
 @pytest.mark.parametrize("size", [20, 100, 1000])

@@ -11,6 +11,7 @@ from fractions import Fraction
 
 from dbmine.language.syntax import Interval
 from dbmine.plan import Column, Sql
+from dbmine.prepare.series_regular import REGULAR, regular_steps
 from dbmine.prepare.types import is_float, is_moment, is_narrow, is_whole
 from dbmine.quoting import listed, literal, sql
 
@@ -21,6 +22,16 @@ _MONDAY = -3 * DAY
 _UNITS = {"week": 7 * DAY, "day": DAY, "hour": DAY // 24, "minute": 60_000_000, "second": 10**6, "millisecond": 1000}
 
 Stride = Interval | Fraction | None  # the setting `step`
+
+# One row has no spacing of its own to go by.
+_LENT_STEPS = """
+SELECT g.* REPLACE (coalesce(usual._unit, g._unit) AS _unit, coalesce(usual._step, g._step) AS _step)
+FROM (SELECT *, _count = 1 AS _is_lone FROM _own_grids) g
+LEFT JOIN (
+    SELECT _unit, _step, true AS _is_lone FROM _own_grids WHERE _count > 1
+    GROUP BY ALL ORDER BY count(*) DESC, _unit ASC, _step ASC LIMIT 1
+) usual USING (_is_lone)
+""".strip()
 
 
 def is_zoned(over: Column) -> bool:
@@ -37,22 +48,28 @@ def clocks(over: Column) -> str:
 
 
 def grid_steps(timed: str, over: Column, step: Stride) -> list[Sql]:
-    """From a step with `_series`, `_time` and the clocks, to `_gaps` and GRIDS."""
+    """From a step with `_series`, `_time` and the clocks, to GRIDS, and `_gaps` for the series that are not regular."""
     wall = ", (_wall - lag(_wall) OVER w)::DOUBLE AS _wall_gap, _wall" * is_zoned(over)
     gaps = sql(
         """
         SELECT _series, _time, _clock, (_clock - lag(_clock) OVER w)::DOUBLE AS _gap{wall}
-        FROM {timed}
+        FROM {timed} ANTI JOIN {regular} USING (_series)
         WINDOW w AS (PARTITION BY _series ORDER BY _clock ASC)
         """,
         wall=wall,
         timed=timed,
+        regular=REGULAR,
     )
+    longest: float | None = 27 * DAY if is_moment(over.type) else None
+    if is_zoned(over):  # any step that may follow the wall clock
+        longest = 1 if isinstance(step, Interval) and not step.microseconds else 0.9 * DAY
     return [
+        *regular_steps(timed, longest, is_exact=is_moment(over.type) or is_whole(over.type)),
         Sql("_gaps", gaps),
         Sql("_usual_gaps", _usual_gaps(over, step)),
         Sql("_spacings", _spacings(over)),
-        Sql(GRIDS, _grids(over, step)),
+        Sql("_own_grids", _grids(over, step)),
+        Sql(GRIDS, _LENT_STEPS),
     ]
 
 
@@ -99,7 +116,10 @@ def _spacings(over: Column) -> str:
             FROM _gaps JOIN _usual_gaps USING (_series)
         )
         GROUP BY _series, _is_local, _low
+        UNION ALL BY NAME
+        SELECT *, false AS _is_local, 1 AS _fit FROM {regular}
         """,
+        regular=REGULAR,
         slack=1e-3 if is_float(over.type) else 1e-6,
         calendar=calendar * is_moment(over.type),
         at=_reading(over),

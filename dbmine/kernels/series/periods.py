@@ -13,6 +13,7 @@ from dbmine.kernels.job import Array, Job, spans
 LONGEST = 2100  # a week of five-minute steps is 2,016
 _MOST_VALUES = 30_000  # the latest
 _SURPRISE = 4.0  # minus the log of a bound on the chance that noise gets a period
+_MOST_LEFT = 0.9  # of the variance: a shift that leaves more is no rival to a season
 
 
 def find_periods(offsets: Array, values: Array, job: Job) -> Array:
@@ -30,7 +31,29 @@ def _find(offsets: Array, values: Array, begin: int, end: int, periods: Array, s
         last = offsets[series + 1]
         first = max(offsets[series], last - _MOST_VALUES)
         if last - first >= 8 and not stop[0]:
-            periods[series] = _period(values[first:last].copy(), sums)
+            level = values[first:last].copy()
+            period = _period(level, sums)
+            # With the line taken out, one shift of level near the middle looks like two teeth of a saw.
+            if period > 0.4 * len(level) and _without_shift(level, period - 1) < _MOST_LEFT:
+                period = _period(level, sums) if _standardize(level) > 1e-11 else 1
+            periods[series] = period
+
+
+@inner
+def _without_shift(level: Array, margin: int) -> float:
+    """Takes the best shift, `margin` or more from the ends, out of values with no line. Gives the share left."""
+    size, squares, before, best, most, height = len(level), 0.0, 0.0, 0, 0.0, 0.0
+    for at in range(size):
+        if margin <= at <= size - margin:
+            spread = at * (size - at) / size
+            spread *= 1 - 3 * spread * size / (size * size - 1.0)  # what the line does not explain
+            if before * before / spread > most:
+                best, most, height = at, before * before / spread, before / spread
+        before += level[at]
+        squares += level[at] * level[at]
+    for at in range(best):
+        level[at] -= height
+    return 1 - most / squares
 
 
 @inner

@@ -52,7 +52,7 @@ def deviations(rows: pa.Table, job: Job, period: int | None) -> dict[str, pa.Tab
         job.notices.append(f"Not judged, for having fewer than {SHORTEST} values: {short:,} series.")
     if is_log.any():
         job.notices.append(f"Judged by ratios, as the noise grows with the level: {is_log.sum():,} series.")
-    norms = {"_scale": scales, "_cutoff": cutoffs, "_is_log": is_log}
+    norms: dict[str, Array] = {"_scale": scales, "_cutoff": cutoffs, "_is_log": is_log}
     return {
         "series": _table(**_owners(series), _period=cycles, **norms),
         "cells": _table(**_cells(series), _centre=centre, _is_shift=is_shift),

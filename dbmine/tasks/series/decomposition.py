@@ -9,7 +9,7 @@ PARTS = "_parts"  # the rows of POINTS, with `_trend` and `_seasonal`
 
 
 def moving_average(window: int | None) -> list[Sql]:
-    """The classical decomposition. Where the window does not fit, the trend is a line through the window at that end."""
+    """The classical decomposition. Where the window does not fit, the trend is a line through the nearest one."""
     windows = sql(
         """
         SELECT _series, _period, _first, _first + _periods - 1 AS _last,

@@ -103,10 +103,12 @@ def _period_report(given: int | None) -> Check:
         """
     else:
         query = """
-            SELECT false, 'The period that was found: ' || array_to_string(list(told ORDER BY n DESC, told ASC)[:5], ', ')
+            SELECT false, 'The period that was found: '
+                          || array_to_string(list(told ORDER BY n DESC, told ASC)[:5], ', ')
                           || if(count(*) > 5, ', and others', '') || '. WITH period sets it.'
             FROM (
-                SELECT count(*) AS n, if(_period = 1, 'none', _period || ' steps') || format(' in {{:,}} series', n) AS told
+                SELECT count(*) AS n,
+                       if(_period = 1, 'none', _period || ' steps') || format(' in {{:,}} series', n) AS told
                 FROM {periods} GROUP BY _period
             )
             HAVING count(*) > 0
@@ -130,7 +132,7 @@ def _summary(request: Request, series: SeriesInput) -> Findings:
         "step": step_name(series.over),
         "period": "nullif(_period, 1)",
         "slope": "_slope",
-        "direction": "CASE WHEN _p_value >= 0.05 THEN 'none' WHEN _p_value < 0.05 THEN if(_slope > 0, 'up', 'down') END",
+        "direction": "CASE _p_value < 0.05 WHEN true THEN if(_slope > 0, 'up', 'down') WHEN false THEN 'none' END",
         "p_value": "_p_value",
     }
     request.refuse_clash([*(key.name for key in series.per), *(prefix + column for column in added)])

@@ -1,8 +1,9 @@
 """Whether each series' least-squares slope is more than chance, in SQL.
 
 Residuals that follow each other are worth fewer independent ones: n (1 - r) / (1 + r), with r their autocorrelation,
-corrected for its bias. Residuals that wander or bend leave that test no freedom, so the mean change from row to row is
-tested too. Each test is cautious where the other one is right, and the smaller p-value counts.
+raised by so much that a random walk's seldom stays below 1 (the constants are from simulation). Residuals that wander
+or bend leave that test no freedom, so the mean change from row to row is tested too, and a series that never turns back
+gets the sign test. Each test is cautious where another one is right, and the smallest p-value counts.
 """
 
 from dbmine.plan import Sql
@@ -14,6 +15,7 @@ SLOPES = "_slopes"  # `_series`, `_n`, `_slope` and `_p_value`
 _MOMENTS = f"""
     SELECT _series, count(*) AS _n, sum(_residual ** 2) AS _squares, sum(_residual * _before) AS _products,
            max(abs(_value)) AS _largest, max(_place) - min(_place) AS _length,
+           count(*) FILTER (_change > 0) AS _rises, count(*) FILTER (_change < 0) AS _falls,
            avg(_change) AS _drift, var_samp(_change) AS _variance, covar_pop(_change, _last_change) AS _covariance
     FROM (
         SELECT _series, _value, _place, _value - _trend - _seasonal AS _residual, lag(_residual) OVER w AS _before,
@@ -28,8 +30,9 @@ _MOMENTS = f"""
 _TESTS = """
     SELECT _series, _n, _slope, _n - _means - 1 AS _freedom,
            abs(_slope) * _length <= 1e-13 * _largest AS _is_level,
+           if(least(_rises, _falls) = 0 AND (_rises - _falls) * _slope > 0, 0.5 ** (_rises + _falls - 1), 1) AS _signs,
            coalesce(_products / nullif(_squares, 0), 0) AS _seen,
-           least(greatest(_seen + (2 + 6 * _seen) / _n, 0), 1) AS _memory,
+           least(greatest(_seen + (4 + 16 * _seen) / _n, 0), 1) AS _memory,
            greatest(_freedom * (1 - _memory) / (1 + _memory) - 2 * _memory, 1) AS _line_freedom,
            _slope ** 2 * _leverage * _line_freedom / greatest(_squares, 1e-300) AS _line_test,
            least(greatest(coalesce(_covariance / nullif(_variance, 0), 0), 0), 0.8) AS _run,
@@ -43,7 +46,8 @@ def slope_steps() -> list[Sql]:
     slopes = sql(
         """
         SELECT _series, _n, CASE WHEN _n < 2 THEN NULL WHEN _is_level THEN 0 ELSE _slope END AS _slope,
-               CASE WHEN _freedom < 1 THEN NULL WHEN _is_level THEN 1 ELSE least({line}, {drift}, 1) END AS _p_value
+               CASE WHEN _freedom < 1 THEN NULL WHEN _is_level THEN 1
+                    ELSE least({line}, {drift}, _signs) END AS _p_value
         FROM _tests
         """,
         line=student_tails("_line_test", "_line_freedom"),
