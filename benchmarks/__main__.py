@@ -5,7 +5,18 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean, mean
 
-from benchmarks import describing, grouping, interfaces, learning, pushed, quality, sequences
+from benchmarks import (
+    describing,
+    forecasting,
+    grouping,
+    interfaces,
+    learning,
+    matching,
+    pushed,
+    quality,
+    sequences,
+    trending,
+)
 from benchmarks.contestants import CONTESTANTS, PEERS
 from benchmarks.timing import Timing, measure
 from benchmarks.workloads import CONDENSED, FREQUENT, LARGEST, TENTH
@@ -137,8 +148,17 @@ def outliers(data, _contestants):
 
 
 def description(_data, _contestants):
+    against_peers(describing.rows(arguments.profiler))
+
+
+def series(data, _contestants):
+    for module in (trending, forecasting, matching):
+        against_peers(module.rows(data))
+
+
+def against_peers(races):
     heading("race", "db.sql, ms", "dmql(), ms", "peer", "ms", "lead")
-    for name, stepwise, inline, peer, seconds in describing.rows(arguments.profiler):
+    for name, stepwise, inline, peer, seconds in races:
         times = milliseconds(stepwise), milliseconds(inline), peer, milliseconds(seconds)
         line(name, *times, f"{seconds / stepwise:.1f}x")
 
@@ -160,6 +180,7 @@ SECTIONS = {
     "outliers": outliers,
     "description": description,
     "sequences": sequential,
+    "series": series,
 }
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ _RULES = {
     "Online Retail FOR EACH CustomerID": "RELATED TO StockCode PER InvoiceNo FOR EACH CustomerID FROM invoices",
     "977k rows, 16 attributes": "FROM large_adult",
 }
+_ORDERS = "RELATED TO StockCode PER CustomerID OVER InvoiceDate FROM invoices"
+_DAILY = "RELATED TO count(*) AS lines PER Country OVER InvoiceDate::DATE AS day FROM invoices GROUP BY Country, day"
 STATEMENTS = {f"rules: {name}": f"FIND ASSOCIATION RULES {clauses}" for name, clauses in _RULES.items()} | {
     "tree: 1,000 rows, 21 attributes": "FIND CLASSIFICATION ACCORDING TO Churn FROM small_telco",
     "tree: 977k rows, 16 attributes": "FIND CLASSIFICATION ACCORDING TO income FROM large_adult WITH max_depth 8",
@@ -44,6 +46,9 @@ STATEMENTS = {f"rules: {name}": f"FIND ASSOCIATION RULES {clauses}" for name, cl
     "imputation: Telco": "FIND IMPUTATION FROM telco",
     "comparison: 1,000 rows, 21 attributes": "FIND COMPARISON ACCORDING TO Churn FROM small_telco",
     "comparison: 977k rows": "FIND COMPARISON ACCORDING TO income FROM large_adult",
+    "sequences: Online Retail": f"FIND SEQUENTIAL RULES {_ORDERS}",
+    "trends: Online Retail by country": f"FIND TRENDS {_DAILY}",
+    "deviations: Online Retail by country": f"FIND DEVIATIONS {_DAILY}",
     "APPLY: 1,000 rows": "APPLY MODEL churn TO small_telco",
     "APPLY: top 100 of 977k rows": "APPLY MODEL income TO large_adult TOP 100",
 }

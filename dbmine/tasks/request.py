@@ -90,7 +90,7 @@ def with_input(request: Request, schema: Sequence[Column]) -> Request:
     related = schema[: len(schema) - len(singles)]
     columns: dict[Clause, tuple[Column, ...]] = {}
     for (clause, expression), column in zip(singles, schema[len(related) :], strict=True):
-        columns[clause] = (*columns.get(clause, ()), replace(column, name=_name(expression, column, schema)))
+        columns[clause] = (*columns.get(clause, ()), replace(column, name=_name(expression, column, own + schema)))
     given = find.listed(Clause.RELATED_TO)
     if request.task.keeps_rows:  # the rows of a GROUP BY are its keys and what is mined of them
         keys = {f"{column.name}_1" for column in own}

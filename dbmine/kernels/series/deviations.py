@@ -1,12 +1,13 @@
 """What a series is expected to be: a stiff curve, a step at each shift of level and a season, fitted robustly.
 
 The curve bends only a few times, so that an odd stretch stands out as a spike does. Residuals are measured against
-their own spread, whatever their autocorrelation.
+their own spread, whatever their autocorrelation. Where they wander, a value is also held against its neighbours.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.special import stdtrit
 
 from dbmine.kernels.job import Array
@@ -16,13 +17,15 @@ SHORTEST = 8  # values that a series needs to be judged
 _FALSE_ALARMS = 0.02  # the chance that normal noise has an outlier anywhere in a series
 _LOWEST_CUTOFF = 4.0
 _MOST_PIECES = 6
+_STRETCH = 300  # values that tell a spread of their own
+_WANDERING = 30  # values that tell whether a series wanders
 
 
 class Norm(NamedTuple):
     """`centre` and `scale` are of the logarithms if `is_log`."""
 
     centre: Array
-    scale: float
+    scale: Array
     is_log: bool
     shifts: list[int]  # the first period of each new level
     cutoff: float
@@ -42,9 +45,34 @@ def norm_of(values: Array, is_known: Array, period: int) -> Norm:
     basis = _basis(len(values), size, period, shifts)
     centre = _robust_fit(values, is_known, adjusted, season, basis, period)
     freedom = max(size - basis.shape[1] - period + 1, 1)
-    scale = spread((values - centre)[is_known]) * size / freedom
+    scale = _spreads(values - centre, is_known) * size / freedom
+    if size >= _WANDERING:
+        centre[is_known], scale[is_known] = _by_neighbours(values[is_known], centre[is_known], scale[is_known])
     cutoff = max(_LOWEST_CUTOFF, -float(stdtrit(max(freedom / 2, 1), _FALSE_ALARMS / 2 / size)))
     return Norm(centre * unit, scale * unit, is_log, shifts, cutoff)
+
+
+def _spreads(residuals: Array, is_known: Array) -> Array:
+    """That of all residuals, or down to half of it in a quiet stretch."""
+    places = np.flatnonzero(is_known)
+    whole = spread(residuals[places])
+    stretches = np.array_split(places, min(max(len(places) // _STRETCH, 1), _MOST_PIECES))
+    own = np.clip([spread(residuals[each]) * (1 + 1 / np.sqrt(len(each))) for each in stretches], whole / 2, whole)
+    return np.asarray(np.interp(np.arange(len(residuals)), [each.mean() for each in stretches], own))
+
+
+def _by_neighbours(values: Array, centre: Array, scale: Array) -> tuple[Array, Array]:
+    """A spike can be small beside the wandering of a series, and large beside its steps. The odder view stands."""
+    residuals = values - centre
+    steps = np.diff(residuals)
+    usual = spread(steps)
+    if len(steps) >= _STRETCH:  # enough to tell how heavy their tails are
+        usual = max(usual, float(np.quantile(np.abs(steps), 0.99)) / 2.576)
+    near = median_filter(residuals, 5, mode="mirror")
+    is_odder = (usual < scale) & (
+        np.abs(residuals - near) / usual > np.maximum(np.abs(residuals) / scale, _LOWEST_CUTOFF)
+    )
+    return centre + near * is_odder, np.where(is_odder, usual, scale)
 
 
 def _is_proportional(values: Array, period: int) -> bool:
@@ -72,7 +100,7 @@ def _rough_season(values: Array, period: int) -> Array:
     about[inner] = values[inner] - (sums[period:] - sums[:-period]) / period
     cycles = np.sort(about.reshape(-1, period), axis=0)
     counts, phases = np.isfinite(cycles).sum(0), np.arange(period)
-    return ((cycles[(counts - 1) // 2, phases] + cycles[counts // 2, phases]) / 2)[np.arange(size) % period]
+    return np.resize((cycles[(counts - 1) // 2, phases] + cycles[counts // 2, phases]) / 2, size)
 
 
 def _basis(size: int, known: int, period: int, shifts: list[int]) -> Array:

@@ -40,22 +40,22 @@ def deviations(rows: pa.Table, job: Job, period: int | None) -> dict[str, pa.Tab
 
     series = series_of(rows, job)
     cycles = _periods(series, period, job)
-    centre, is_shift = np.zeros(len(series.values)), np.zeros(len(series.values), np.int32)
-    scales, cutoffs, is_log = np.zeros(len(cycles)), np.zeros(len(cycles)), np.zeros(len(cycles), np.int32)
+    centre, scale, is_shift = *np.zeros((2, len(series.values))), np.zeros(len(series.values), np.int32)
+    cutoffs, is_log = np.zeros(len(cycles)), np.zeros(len(cycles), np.int32)
     for index in job.rounds(len(cycles)):
         span = slice(*series.offsets[index : index + 2])
         if series.is_known[span].sum() >= SHORTEST:
             norm = norm_of(series.values[span], series.is_known[span], int(cycles[index]))
-            centre[span], scales[index], is_log[index], shifts, cutoffs[index] = norm
+            centre[span], scale[span], is_log[index], shifts, cutoffs[index] = norm
             is_shift[span][shifts] = 1
     if short := int((cutoffs == 0).sum()):
         job.notices.append(f"Not judged, for having fewer than {SHORTEST} values: {short:,} series.")
     if is_log.any():
         job.notices.append(f"Judged by ratios, as the noise grows with the level: {is_log.sum():,} series.")
-    norms: dict[str, Array] = {"_scale": scales, "_cutoff": cutoffs, "_is_log": is_log}
+    norms: dict[str, Array] = {"_cutoff": cutoffs, "_is_log": is_log}
     return {
         "series": _table(**_owners(series), _period=cycles, **norms),
-        "cells": _table(**_cells(series), _centre=centre, _is_shift=is_shift),
+        "cells": _table(**_cells(series), _centre=centre, _scale=scale, _is_shift=is_shift),
     }
 
 

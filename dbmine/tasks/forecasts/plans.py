@@ -61,18 +61,6 @@ def _notes(of_blanks: str) -> Check:
 
 
 def _timed(series: SeriesInput, horizon: int) -> list[Sql]:
-    # One row has no spacing of its own to go by.
-    grids = sql(
-        """
-        SELECT g.* REPLACE (coalesce(usual._unit, g._unit) AS _unit, coalesce(usual._step, g._step) AS _step)
-        FROM {grids} g
-        LEFT JOIN (
-            SELECT _unit, _step FROM {grids} WHERE _count > 1
-            GROUP BY ALL ORDER BY count(*) DESC, _unit ASC, _step ASC LIMIT 1
-        ) usual ON g._count = 1
-        """,
-        grids=GRIDS,
-    )
     found = sql(
         """
         SELECT s._group, _series, _position, {columns}
@@ -81,19 +69,17 @@ def _timed(series: SeriesInput, horizon: int) -> list[Sql]:
             UNION ALL
             SELECT _series, _last + 1 + unnest(range({horizon})), NULL, NULL, NULL FROM _blank
         )
-        JOIN _future_grids USING (_series)
+        JOIN {grids} USING (_series)
         JOIN {series} s USING (_series)
         """,
         columns=listed(f"{value} AS _column{at}" for at, value in enumerate(_values(series))),
         horizon=horizon,
+        grids=GRIDS,
         series=SERIES,
     )
     names = (*(each.name for each in (*series.per, series.over)), *_BOUNDED)
     named = listed(f"_column{at} AS {name(column)}" for at, column in enumerate(names))
-    return [
-        Sql("_future_grids", grids),
-        Sql("_found", f"SELECT _group, (_series, _position) AS _place, {named} FROM ({found})"),
-    ]
+    return [Sql("_found", f"SELECT _group, (_series, _position) AS _place, {named} FROM ({found})")]
 
 
 def _values(series: SeriesInput) -> list[str]:

@@ -27,8 +27,8 @@ NORMS = Routine(
     f"{_ROUTINES}:deviations",
     None,
     {
-        "series": _PERIOD | {"_scale": "DOUBLE", "_cutoff": "DOUBLE", "_is_log": "INTEGER"},
-        "cells": _CELL | {"_centre": "DOUBLE", "_is_shift": "INTEGER"},
+        "series": _PERIOD | {"_cutoff": "DOUBLE", "_is_log": "INTEGER"},
+        "cells": _CELL | {"_centre": "DOUBLE", "_scale": "DOUBLE", "_is_shift": "INTEGER"},
     },
 )
 
