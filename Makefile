@@ -1,17 +1,22 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+CLIENTS := $(VENV)/clients
 DATA ?= ../shared/data
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-clients lint bench
 
 demo: $(VENV)/.core
 	$(BIN)/dbmine -f examples/students.dmql
 
-test: $(VENV)/.dev
-	DBMINE_DATA=$(DATA) $(BIN)/pytest -q -n auto --maxprocesses 4
+test: $(VENV)/.test
+	DBMINE_DATA=$(DATA) $(BIN)/pytest -q -n auto --maxprocesses 4 -m "not clients"
 
-lint: $(VENV)/.dev
+# With the real clients: Node, SQLAlchemy, dbt, Jupyter, Chromium, and installs of the wheel.
+test-clients: $(CLIENTS)/.ready
+	NODE_PATH=$(abspath $(CLIENTS))/node_modules DBMINE_DATA=$(DATA) $(CLIENTS)/bin/pytest -q -n 2 -m clients
+
+lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -26,6 +31,13 @@ $(VENV)/profiler/.ready:
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check duckdb "setuptools<81" ydata-profiling
 	touch $@
 
+# Apart, as dbt and mypy need different versions of a library.
+$(CLIENTS)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[clients,test,series,ui]"
+	npm install --silent --no-save --no-package-lock --prefix $(@D) @duckdb/node-api@2.0.0-r.1
+	touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -33,6 +45,6 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*,series]"
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*,series,ui]"
 	touch $@

@@ -10,11 +10,12 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib import resources
 from typing import Any
 
 import duckdb
 
+from dbmine import persisting
+from dbmine.catalog import macros
 from dbmine.catalog.reading import Catalog
 from dbmine.errors import Error, StatementError, located
 from dbmine.language.origins import unmarked
@@ -24,6 +25,7 @@ from dbmine.plan import Column, Plan
 from dbmine.quoting import literal
 from dbmine.runners import inline, rendering
 from dbmine.runners.udfs import Function, Kernels
+from dbmine.tasks.associations.live import apriori_macros
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
 from dbmine.tasks.registry import MODEL_TASKS, TASKS
@@ -35,10 +37,11 @@ _probes = itertools.count()
 _connections: weakref.WeakValueDictionary[int, duckdb.DuckDBPyConnection] = weakref.WeakValueDictionary()
 
 
-def install(connection: duckdb.DuckDBPyConnection) -> None:
-    """Give a connection `dmql()` and dbmine's macros. Nothing is written to its database.
+def install(connection: duckdb.DuckDBPyConnection, persist: bool = False) -> None:
+    """Give a connection `dmql()` and dbmine's macros. Nothing is written to its database, unless `persist`.
 
-    Macros belong to one connection, so install on each cursor that needs them.
+    Macros belong to one connection, so install on each cursor that needs them. `persist` also stores those
+    that are plain SQL, for clients that have no Python.
     """
     if not _has_functions(connection):
         for udf in _functions():
@@ -49,11 +52,10 @@ def install(connection: duckdb.DuckDBPyConnection) -> None:
                 )
     _connections[key := next(_probes)] = connection
     connection.execute(f"SET VARIABLE dbmine_connection = {key}").complete()
-    for script in sorted(
-        resources.files("dbmine_sql").iterdir(), key=lambda each: each.name
-    ):  # a macro may call earlier ones
-        if script.name.endswith(".sql"):
-            connection.execute(script.read_text(encoding="utf-8")).complete()
+    for script in (*macros.scripts().values(), ";".join(apriori_macros())):
+        connection.execute(script).complete()
+    if persist:
+        persisting.store(connection)
 
 
 def deferred(sql: str, nested: Iterable[Nested]) -> str:

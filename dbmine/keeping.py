@@ -1,14 +1,16 @@
 """CREATE, REFRESH and DROP MODEL. A model is learnt whole, and then written in one transaction."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 
 from dbmine.catalog import writing
 from dbmine.catalog.reading import Catalog, Model
 from dbmine.catalog.tables import Header, Place
-from dbmine.errors import StatementError, located
+from dbmine.errors import Error, StatementError, located
 from dbmine.language.parser import parse
 from dbmine.language.syntax import CreateModel, DropModel, Find, Keeping, ModelName
 from dbmine.quoting import literal, name
@@ -29,8 +31,10 @@ class Keeper:
             self._create(statement)
         elif isinstance(statement, DropModel):
             self._drop(statement)
-        else:
+        elif statement.model:
             self._refresh(statement.model)
+        else:
+            self._refresh_all()
 
     def _create(self, statement: CreateModel) -> None:
         model, old = statement.model, self.catalog.find(statement.model)
@@ -54,6 +58,20 @@ class Keeper:
         with self._using(header.source_database or old.place.database, header.source_schema):
             trained = self._train_text(header.statement)
         self._store(old.place, old, header.statement, (header.source_database, header.source_schema), trained)
+
+    def _refresh_all(self) -> None:
+        headers = self.catalog.headers(Place(self.catalog.current_database()))
+        with self.client.transaction():
+            for model in _sources_first({each["name"]: each["statement"] for each in headers}, self._view_texts()):
+                try:
+                    self._refresh(ModelName(model, None, 0))
+                except Error as failure:
+                    failure.message = f"No model was refreshed, as {model} failed. {failure.message}"
+                    raise
+
+    def _view_texts(self) -> dict[str, str]:
+        views = "SELECT view_name, sql FROM duckdb_views() WHERE NOT internal"
+        return dict(self.client.rows(views))
 
     def _drop(self, statement: DropModel) -> None:
         if not statement.if_exists or self.catalog.find(statement.model):
@@ -110,3 +128,25 @@ class Keeper:
             raise StatementError(
                 f"The database {place.database} is read-only, so its models cannot change.", model.position
             )
+
+
+def _sources_first(models: Mapping[str, str], views: Mapping[str, str]) -> list[str]:
+    """A model comes after those that its statement reads, even through views."""
+    texts = {("view", view.lower()): text for view, text in views.items()} | {
+        ("model", model): text for model, text in sorted(models.items())
+    }
+
+    def is_read(source: tuple[str, str], text: str) -> bool:
+        kind, own = source
+        lead = r"(?:model\s+(?:\S+\.)?\"?|apply_|result_)" if kind == "model" else ""
+        return bool(re.search(rf"(?i)(?<!\w){lead}{re.escape(own)}(?!\w)", text))
+
+    sources = {
+        reader: [other for other in texts if other != reader and is_read(other, text)] for reader, text in texts.items()
+    }
+    while True:
+        try:
+            return [own for kind, own in TopologicalSorter(sources).static_order() if kind == "model"]
+        except CycleError as cycle:  # as when a column is named like a view
+            source, reader = cycle.args[1][:2]
+            sources[reader].remove(source)

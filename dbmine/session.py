@@ -1,6 +1,7 @@
 """A statement's way from text to relation."""
 
 import os
+import re
 import sys
 import threading
 import warnings
@@ -62,6 +63,11 @@ def connect(
             return Session(database)
         return Session(duckdb.connect(os.fspath(database), read_only, dict(config or {})), owns_connection=True)
     except duckdb.Error as failure:
+        if holder := re.search(r"(?i)(?:lock is held|already open) in\s+(.*?\(PID \d+\))", str(failure), re.DOTALL):
+            raise SqlError(
+                f"{database} is locked by another program, such as a dashboard: {holder[1]}. Nothing was changed. "
+                "Close its connection and try again, or let it read a copy of the file."
+            ) from failure
         raise SqlError(str(failure)) from failure
 
 

@@ -53,6 +53,12 @@ def stock(path, script):
     return json.loads(subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout)
 
 
+def needed(is_there, what):
+    """Skips a test for want of something, but never in CI."""
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this needs {what}")
+
+
 def load_examples(db):
     for path in (ROOT / "examples").glob("*.csv"):
         db.sql(f"CREATE OR REPLACE TABLE {path.stem} AS FROM '{path}'")
@@ -79,8 +85,7 @@ def db():
 @pytest.fixture(scope="session")
 def data():
     folder = ROOT / os.environ.get("DBMINE_DATA", "../shared/data")
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the public data sets are not in {folder}")
+    needed(folder.is_dir(), f"the public data sets in {folder}")
     return folder
 
 

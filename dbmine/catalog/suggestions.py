@@ -1,11 +1,9 @@
 """Association rules as a model: the queries of sql/use_rules.sql, on the model's own columns."""
 
 from collections.abc import Mapping
-from importlib import resources
-from itertools import groupby
 
+from dbmine.catalog import macros
 from dbmine.catalog.reading import Model
-from dbmine.language.tokens import tokenize
 from dbmine.prepare.types import elements
 from dbmine.prepare.values import NEW
 from dbmine.quoting import listed, name
@@ -66,10 +64,5 @@ def _query(model: Model, rows: str, rules: str, selected: str, body: str) -> str
 
 
 def _body(macro: str, given: Mapping[str, str]) -> str:
-    """A macro's query with its arguments in place, for a client that does not have the macro."""
     arguments = {"rules": "'_model_rules'", "baskets": "'_model_baskets'", "per": "'basket'", "item": "'item'", **given}
-    script = (resources.files("dbmine_sql") / "use_rules.sql").read_text(encoding="utf-8")
-    statements = (list(tokens) for _, tokens in groupby(tokenize(script), lambda token: token.word == ";"))
-    tokens = next(each for each in statements if any(token.text == macro for token in each))
-    body = tokens[[token.word for token in tokens].index("TABLE") + 1 :]
-    return " ".join(arguments.get(token.text, token.text) for token in body)
+    return macros.body("use_rules.sql", macro, arguments)

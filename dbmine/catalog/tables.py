@@ -54,6 +54,9 @@ class Place:
     def macro(self) -> str:
         return f"{name(self.database)}.main.{name('apply_' + self.model)}"
 
+    def view(self, kind: str) -> str:
+        return f"{self.schema}.{name(f'{kind}_{self.model}')}"
+
     def rows(self, table: str) -> str:
         """The FROM and WHERE of a query for the model's rows in a table."""
         return f"FROM {self.schema}.{table} WHERE {'name' if table == 'models' else 'model'} = {literal(self.model)}"

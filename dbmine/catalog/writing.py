@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from dbmine.catalog import successors, suggestions, transforms
+from dbmine.catalog import macros, successors, suggestions, transforms
 from dbmine.catalog.reading import RULES, Model
 from dbmine.catalog.tables import FORMAT, TABLES, Place
 from dbmine.prepare.values import OWN_PREFIX
 from dbmine.quoting import listed, literal, name, sql
 
 _TABLE = "_dbmine_table"  # the first parameter of a model's macro, by which it is known
+_FLAT = ("flat_rules", "rule_items")  # the macros that a model of rules has as views
 
 
 def dropping(place: Place) -> Iterator[str]:
     yield from (f"DELETE {place.rows(table)}" for table in TABLES)
+    yield from (f"DROP VIEW IF EXISTS {place.view(macro)}" for macro in _FLAT)
     yield f"DROP TABLE IF EXISTS {place.result}"
 
 
@@ -32,6 +34,8 @@ def storing(model: Model) -> Iterator[str]:
         rows = f"SELECT {literal(place.model)} AS model, * FROM ({model.sources[table]})"
         yield f"INSERT INTO {place.schema}.{table} BY NAME {rows}"
     yield f"CREATE TABLE {place.result} AS {model.sources['result']}"
+    for macro in _FLAT if model.is_rules else ():
+        yield f"CREATE VIEW {place.view(macro)} AS {_flat(macro, place)}"
     yield f"CREATE OR REPLACE MACRO {place.macro}{_macro(model)}"
 
 
@@ -48,6 +52,14 @@ def macro_owner(place: Place) -> str:
         database=literal(place.database),
         macro=literal("apply_" + place.model),
     )
+
+
+def _flat(macro: str, place: Place) -> str:
+    """It names no database and calls no macro, so it works wherever its file is attached."""
+    query = macros.body("flatten.sql", macro, {"rules": "'_rules'"})
+    for side in ("r . antecedent", "r . consequent"):
+        query = query.replace(f"side_text ( {side} )", macros.body("flatten.sql", "side_text", {"side": side}))
+    return f"WITH _rules AS (FROM {name('result_' + place.model)}) {query}"
 
 
 def _macro(model: Model) -> str:

@@ -17,6 +17,7 @@ from dbmine.cli.output import destination
 from dbmine.cli.run import run_script, say, shell
 from dbmine.display.formats import FORMATS
 from dbmine.errors import Error, Notice
+from dbmine.persisting import store, uninstall
 from dbmine.session import connect
 
 _INTERRUPTED = 130
@@ -35,6 +36,9 @@ _INTERRUPTED = 130
     "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Write results here."
 )
 @click.option("--readonly", is_flag=True, help="Open the database without the right to change it.")
+@click.option("--install", "action", flag_value="install", help="Store the plain-SQL macros in the database, and end.")
+@click.option("--uninstall", "action", flag_value="uninstall", help="Remove them, and end.")
+@click.option("--ui", "action", flag_value="ui", help="Open the workbench in a browser.")
 @click.version_option(package_name="dbmine")
 def main(
     database: str,
@@ -43,6 +47,7 @@ def main(
     format_name: str | None,
     output: Path | None,
     readonly: bool,
+    action: str | None,
 ) -> None:
     """Mine data in DuckDB with DMQL and SQL.
 
@@ -50,12 +55,19 @@ def main(
     """
     if statements and script:
         raise click.UsageError("Give -c or -f, not both.")
+    if action and (statements or script or output or format_name):
+        raise click.UsageError(f"--{action} goes with no statements and no output.")
+    if action in ("install", "uninstall") and not os.path.isfile(database):
+        raise click.UsageError(f"--{action} needs a database file, and there is none named {database}.")
     # Loading numba makes many objects and little garbage. Collecting it, now or at exit, takes a fifth of a short run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     warnings.simplefilter("always", Notice)
     warnings.showwarning = lambda message, *_, **__: say("Notice", message)
     try:
+        if action:
+            _act(action, database, readonly)
+            return
         is_shell = not statements and not script and sys.stdin.isatty()
         texts = statements if statements or is_shell else (_read(script or sys.stdin.buffer),)
         if output and _is_named(output, database, script.name if script else "", *_strings(texts)):
@@ -73,6 +85,16 @@ def main(
     except (Error, duckdb.Error, OSError, UnicodeEncodeError) as error:
         say("Error", error)
         sys.exit(1)
+
+
+def _act(action: str, database: str, readonly: bool) -> None:
+    if action == "ui":
+        from dbmine.cli.workbench import serve
+
+        serve(database, readonly)
+        return
+    with connect(database, readonly) as session:
+        (store if action == "install" else uninstall)(session.connection)
 
 
 def _strings(texts: Sequence[str]) -> list[str]:

@@ -123,6 +123,9 @@ class _Parser:
         tokens, end = self.tokens, len(self.tokens)
         replaces = tokens.spell(0, "CREATE", "OR", "REPLACE")
         verb, at = tokens[0].word, 2 + 2 * replaces
+        if tokens.spell(0, "REFRESH", "MODELS"):
+            self.expect_end(2, end, " For one model, write REFRESH MODEL name.")
+            return RefreshModel(None)
         if verb not in ("CREATE", "DROP", "REFRESH") or tokens[at - 1].word != "MODEL":
             return None
         words = ("IF", "NOT", "EXISTS") if verb == "CREATE" else ("IF", "EXISTS")

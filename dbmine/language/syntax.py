@@ -182,7 +182,7 @@ class CreateModel:
 
 @dataclass(frozen=True)
 class RefreshModel:
-    model: ModelName
+    model: ModelName | None  # None for all of the current database
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -63,12 +64,21 @@ class Client:
 
     def atomically(self, statements: Sequence[str]) -> None:
         """Run statements as one transaction, or as part of the one that is open."""
-        is_own = not self._is_in_transaction()
-        script = ";\n".join(["BEGIN", *statements, "COMMIT"] if is_own else statements)
+        with self.transaction():
+            self.read_as_typed(";\n".join(statements), None, None, held)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """One of its own, unless one is open."""
+        if self._is_in_transaction():
+            yield
+            return
+        self.connection.begin()
         try:
-            self.read_as_typed(script, None, None, held)
+            yield
+            self.read_as_typed("COMMIT", None, None, held)
         except BaseException:
-            if is_own and self._is_in_transaction():
+            if self._is_in_transaction():
                 self.connection.rollback()
             raise
 

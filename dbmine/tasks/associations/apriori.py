@@ -6,10 +6,7 @@ from dbmine.quoting import literal, sql
 from dbmine.tasks.associations.thresholds import Thresholds
 
 _TOTALS = """
-    SELECT _group, sum(weight) AS n, greatest(
-        (sum(weight) * {share} + {whole} - 1) // {whole},
-        CASE WHEN sum(sum(weight)) OVER () < {boundary} THEN {small} ELSE {large} END
-    ) AS min_count
+    SELECT _group, sum(weight) AS n, greatest((sum(weight) * {share} + {whole} - 1) // {whole}, {floor}) AS min_count
     FROM (SELECT DISTINCT _group, basket, weight FROM _distinct)
     GROUP BY _group
 """
@@ -50,7 +47,7 @@ _CONFIDENT = """
     ) s
     JOIN _levels l ON l._group = s._group AND l.itemset = antecedent
     JOIN _levels r ON r._group = s._group AND r.itemset = consequent
-    WHERE s.n_both::HUGEINT * {confidence.denominator} >= l.n_both::HUGEINT * {confidence.numerator}
+    WHERE s.n_both::HUGEINT * {of} >= l.n_both::HUGEINT * {confidence}
 """
 _RULES = """
     FROM _confident r
@@ -84,17 +81,17 @@ def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds) -> list
         )
 
     small, boundary, large = limits.floors
-    share, whole = limits.support.as_integer_ratio()
     max_results = limits.max_results
     most = limits.max_itemsets if limits.min_length > 1 else max_results
     weight = "weight" if is_weighted else "1 AS weight"
     steps: list[Step] = [
         Sql("_distinct", f"SELECT DISTINCT _group, basket, item, {weight} FROM {BASKETS} WHERE basket IS NOT NULL"),
-        Sql("_totals", sql(_TOTALS, share=share, whole=whole, small=small, boundary=boundary, large=large)),
-        Sql("_frequent", sql(_FREQUENT)),
-        Sql(
-            "_levels",
-            sql(_LEVELS, max_length=limits.max_length or 2**31, most=most, too_many=too_many("itemsets", most)),
+        *level_steps(
+            limits.support.as_integer_ratio(),
+            f"CASE WHEN sum(sum(weight)) OVER () < {boundary} THEN {small} ELSE {large} END",
+            limits.max_length or 2**31,
+            most,
+            too_many("itemsets", most),
         ),
     ]
     if is_rules:
@@ -102,10 +99,7 @@ def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds) -> list
             _RULES, min_length=limits.min_length, lift=limits.lift.value, reaches=">" if limits.lift.is_strict else ">="
         )
         steps += [
-            Sql(
-                "_confident",
-                sql(_CONFIDENT, max_consequent=limits.max_consequent or 64, confidence=limits.confidence.value),
-            ),
+            confident_step(limits.confidence.value.as_integer_ratio(), limits.max_consequent or 64),
             Sql("_mined_sets", rules if limits.redundant else f"{rules}\n{sql(_NOT_REDUNDANT)}"),
         ]
     else:
@@ -117,3 +111,16 @@ def apriori_steps(is_rules: bool, is_weighted: bool, limits: Thresholds) -> list
         too_many=too_many("rules" if is_rules else "itemsets", max_results),
     )
     return [*steps, Check("_apriori_checks", findings)]
+
+
+def level_steps(support: tuple[object, object], floor: str, max_length: object, most: int, too_many: str) -> list[Sql]:
+    """From `_distinct` to `_levels`, the frequent itemsets. `support` is a fraction's two parts. All may be SQL."""
+    return [
+        Sql("_totals", sql(_TOTALS, share=support[0], whole=support[1], floor=floor)),
+        Sql("_frequent", sql(_FREQUENT)),
+        Sql("_levels", sql(_LEVELS, max_length=max_length, most=most, too_many=too_many)),
+    ]
+
+
+def confident_step(confidence: tuple[object, object], max_consequent: object) -> Sql:
+    return Sql("_confident", sql(_CONFIDENT, confidence=confidence[0], of=confidence[1], max_consequent=max_consequent))
