@@ -1,5 +1,7 @@
 """Data mining inside DuckDB."""
 
+from typing import Any
+
 from dbmine.dmql import install
 from dbmine.errors import DataError, Error, LimitError, Notice, SqlError, StatementError
 from dbmine.persisting import uninstall
@@ -15,5 +17,13 @@ __all__ = [
     "StatementError",
     "connect",
     "install",
+    "load_ipython_extension",
     "uninstall",
 ]
+
+
+def load_ipython_extension(ipython: Any) -> None:
+    """What `%load_ext dbmine` calls."""
+    from dbmine import notebook
+
+    notebook.load(ipython)
