@@ -1,0 +1,1 @@
+"""DMQL in a notebook."""
