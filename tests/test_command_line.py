@@ -2,17 +2,11 @@ import csv
 import io
 import json
 import os
-import pty
-import signal
-import subprocess
-import sys
-import threading
 
 import duckdb
 import pytest
 from click.testing import CliRunner
 from conftest import ROOT
-from test_limits import ENDLESS
 
 from dbmine.cli.main import main
 
@@ -109,34 +103,3 @@ def test_examples_find_something(script, monkeypatch):
     assert code == 0
     assert " rows)" in out
     assert "(0 rows)" not in out
-
-
-def test_a_terminal_shows_progress_and_survives_ctrl_c():
-    ours, theirs = pty.openpty()
-    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
-    process = subprocess.Popen(
-        [sys.executable, "-m", "dbmine"], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
-    )
-    os.close(theirs)
-    watchdog = threading.Timer(120, process.kill)
-    watchdog.start()
-
-    def expect(text):
-        seen = b""
-        while text not in seen:
-            seen += os.read(ours, 4096)
-
-    try:
-        expect(b"dbmine>")
-        os.write(ours, f"CREATE TABLE t AS SELECT 6 * 7 AS a;\n{ENDLESS};\n".encode())
-        expect(b"mining")
-        process.send_signal(signal.SIGINT)
-        expect(b"Interrupted")
-        os.write(ours, b"FROM t;\n")
-        expect(b"(1 row)")
-        os.write(ours, b"exit\n")
-        assert process.wait() == 0
-    finally:
-        watchdog.cancel()
-        process.kill()
-        os.close(ours)

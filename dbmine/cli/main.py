@@ -14,7 +14,7 @@ import click
 import duckdb
 
 from dbmine.cli.output import destination
-from dbmine.cli.run import run_script, say, shell
+from dbmine.cli.run import run_script, say
 from dbmine.display.formats import FORMATS
 from dbmine.errors import Error, Notice
 from dbmine.persisting import store, uninstall
@@ -74,6 +74,8 @@ def main(
             raise click.UsageError(f"-o would overwrite {output}, which this command reads.")
         with connect(database, readonly) as session, destination(output, format_name) as write:
             if is_shell:
+                from dbmine.cli.shell import shell
+
                 shell(session, write)
             for text in texts:
                 run_script(session, text, write)

@@ -1,15 +1,10 @@
-"""Running scripts, and the shell."""
+"""Running scripts."""
 
 import sys
-from contextlib import suppress
-
-import duckdb
 
 from dbmine.cli.output import Writer
 from dbmine.display.cells import printable
 from dbmine.display.progress import ProgressLine
-from dbmine.errors import Error
-from dbmine.language.tokens import tokenize
 from dbmine.session import Session
 
 
@@ -27,31 +22,3 @@ def run_script(session: Session, script: str, write: Writer) -> None:
         if result is None:
             return
         write(result)
-
-
-def shell(session: Session, write: Writer) -> None:
-    with suppress(ImportError):
-        import readline  # noqa: F401  # gives `input` editing and history
-    print("End a statement with ;   HELP; lists what there is.   Ctrl-D leaves.", file=sys.stderr)
-    while True:
-        try:
-            script = input("dbmine> ")
-            if script.strip(" ;").lower() in ("exit", "quit"):
-                return
-            while not _is_complete(script):
-                script += "\n" + input("   ...> ")
-            run_script(session, script, write)
-        except EOFError:
-            return
-        except KeyboardInterrupt:
-            print("\nInterrupted.", file=sys.stderr)
-        except (Error, duckdb.Error) as error:
-            say("Error", error)
-
-
-def _is_complete(script: str) -> bool:
-    try:
-        tokens = tokenize(script)
-    except Error:
-        return False
-    return not tokens or tokens[-1].word == ";"

@@ -14,6 +14,8 @@ from dbmine.prepare.types import element_type, is_float, is_number
 from dbmine.quoting import listed, literal
 
 TERMINAL_ROWS = 50
+_FOLDED = 20  # the width down to which a terminal's column of text is folded
+_LONGEST = 500  # characters of a value on a terminal
 _IS_FORMULA = r"(regexp_matches({0}, '^\s*[-=+@]') AND NOT regexp_full_match({0}, '[-+]?[\d.]*'))"
 _MARKUP = re.compile(r"[\\|<>*`&~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
 
@@ -116,18 +118,36 @@ def _write_to_terminal(relation: Relation, out: TextIO) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column, is_right in zip(relation.columns, cells.are_numbers(relation), strict=True):
+    console, table = Console(file=out), Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    most = len(relation) if relation.columns == ["kind", "name", "description"] else TERMINAL_ROWS  # all of HELP
+    columns = list(zip(map(cells.printable, relation.columns), *cells.readable_rows(relation.limit(most)), strict=True))
+    are_numbers = cells.are_numbers(relation)
+    widths = [max(map(_width, column)) for column in columns]
+    narrowest = [own if is_number else min(own, _FOLDED) for own, is_number in zip(widths, are_numbers, strict=True)]
+    shown = _fitting(narrowest, console.width)
+    for at in shown:
         table.add_column(
-            Text(cells.printable(column)), justify="right" if is_right else "left", no_wrap=is_right, overflow="fold"
+            Text(columns[at][0]),
+            justify="right" if are_numbers[at] else "left",
+            no_wrap=widths[at] == narrowest[at],
+            overflow="fold",
         )
-    for row in cells.readable_rows(relation.limit(TERMINAL_ROWS)):
-        table.add_row(*map(Text, row))
-    Console(file=out).print(table)
+    for row in zip(*(columns[at][1:] for at in shown), strict=True):
+        table.add_row(*(Text(cell if len(cell) <= _LONGEST else f"{cell[:_LONGEST]}…") for cell in row))
+    console.print(table)
     total = len(relation)
-    more = (
-        f"; the first {TERMINAL_ROWS} are shown. For all, write to a file with -o or to a pipe"
-        if total > TERMINAL_ROWS
-        else ""
-    )
+    cuts = [f"the first {most} are shown"] * (total > most)
+    cuts += [f"{len(columns) - len(shown)} of {len(columns)} columns do not fit"] * (len(shown) < len(columns))
+    more = f"; {listed(cuts)}. For all, write to a file with -o or to a pipe" if cuts else ""
     out.write(f"({counted(total, 'row')}{more})\n")
+
+
+def _fitting(widths: Sequence[int], room: int) -> list[int]:
+    """The columns to show. They are taken from both ends, as keys come first and what a task adds comes last."""
+    shown: list[int] = []
+    for at in sorted(range(len(widths)), key=lambda at: min(2 * at, len(widths) - at)):
+        room -= widths[at] + 3 * bool(shown)
+        if room < 0 and shown:
+            break
+        shown.append(at)
+    return sorted(shown)
