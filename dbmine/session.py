@@ -6,7 +6,10 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
+from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +18,7 @@ import duckdb
 from dbmine import dmql
 from dbmine.catalog.reading import Catalog
 from dbmine.defining import define
+from dbmine.display.pictures import Picture
 from dbmine.errors import Error, Notice, SqlError, StatementError, located
 from dbmine.keeping import Keeper, Trained
 from dbmine.language.parser import parameter_names, parse
@@ -35,19 +39,32 @@ from dbmine.language.syntax import (
     Word,
 )
 from dbmine.language.tokens import tokenize
-from dbmine.plan import Plan, Sql
-from dbmine.quoting import literal, name, sql
+from dbmine.plan import Column, Plan, Sql
+from dbmine.quoting import listed, literal, name, sql
 from dbmine.runners import inline, stepwise
 from dbmine.runners.client import Client, Relation, held
+from dbmine.tasks.displays import view_of
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
-from dbmine.tasks.request import checked, input_query
+from dbmine.tasks.request import checked, input_query, with_input
 
 Params = Mapping[str, object] | Sequence[object] | None
+Result = Relation | Picture
 Progress = Callable[[str, float | None], None]
 
 _UNREPEATABLE = frozenset({"MATERIALIZED", "SAMPLE", "TABLESAMPLE", "RANDOM", "UUID", "GEN_RANDOM_UUID", "NEXTVAL"})
 _KEPT = "kept by FIND … AS"  # the comment on a temporary table that a later FIND may replace
+_draws_all = ContextVar("draws_all", default=False)
+
+
+@contextmanager
+def drawing_all() -> Iterator[None]:
+    """In the block, each FIND gives a picture, whether or not it asks for one."""
+    token = _draws_all.set(True)
+    try:
+        yield
+    finally:
+        _draws_all.reset(token)
 
 
 def connect(
@@ -82,14 +99,14 @@ class Session:
         self._described: _Described | None = None
         dmql.install(connection)
 
-    def sql(self, text: str, params: Params = None) -> Relation:
-        """Run a statement or a script, and give the last statement's relation. A FIND is mined now, and once."""
+    def sql(self, text: str, params: Params = None) -> Result:
+        """Run a statement or a script, and give the last one's relation or picture. A FIND is mined now, and once."""
         result = None
         for result in self._run(text, params, sys._getframe(1), is_last_lazy=True):  # noqa: B007
             pass
         return result  # type: ignore[return-value]  # None only for what has no result, as from DuckDB's own `sql`
 
-    def script(self, text: str, params: Params = None) -> Iterator[Relation]:
+    def script(self, text: str, params: Params = None) -> Iterator[Result]:
         """Run a script as it is iterated, and give the result of each statement that is a query."""
         results = self._run(text, params, sys._getframe(1), is_last_lazy=False)
         return (result for result in results if result is not None)
@@ -105,7 +122,7 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self, text: str, params: Params, caller: FrameType, is_last_lazy: bool) -> Iterator[Relation | None]:
+    def _run(self, text: str, params: Params, caller: FrameType, is_last_lazy: bool) -> Iterator[Result | None]:
         parameters = _by_name(params)
         with located(text):
             statements = parse(text, parameters)
@@ -117,6 +134,7 @@ class Session:
         for statement in statements:
             client = Client(self.connection, (caller.f_globals, caller.f_locals), parameters)
             run = _Statement(client, stepwise.Listener(_notifier(caller), self.on_progress))
+            result: Result | None
             with self._lock, located(text):
                 if isinstance(statement, Query) and not statement.nested and (len(statements) == 1 or not parameters):
                     result = run.as_typed(statement, params, is_last_lazy and statement is statements[-1])
@@ -129,7 +147,7 @@ class Session:
             is_query = not isinstance(statement, Query) or (statement.gives_rows and _has_rows(result))
             yield result if is_query or is_last_lazy else None
 
-    def _roll(self, roll: Roll, run: "_Statement") -> Relation:
+    def _roll(self, roll: Roll, run: "_Statement") -> Result:
         if self._described is None:
             raise StatementError(
                 "There is no description to roll up or drill down. First FIND CHARACTERISTICS, or a COMPARISON."
@@ -138,7 +156,7 @@ class Session:
         find = replace(find, shifts=(*find.shifts, *((word, roll.step) for word in roll.attributes)))
         again = _Statement(replace(run.client, parameters=parameters), run.listener)
         with located(text):
-            result = again.mine(find, again.client)
+            result = again.shown(find)
         self._described = _Described(find, text, parameters)
         return result
 
@@ -167,13 +185,13 @@ class _Statement:
         self.listener.progress("running", None)
         return self.client.read_as_typed(query.text, query.position, params, (lambda rows: rows) if is_lazy else held)
 
-    def result(self, statement: Statement) -> Relation | None:
+    def result(self, statement: Statement) -> Result | None:
         assert not isinstance(statement, Roll)
         if isinstance(statement, Defining):
             define(statement, self.client, self.catalog)
             return None
         if isinstance(statement, Find):
-            return self.mine(statement, self.client)
+            return self.shown(statement)
         if isinstance(statement, Keeping):
             Keeper(self.client, self.catalog, self.train).run(statement)
             return None
@@ -188,6 +206,36 @@ class _Statement:
         else:
             self.mine_nested(statement.nested)
         return self.client.read(statement.sql, held)
+
+    def shown(self, find: Find) -> Result:
+        rows = self.mine(find, self.client)
+        return self.picture(find, rows) if checked(find).picture or _draws_all.get() else rows
+
+    def picture(self, find: Find, rows: Relation) -> Picture:
+        """Drawn now, while the input and the caller's variables are as they were mined."""
+        from dbmine.display.pictures.drawing import drawn, title_of
+        from dbmine.display.pictures.subject import Subject
+
+        self.listener.progress("drawing", None)
+        client, query = self.client, input_query(checked(find))
+        schema = stepwise.input_schema(query, client)
+        request = with_input(replace(checked(find), given_catalog=self.catalog), schema)
+        view = view_of(request, rows.columns)
+        keys = [*request.listed(Clause.FOR_EACH), *request.listed(Clause.PER) * view.is_by_series]
+        if find.model and find.verb is not Verb.EVALUATE_MODEL:
+            keys += [Column(each["name"], "", "NULL") for each in request.model.columns if each["role"] == "group"]
+        numbered = f"FROM (\n{query}\n) input({listed(f'c{at}' for at in range(len(schema)))})"
+        mined = cache(lambda: client.read(numbered, held))
+        subject = Subject(
+            lambda text: client.read_as_typed(text, None, None, lambda found: (found.columns, found.fetchall())),
+            rows.sql_query(),
+            dict(zip(rows.columns, map(str, rows.types), strict=True)),
+            lambda: mined().sql_query(),
+            request.columns,
+            request.settings.get("prefix") or "",
+        )
+        title = title_of(view.title, subject, find.model)
+        return Picture(rows, drawn(subject, view.drawer, title, [key for key in keys if key.name in rows.columns]))
 
     def defer(self, nested: Iterable[Nested]) -> None:
         for inner in nested:
@@ -222,6 +270,10 @@ class _Statement:
         if Clause.AS in find.clauses:
             raise StatementError(
                 "A model keeps its result by itself: DESCRIBE MODEL gives it.", find.clauses[Clause.AS]
+            )
+        if checked(find).picture:
+            raise StatementError(
+                "A model keeps no picture: DESCRIBE MODEL … DISPLAY AS chart draws it.", find.clauses[Clause.DISPLAY_AS]
             )
         self.mine_nested(find.nested)
         schema = stepwise.input_schema(input_query(checked(find)), self.client)
@@ -260,9 +312,9 @@ class _Statement:
             )
 
 
-def _has_rows(result: Relation | None) -> bool:
+def _has_rows(result: Result | None) -> bool:
     """DuckDB answers a PRAGMA that sets something with an empty column, Success."""
-    return result is not None and (result.columns != ["Success"] or len(result) > 0)
+    return isinstance(result, Relation) and (result.columns != ["Success"] or len(result) > 0)
 
 
 def _finds(statement: Statement) -> Iterator[Find]:

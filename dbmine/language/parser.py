@@ -389,6 +389,10 @@ class _Parser:
         find.words[span.clause] = self.name(span.begin)
         self.expect_end(span.begin + 1, span.end, "")
 
+    def read_display(self, find: Find, span: Span, scopes: Scopes) -> None:
+        find.is_charted = span.begin + 1 < span.end and self.tokens[span.end - 1].word == "CHART"
+        self.read_word(find, span._replace(end=span.end - find.is_charted), scopes)
+
     def read_settings(self, find: Find, span: Span, _scopes: Scopes) -> None:
         for begin, end in self.tokens.between_commas(span.begin, span.end):
             name, at = self.name(begin), begin + 1
@@ -434,7 +438,7 @@ _READERS: dict[Clause, Callable[[_Parser, Find, Span, Scopes], None]] = {
     Clause.MATCHING: _Parser.read_pattern,
     Clause.AS: _Parser.read_word,
     Clause.USING: _Parser.read_word,
-    Clause.DISPLAY_AS: _Parser.read_word,
+    Clause.DISPLAY_AS: _Parser.read_display,
     Clause.WITH: _Parser.read_settings,
     Clause.TOP: _Parser.read_top,
 }

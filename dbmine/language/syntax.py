@@ -134,6 +134,7 @@ class Find:
     tables: str = ""  # the SQL of FROM, up to any WHERE or GROUP BY
     grouping: tuple[Expression, ...] = ()  # of its GROUP BY
     top: Value | None = None
+    is_charted: bool = False  # the word of DISPLAY AS is followed by `chart`
     top_order: str | None = None  # ASC or DESC, if given
     pattern: tuple[tuple[Word, ...], ...] = ()  # the two sides of MATCHING
     classes: list[tuple[Word, Expression | None]] = field(default_factory=list)  # of a comparison, the target first

@@ -19,6 +19,7 @@ _CLAUSES = {
     Clause.USING: "the algorithm",
     Clause.WITH: "settings, such as WITH support 5%, confidence 0.7",
     Clause.TOP: "TOP k [BY measure] keeps the best k of each group",
+    Clause.DISPLAY_AS: "another table, or a picture: DISPLAY AS chart",
     Clause.ORDER_BY: "orders the result; at the very end",
     Clause.LIMIT: "cuts the result; at the very end",
 }
@@ -54,6 +55,7 @@ def about(task: Task) -> Iterator[Row]:
     yield from (("clause", clause.value, meaning) for clause, meaning in task.clauses.items())
     yield from (("algorithm", name, meaning) for name, meaning in task.algorithms.items())
     yield from (("display", name, meaning) for name, meaning in task.displays.items())
+    yield from (("picture", name, meaning) for name, meaning in task.pictures.items())
     yield from (("setting", setting.name, _describe(setting)) for setting in task.settings)
     yield from (("column", name, meaning) for name, meaning in task.columns.items())
     yield from (("measure", name, meaning) for name, meaning in task.measures.items())

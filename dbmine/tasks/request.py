@@ -9,6 +9,7 @@ from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.syntax import Clause, Expression, Find, Verb
 from dbmine.plan import Column
 from dbmine.quoting import listed
+from dbmine.tasks.displays import without_picture
 from dbmine.tasks.registry import MODEL_TASKS, task_named
 from dbmine.tasks.settings import Setting, SettingValue, whole
 from dbmine.tasks.task import UNIVERSAL_CLAUSES, Request, Task
@@ -32,6 +33,7 @@ def checked(find: Find) -> Request:
     task = MODEL_TASKS.get(find.verb) or task_named(find.knowledge, find.position)
     if find.verb is Verb.EVALUATE and not task.is_evaluable:
         raise StatementError(f"{task.name} predicts nothing that EVALUATE FIND could test.", find.position)
+    find, picture = without_picture(find, task)
     for clause, position in find.clauses.items():
         if clause not in UNIVERSAL_CLAUSES - task.lacks and clause not in task.clauses:
             raise StatementError(
@@ -47,7 +49,6 @@ def checked(find: Find) -> Request:
     if find.item_measures and (Clause.ANALYZE not in task.clauses or task.keeps_rows or task.aggregates):
         first = find.item_measures[0]
         raise StatementError(f"{first.function}() is about items, and {task.name} has none.", first.value.position)
-    _choice(find, Clause.DISPLAY_AS, task.displays, f"{task.name} has no display")
     known = [*task.columns, *task.measures]
     for clause in (Clause.ANALYZE, Clause.TOP) if task.measures and not (task.displays or task.aggregates) else ():
         for measure in find.listed(clause):
@@ -62,7 +63,7 @@ def checked(find: Find) -> Request:
     settings = _settings(find, task)
     if Clause.USING not in find.clauses:
         algorithm = task.algorithm_for(settings) or algorithm
-    return Request(find, task, algorithm, settings, top)
+    return Request(find, task, algorithm, settings, top, picture=picture)
 
 
 def input_query(request: Request) -> str:

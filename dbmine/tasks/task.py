@@ -11,6 +11,7 @@ from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
 from dbmine.plan import Column, Routine, Step
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.types import is_number
+from dbmine.tasks.pictures import CHART, VIEWS
 from dbmine.tasks.settings import Setting
 
 # The clauses that every task has, because they are planned around it.
@@ -43,6 +44,7 @@ class Request:
     from_columns: tuple[Column, ...] = ()  # under CREATE MODEL: all that the tables of FROM have
     given_catalog: Catalog | None = None
     rows: str = ROWS  # the step that has the cases: another if they are series, made of several rows each
+    picture: str | None = None  # one of the task's `pictures`; `find` then displays the table that it is drawn from
 
     @property
     def catalog(self) -> Catalog:
@@ -151,3 +153,10 @@ class Task:
     @property
     def name(self) -> str:
         return self.phrases[0].upper()
+
+    @property
+    def pictures(self) -> dict[str, str]:
+        """What may follow DISPLAY AS to get a picture, each with what it shows."""
+        views = VIEWS.get(self.name, ())
+        named = {view.name: view.help for view in reversed(views) if view.name != CHART}
+        return {CHART: "the picture that suits the result", **dict(reversed(named.items()))} if views else {}

@@ -1,0 +1,82 @@
+"""What a drawing function is given: a result, or one panel's share of it, to read with SQL."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dbmine.display.cells import printable
+from dbmine.language.syntax import Clause
+from dbmine.plan import Column
+from dbmine.quoting import name
+
+Row = dict[str, Any]
+POINTS = 4000  # the most that a picture has
+
+
+@dataclass(frozen=True)
+class Subject:
+    fetch: Callable[[str], tuple[Sequence[str], Sequence[tuple[Any, ...]]]]  # a query's column names and rows
+    result: str  # a query
+    types: Mapping[str, str]  # of the result's columns
+    input: Callable[[], str]  # a query for the rows that were mined, with the columns of `clauses`
+    clauses: Mapping[Clause, tuple[Column, ...]]
+    prefix: str = ""  # of the columns that the task adds
+    panels: int = 1
+    notes: list[str] = field(default_factory=list)  # for the subtitle
+
+    @property
+    def size(self) -> dict[str, int]:
+        return {"width": 520, "height": 340} if self.panels == 1 else {"width": 340, "height": 210}
+
+    def listed(self, clause: Clause) -> tuple[Column, ...]:
+        return self.clauses.get(clause, ())
+
+    def added(self, column: str) -> str:
+        return name(self.prefix + column)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def read(self, query: str) -> list[Row]:
+        """A query on the table `result`."""
+        return self.plain(f"WITH result AS ({self.result}) FROM ({query})")
+
+    def read_input(self, query: str) -> list[Row]:
+        """A query on the tables `result` and `input`."""
+        return self.read(f"WITH input AS ({self.input()}) FROM ({query})")
+
+    def plain(self, query: str) -> list[Row]:
+        """JSON has no infinity, and SVG no control characters."""
+        columns, rows = self.fetch(query)
+        return [dict(zip(columns, map(_drawable, row), strict=True)) for row in rows]
+
+    def count(self, source: str = "result") -> int:
+        return int(self.read(f"SELECT count(*) AS n FROM {source}")[0]["n"])
+
+    def first(self, selected: str, most: int, noun: str, by: str = "", source: str = "result") -> list[Row]:
+        """The first rows, in the result's order or by falling `by`, with a note if there are more."""
+        order = f"ORDER BY {by} DESC NULLS LAST, COLUMNS(*)" if by else ""
+        if (count := self.count(source)) > most:
+            self.note(f"The {most:,} of {count:,} {noun} with the highest {by}" * bool(by) or cut(most, count, noun))
+        return self.read(f"SELECT {selected} FROM (FROM {source} {order} LIMIT {most})")
+
+
+def cut(shown: int, count: int, noun: str) -> str:
+    return f"The first {shown:,} of {count:,} {noun}"
+
+
+def text(value: str, missing: str = "NULL") -> str:
+    return f"coalesce(({value})::VARCHAR, '{missing}')"
+
+
+def items(itemset: str) -> str:
+    return f"array_to_string(list_transform({itemset}, lambda item: {text('item')}), ', ')"
+
+
+def _drawable(value: Any) -> Any:
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, list):
+        return list(map(_drawable, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
