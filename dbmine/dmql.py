@@ -6,15 +6,15 @@ over two rounds of that: the first is a probe that tells us the input's types, a
 
 import functools
 import itertools
+import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import duckdb
 
-from dbmine import persisting
+from dbmine import functions, persisting
 from dbmine.catalog import macros
 from dbmine.catalog.reading import Catalog
 from dbmine.errors import Error, StatementError, located
@@ -22,7 +22,7 @@ from dbmine.language.origins import unmarked
 from dbmine.language.parser import parse
 from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Query
 from dbmine.plan import Column, Plan
-from dbmine.quoting import literal
+from dbmine.quoting import literal, name
 from dbmine.runners import inline, rendering
 from dbmine.runners.udfs import Function, Kernels
 from dbmine.tasks.associations.live import apriori_macros
@@ -31,9 +31,12 @@ from dbmine.tasks.planner import plan_statement
 from dbmine.tasks.registry import MODEL_TASKS, TASKS
 from dbmine.tasks.request import checked, input_query
 
+_CALLER = "coalesce(getvariable('dbmine_connection'), -1), current_database()"
 _REMEMBERED = 1000  # probes; each is needed only until its own query is bound
 _schemas: OrderedDict[int, list[Column]] = OrderedDict()
 _probes = itertools.count()
+_registering = threading.Lock()
+_parsed: dict[str, list[duckdb.Statement]] = {}  # parsing is a third of the time that a macro takes to make
 _connections: weakref.WeakValueDictionary[int, duckdb.DuckDBPyConnection] = weakref.WeakValueDictionary()
 
 
@@ -43,17 +46,16 @@ def install(connection: duckdb.DuckDBPyConnection, persist: bool = False) -> Non
     Macros belong to one connection, so install on each cursor that needs them. `persist` also stores those
     that are plain SQL, for clients that have no Python.
     """
-    if not _has_functions(connection):
-        for udf in _functions():
-            options: dict[str, Any] = {"type": "arrow", "null_handling": "special"} if udf.is_arrow else {}
-            with suppress(duckdb.CatalogException, duckdb.TransactionException):  # another cursor was quicker
-                connection.create_function(
-                    udf.name, udf.function, udf.parameters, udf.returns, side_effects=udf.has_side_effects, **options
-                )
+    with _registering:
+        _register(connection)
     _connections[key := next(_probes)] = connection
     connection.execute(f"SET VARIABLE dbmine_connection = {key}").complete()
-    for script in (*macros.scripts().values(), ";".join(apriori_macros())):
-        connection.execute(script).complete()
+    free = [function for function in functions.FUNCTIONS if not _is_table_function(connection, name(function))]
+    for script in (*macros.scripts().values(), *apriori_macros(), *map(_macro, free)):
+        if script not in _parsed:
+            _parsed[script] = connection.extract_statements(script)
+        for statement in _parsed[script]:
+            connection.execute(statement).complete()
     if persist:
         persisting.store(connection)
 
@@ -72,6 +74,45 @@ def explanation(plan: Plan, find: Find) -> str:
     return f"SELECT {literal(text)} AS plan"
 
 
+def _register(connection: duckdb.DuckDBPyConnection) -> None:
+    """UDFs belong to the database, and outlive the connection that made them. Like tables, they obey transactions."""
+    if _has_functions(connection):
+        return
+    with connection.cursor() as cursor:
+        if _has_functions(cursor):
+            raise Error("This transaction began before dbmine was installed. Commit or roll back, then install.")
+        try:
+            _create_functions(connection)
+        except duckdb.NotImplementedException:  # the connection remembers those that a rollback undid
+            _create_functions(cursor)
+        except duckdb.TransactionException as failure:
+            raise Error("Another connection installed dbmine in a transaction. End that, then install.") from failure
+
+
+def _create_functions(connection: duckdb.DuckDBPyConnection) -> None:
+    for udf in _functions():
+        options: dict[str, Any] = {"type": "arrow", "null_handling": "special"} if udf.is_arrow else {}
+        connection.create_function(
+            udf.name, udf.function, udf.parameters, udf.returns, side_effects=udf.has_side_effects, **options
+        )
+
+
+def _is_table_function(connection: duckdb.DuckDBPyConnection, function: str) -> bool:
+    """A call that cannot be bound is much quicker than duckdb_functions()."""
+    try:
+        connection.sql(f"FROM {function}(_dbmine := 1)")
+    except duckdb.CatalogException:
+        return False
+    except duckdb.BinderException:
+        pass
+    return True
+
+
+@functools.cache
+def _macro(function: str) -> str:
+    return functions.macro(function, f"{_CALLER}, current_schema()")
+
+
 def _has_functions(connection: duckdb.DuckDBPyConnection) -> bool:
     try:
         connection.sql(f"SELECT {_functions()[-1].name}(NULL, NULL, NULL, NULL)")
@@ -83,9 +124,11 @@ def _has_functions(connection: duckdb.DuckDBPyConnection) -> bool:
 @functools.cache
 def _functions() -> list[Function]:
     schema = ["BIGINT", "VARCHAR", "BOOLEAN[]"]
+    call = ["VARCHAR", "VARCHAR", "BIGINT", "VARCHAR", "VARCHAR"]
     return [
         *Kernels(routine for task in (*TASKS, *MODEL_TASKS.values()) for routine in task.routines).functions(),
         Function("dbmine_compile", _compile, ["VARCHAR"], "VARCHAR", has_side_effects=False),
+        Function("dbmine_call", _call, call, "VARCHAR", has_side_effects=False),
         Function("dbmine_note", _note, schema, "VARCHAR", has_side_effects=False),
         Function(
             "dbmine_render", _render, ["BIGINT", "VARCHAR", "BIGINT", "VARCHAR"], "VARCHAR", has_side_effects=False
@@ -118,12 +161,23 @@ def _compile(text: str) -> str:
                 "dmql() cannot make a table. Write CREATE TEMP TABLE name AS FROM dmql(…).", find.clauses[Clause.AS]
             )
         probe, query = next(_probes), unmarked(deferred(input_query(checked(find)), find.nested))
-        caller = "coalesce(getvariable('dbmine_connection'), -1), current_database()"
         return (
             f"SELECT result.* FROM (SELECT count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA})))"
             f" FROM (FROM (\n{query}\n) LIMIT 0) _probe),"
-            f" query(dbmine_render({probe}, {literal(text)}, {caller})) result"
+            f" query(dbmine_render({probe}, {literal(text)}, {_CALLER})) result"
         )
+
+
+def _call(function: str, arguments: str, connection: int, database: str, schema: str) -> str:
+    """DuckDB finds temporary macros first, so ours must not answer for one that the user has made since `install`."""
+    if (own := _connections.get(connection)) is not None:
+        with own.cursor() as cursor:
+            if _is_table_function(cursor, f"{name(database)}.{name(schema)}.{name(function)}"):
+                raise Error(
+                    f"{function} is both a macro of yours and a function of dbmine. To use yours, "
+                    f"run DROP MACRO TABLE temp.{function}, or connect again."
+                )
+    return _compile(functions.statement(function, arguments))
 
 
 def _note(probe: int, row_type: str, collated: list[bool]) -> str:
