@@ -135,7 +135,7 @@ VIEWS: dict[str, tuple[View, ...]] = {
         *_CLUSTERS[1:],
         *_OUTLIERS,
         _COMPONENTS[1],
-        View(CHART, "learnt:suggestions", "suggestion", "Suggestions"),
+        View(CHART, "learnt:suggestions", "score is_fallback", "Suggestions"),
         *_COLUMNS,
     ),
     "EVALUATE MODEL": (*_TESTS, _METRICS, *_RULES),

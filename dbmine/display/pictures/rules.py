@@ -54,13 +54,18 @@ def graph(subject: Subject) -> Spec:
     ]
     at_place = {"x": pixel("x"), "y": pixel("y")}
     heads = [{"x": x, "y": -8, "label": head} for x, head in ((0, "if"), (width / 2, "confidence"), (width, "then"))]
-    size = amount("support", "support", scale={"range": [0, 230]}, legend={"format": "~%", "tickCount": 3})
+    size = amount(
+        "support",
+        "support",
+        scale={"range": [0, 230]},
+        legend={"format": "~%", "tickCount": 3, "symbolFillColor": marks.GREY},
+    )
     lift = amount("lift", "lift", scale=HEAT, legend={"gradientLength": 60})
     return marks.canvas(
         marks.curves(links),
         mark("circle", [*left.values()], {"color": marks.BLUE, "size": 60, "opacity": 1}, **at_place),
         mark("point", [*right.values()], {"color": marks.BLUE, "size": 90, **_ARROW}, **at_place),
-        mark("circle", rules, {"opacity": 1}, **at_place, size=size, color=lift),
+        mark("circle", rules, {"opacity": 1, "color": marks.GREY}, **at_place, size=size, color=lift),
         marks.labels(rules, "center", dy=-14, fontSize=10),
         marks.labels([*left.values()], "right", fontSize=12),
         marks.labels([*right.values()], "left", fontSize=12),
