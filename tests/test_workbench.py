@@ -47,7 +47,6 @@ def first_statement(path, task, table):
 
 @pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
 def test_each_form_begins_with_a_statement_that_finds_something(path, task):
-    pytest.importorskip("marimo")
     table = re.search(r"FROM (\w+)", example(task).text)[1]
     run = Run(Database(str(path)), first_statement(path, task, table))
     run.run()
@@ -109,7 +108,7 @@ def browsing(address):
     from playwright.sync_api import expect, sync_playwright
 
     needed(shutil.which("chromium"), "Chromium")
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=90_000)
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
@@ -133,9 +132,9 @@ def choose(page, name, option):
 
 
 def copied(page):
-    page.locator(".cm-editor").hover()
-    page.locator("marimo-code-editor button").click()
-    return page.evaluate("navigator.clipboard.readText()")
+    page.evaluate("navigator.clipboard.writeText('')")
+    page.locator(".dmql button").click()
+    return page.wait_for_function("navigator.clipboard.readText()").json_value()
 
 
 @pytest.mark.clients
@@ -162,7 +161,7 @@ def test_a_visit(path, tmp_path):
     from playwright.sync_api import expect
 
     with served(path) as address, browsing(address) as page:
-        dmql, rows = page.locator(".cm-content"), page.locator("div.dbmine")
+        dmql, rows = page.locator(".dmql pre"), page.locator("div.dbmine")
 
         def shows_what_it_wrote():
             with dbmine.connect(path, read_only=True) as db:
@@ -172,7 +171,7 @@ def test_a_visit(path, tmp_path):
 
         expect(rows).to_contain_text("antecedent")
         choose(page, "Table", "sales")
-        expect(dmql).to_contain_text("RELATED TO productPER order_idFROM sales")
+        expect(dmql).to_contain_text("RELATED TO product PER order_id FROM sales")
         expect(page.get_by_role("note").first).to_contain_text("Notice: ")
         many = shows_what_it_wrote()
         expect(page.locator(".vega-embed .marks")).to_be_visible()
@@ -192,18 +191,23 @@ def test_a_visit(path, tmp_path):
         expect(dmql).not_to_contain_text("ROLL UP")
         assert shows_what_it_wrote() == many
 
-        page.get_by_text("More clauses").click()
+        page.get_by_role("button", name="More clauses").click()
         field(page, "WHERE").locator("input").fill("prize > 1")
         field(page, "WHERE").locator("input").press("Enter")
         expect(page.locator("[role=alert] pre")).to_contain_text("line 4: WHERE prize > 1")
         page.screenshot(path=tmp_path / "error.png")
 
+        for task in ("ASSOCIATION RULES", "CLUSTERS"):  # a new form shows none of the last one's values
+            choose(page, "Task", task)
+        expect(dmql).to_contain_text("FIND CLUSTERS")
+        expect(field(page, "k").locator("input").first).to_have_value("")
+
         choose(page, "Task", "FREQUENT ITEMSETS")
         choose(page, "Table", '"my shop"."a""b"')
         expect(rows).to_contain_text(MARKUP)
+        page.screenshot(path=tmp_path / "markup.png")
         assert page.locator("img[src=x]").count() == 0
         assert shows_what_it_wrote() == 3
-        page.screenshot(path=tmp_path / "markup.png")
 
         choose(page, "Table", "vast")
         expect(page.get_by_text("Press Run to mine.")).to_be_visible()

@@ -44,7 +44,8 @@ def _(Error, database, results, table_field):
 @app.cell
 def _(forms, mo, table, task_field):
     task = task_field.value
-    form = forms.fields(task, table)
+    with forms.afresh():
+        form = forms.fields(task, table)
     get_levels, set_levels = mo.state({})
     return form, get_levels, set_levels, task
 
@@ -73,18 +74,19 @@ def _(form, results, set_levels, table, task):
 
 
 @app.cell
-def _(mo, table):
-    is_live = mo.ui.switch(not table.is_large, label="Run on every change")
+def _(forms, mo, table):
+    with forms.afresh():
+        is_live = mo.ui.switch(not table.is_large, label="Run on every change")
     run_button = mo.ui.run_button(label="Run", kind="success")
     stop_button = mo.ui.run_button(label="Stop")
     return is_live, run_button, stop_button
 
 
 @app.cell
-def _(attributes, form, get_levels, mo, table, task, writing):
+def _(attributes, form, get_levels, results, table, task, writing):
     _levels = {name: level for name, level in get_levels().items() if name in attributes}
     script = writing.statement(task, table.sql, form.value, _levels)
-    mo.ui.code_editor(script, language="sql", disabled=True, min_height=1, show_copy_button=True)
+    results.copyable(script)
     return (script,)
 
 

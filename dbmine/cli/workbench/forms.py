@@ -1,10 +1,13 @@
 """A task's form, from its declaration. Labels are Markdown to marimo, so none has a name of the user's."""
 
+import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from html import escape
 from typing import Any
 
 import marimo as mo
+from marimo._runtime.context import get_context
 
 from dbmine.cli.workbench.database import Table
 from dbmine.cli.workbench.guessing import example, first_choices
@@ -25,6 +28,15 @@ _HINTS = {
     Clause.DISPLAY_AS.value: "a picture with its rows, or another table",
 }
 _UNOFFERED = {Clause.AS, Clause.FROM, Clause.WITH, Clause.LIMIT, Clause.DISPLAY_AS}
+
+
+def afresh() -> AbstractContextManager[None]:
+    """Fields that are made in the block get ids that none has had.
+
+    marimo numbers a cell's fields from 0 each time, and a browser that lags then shows in a new field the value of the
+    old one with its number, which is not the value that the statement is written from.
+    """
+    return get_context().provide_ui_ids(uuid.uuid4().hex)
 
 
 def fields(task: Task, table: Table) -> mo.ui.dictionary:

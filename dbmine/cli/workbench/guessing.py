@@ -12,7 +12,7 @@ from dbmine.tasks.prediction.declarations import REGRESSION
 from dbmine.tasks.task import Task
 
 _FEW = 20  # values, for a class or a dimension
-_NEEDED = {"length": 7, "fraction": 10, "count": 10}  # of the examples' settings, those that dbmine does not choose
+_NEEDED = {"length": 7, "fraction": 0.1, "count": 10}  # of the examples' settings, those that dbmine does not choose
 
 
 def example(task: Task) -> Find:

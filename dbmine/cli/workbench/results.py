@@ -1,5 +1,6 @@
 """The right side of the page: the statement, its progress, and what came of it."""
 
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
@@ -11,18 +12,21 @@ from dbmine.cli.workbench import database
 from dbmine.cli.workbench.running import Outcome, Run
 from dbmine.display.html_table import html_text
 
+# The chart menu's other entries would send the data to a web site.
+_EMBEDDING = {"actions": {"export": True, "source": False, "compiled": False, "editor": False}}
 _STEPS = (("Roll up", 1), ("Drill down", -1))
 
 
 def start(script: str) -> None:
     """Runs it, and shows it in the calling cell. It is stopped when that cell runs again."""
-    mo.Thread(target=_watch, args=[Run(database.served, script)], daemon=True).start()
+    mo.Thread(target=_watch, args=[Run(database.served, script), threading.current_thread()], daemon=True).start()
 
 
-def _watch(run: Run) -> None:
+def _watch(run: Run, kernel: threading.Thread) -> None:
+    """`kernel` runs the page's cells, and ends some seconds after the page is closed."""
     watcher, began = mo.current_thread(), time.monotonic()
     run.start()
-    while run.is_alive() and not watcher.should_exit:
+    while run.is_alive() and kernel.is_alive() and not watcher.should_exit:
         stage, done = run.progress
         value = "" if done is None else f' value="{done:.3f}"'
         mo.output.replace(mo.Html(f"<div><progress{value}></progress> {stage}, {time.monotonic() - began:.0f} s</div>"))
@@ -38,10 +42,16 @@ def shown(outcome: Outcome) -> mo.Html:
     if outcome.error:
         parts.insert(0, error(outcome.error))
     if outcome.chart is not None:
-        parts.append(mo.as_html(outcome.chart))
+        parts.append(mo.as_html(outcome.chart.properties(usermeta={"embedOptions": _EMBEDDING})))
     if outcome.table:
         parts.append(mo.Html(outcome.table))
     return mo.vstack(parts)
+
+
+def copyable(script: str) -> mo.Html:
+    """marimo puts a copy button on a block of this class."""
+    lines = escape(script).replace("\n", "&#10;")
+    return mo.Html(f'<div class="dmql"><div class="codehilite"><pre>{lines}</pre></div></div>')
 
 
 def error(message: object) -> mo.Html:

@@ -19,6 +19,7 @@ Message = MutableMapping[str, Any]
 Send = Callable[[Message], Awaitable[None]]
 
 _HOST = "127.0.0.1"
+_LINGER_SECONDS = 10  # how long a closed page's statement may go on
 # The browser itself then refuses whatever is not from this server. Vega compiles its expressions, hence the eval.
 _POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'none'; form-action 'self'"
 _STYLE = """<style>
@@ -27,6 +28,8 @@ _STYLE = """<style>
 .dbmine th { position: sticky; top: 0; background: var(--background) }
 .dbmine p { position: sticky; bottom: 0; left: 0; padding: 4px 10px; background: var(--background) }
 div.dbmine { max-height: 26rem; overflow: auto }
+.dmql pre { padding: 8px 12px; border: 1px solid #8885; border-radius: 4px; white-space: pre-wrap }
+.dmql button, .dmql div { opacity: 1 !important }
 pre.dbmine { font-size: 0.85rem; white-space: pre-wrap }
 </style>"""
 
@@ -43,7 +46,7 @@ def serve(path: str, readonly: bool) -> None:
     marimo, uvicorn = imported("marimo", "ui"), imported("uvicorn", "ui")
     running.collect_notices()
     token = secrets.token_urlsafe(32)
-    builder = marimo.create_asgi_app(quiet=True, token=token, html_head=_STYLE)
+    builder = marimo.create_asgi_app(quiet=True, token=token, session_ttl=_LINGER_SECONDS, html_head=_STYLE)
     app = builder.with_app(path="", root=str(Path(__file__).with_name("app.py"))).build()
     with socket.create_server((_HOST, 0)) as listener, tempfile.TemporaryDirectory(prefix="dbmine-") as folder:
         port = listener.getsockname()[1]
