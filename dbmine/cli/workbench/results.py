@@ -13,7 +13,7 @@ from dbmine.cli.workbench.running import Outcome, Run
 from dbmine.display.html_table import html_text
 
 # The chart menu's other entries would send the data to a web site.
-_EMBEDDING = {"actions": {"export": True, "source": False, "compiled": False, "editor": False}}
+_EMBEDDING = {"renderer": "svg", "actions": {"export": True, "source": False, "compiled": False, "editor": False}}
 _STEPS = (("Roll up", 1), ("Drill down", -1))
 
 

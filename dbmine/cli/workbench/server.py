@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import socket
 import sys
 import tempfile
@@ -22,15 +23,18 @@ _HOST = "127.0.0.1"
 _LINGER_SECONDS = 10  # how long a closed page's statement may go on
 # The browser itself then refuses whatever is not from this server. Vega compiles its expressions, hence the eval.
 _POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'none'; form-action 'self'"
-_STYLE = """<style>
-.dbmine table { border-collapse: collapse; font-size: 0.85rem; font-variant-numeric: tabular-nums }
-.dbmine th, .dbmine td { padding: 2px 10px; border-bottom: 1px solid #8883; overflow-wrap: normal }
+# With this title, marimo applies it inside its own elements too.
+_STYLE = """<style title="marimo-custom">
+.vega-embed svg.marks { max-width: 100%; height: auto }
+.dbmine table { width: max-content; border-collapse: collapse; font-size: 0.85rem; font-variant-numeric: tabular-nums }
+.dbmine th, .dbmine td { padding: 2px 10px; border-bottom: 1px solid #8883; max-width: 36rem }
 .dbmine th { position: sticky; top: 0; background: var(--background) }
 .dbmine p { position: sticky; bottom: 0; left: 0; padding: 4px 10px; background: var(--background) }
 div.dbmine { max-height: 26rem; overflow: auto }
 .dmql pre { padding: 8px 12px; border: 1px solid #8885; border-radius: 4px; white-space: pre-wrap }
 .dmql button, .dmql div { opacity: 1 !important }
 pre.dbmine { font-size: 0.85rem; white-space: pre-wrap }
+#App [class*="xl:px-"] { padding-left: 1rem; padding-right: 3rem }
 </style>"""
 
 
@@ -45,6 +49,7 @@ def serve(path: str, readonly: bool) -> None:
         raise Error(f"{path} has no table to mine.")
     marimo, uvicorn = imported("marimo", "ui"), imported("uvicorn", "ui")
     running.collect_notices()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     token = secrets.token_urlsafe(32)
     builder = marimo.create_asgi_app(quiet=True, token=token, session_ttl=_LINGER_SECONDS, html_head=_STYLE)
     app = builder.with_app(path="", root=str(Path(__file__).with_name("app.py"))).build()
