@@ -223,7 +223,8 @@ class _Statement:
         view = view_of(request, rows.columns)
         keys = [*request.listed(Clause.FOR_EACH), *request.listed(Clause.PER) * view.is_by_series]
         if find.model and find.verb is not Verb.EVALUATE_MODEL:
-            keys += [Column(each["name"], "", "NULL") for each in request.model.columns if each["role"] == "group"]
+            groups = [each["name"] for each in request.model.columns if each["role"] == "group"]
+            keys = keys or [Column(group, "", sql="NULL") for group in groups]
         numbered = f"FROM (\n{query}\n) input({listed(f'c{at}' for at in range(len(schema)))})"
         mined = cache(lambda: client.read(numbered, held))
         subject = Subject(

@@ -46,6 +46,14 @@ def _analyzing(find: Find, measures: Collection[str], position: int) -> Find:
     )
 
 
+def _whole(request: Request, view: View) -> View:
+    """A tree's lines make sense only together and in order."""
+    cuts = [clause for clause in (Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY) if clause in request.find.clauses]
+    if cuts and "tree" in view.needs.split():
+        raise request.refuse(f"A tree is drawn whole, with no {cuts[0].value}. DISPLAY AS chart draws rules.", cuts[0])
+    return view
+
+
 def view_of(request: Request, columns: Collection[str]) -> View:
     """The picture that is asked for, or else the first that the result has the columns for."""
     task, prefix = request.task, request.settings.get("prefix") or ""
@@ -60,7 +68,7 @@ def view_of(request: Request, columns: Collection[str]) -> View:
     fitting = [view for view in VIEWS.get(task.name, ()) if added.issuperset(view.needs.split())]
     for view in fitting:
         if view.name == wanted or (wanted == CHART and " " not in view.name):
-            return view
+            return _whole(request, view)
     others = dict.fromkeys(view.name for view in fitting if " " not in view.name and not request.display)
     if others:
         raise request.refuse(f"This result cannot be drawn as {wanted}. It has {listed(others)}.", Clause.DISPLAY_AS)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dbmine.display.pictures import marks
 from dbmine.display.pictures.marks import BLUE, Spec, amount, category, mark, measure, short
-from dbmine.display.pictures.subject import POINTS, Row, Subject, cut, text
+from dbmine.display.pictures.subject import POINTS, Row, Subject, cut, drawable, text
 from dbmine.errors import DataError
 from dbmine.kernels.attributes.names import is_named_as_id
 from dbmine.language.syntax import Clause
@@ -17,6 +17,11 @@ from dbmine.prepare.types import is_moment, is_number, is_whole
 from dbmine.quoting import listed, name
 
 Reader = Callable[[str], list[Row]]
+# The results that describe the input's columns, each with where it names them.
+_ABOUT_COLUMNS = {
+    frozenset({"column_name", "warnings"}): "column_name",
+    frozenset({"attribute_1", "statistic"}): "attribute_1, attribute_2",
+}
 _SMALL = {"width": 190, "height": 130}
 
 
@@ -29,8 +34,10 @@ class _Table(NamedTuple):
 
 def _table(subject: Subject, most: int, wants_numbers: bool = True) -> _Table:
     target = next(iter(subject.listed(Clause.ACCORDING_TO)), None)
-    if subject.types.keys() >= {"column_name", "warnings"} or subject.types.keys() >= {"attribute_1", "statistic"}:
-        table = _Table(subject.read_input, "input", subject.listed(Clause.RELATED_TO), target)
+    if naming := next((names for signs, names in _ABOUT_COLUMNS.items() if subject.types.keys() >= signs), None):
+        kept = {row["name"] for row in subject.read(f"SELECT DISTINCT unnest([{naming}]) AS name FROM result")}
+        mined = [each for each in subject.listed(Clause.RELATED_TO) if drawable(each.name) in kept]
+        table = _Table(subject.read_input, "input", mined or subject.listed(Clause.RELATED_TO), target)
     else:
         own = {column: Column(column, kind, sql=name(column)) for column, kind in subject.types.items()}
         related = [own[each.name] for each in subject.listed(Clause.RELATED_TO) if each.name in own]
@@ -61,7 +68,7 @@ def distribution(read: Reader, source: str, title: str, value: str, kind: str) -
             FROM {source} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10
         """)
         more = f" (10 of {rows[0]['kinds']:,})" if rows and rows[0]["kinds"] > 10 else ""
-        bars = marks.bars(rows, amount("value", "rows", axis={"format": "~s"}), short(title, 22 - len(more)) + more)
+        bars = marks.bars(rows, amount("value", "rows"), short(title, 22 - len(more)) + more)
         bars["encoding"]["y"]["axis"]["labelLimit"] = 90
         return bars
     value = f"epoch_ms({value})::DOUBLE" if is_moment(kind) else finite(value)
@@ -69,13 +76,14 @@ def distribution(read: Reader, source: str, title: str, value: str, kind: str) -
     rough = span["high"] / 30 - span["low"] / 30 or 1
     step = next(each for times in (1, 2, 5, 10) if (each := times * 10.0 ** math.floor(math.log10(rough))) >= rough)
     step = max(step, 1) if is_whole(kind) else step
+    shift = 0.5 if is_whole(kind) and step == 1 else 0  # a whole number's bar stands over it
     rows = read(f"""
-        SELECT floor(x / {step:e} + 1e-9) * {step:e} AS low, low + {step:e} AS high, count(*) AS n
+        SELECT floor(x / {step:e} + 1e-9) * {step:e} - {shift} AS low, low + {step:e} AS high, count(*) AS n
         FROM (SELECT {value} AS x FROM {source}) WHERE x IS NOT NULL GROUP BY ALL ORDER BY 1
     """)
     x = amount("low", short(title, 32), scale={"zero": False, "nice": False}, axis={"grid": False})
     x |= {"type": "temporal", "scale": {"type": "utc"}} if is_moment(kind) else {}
-    y = amount("n", "rows", axis={"format": "~s"})
+    y = amount("n", "rows")
     style = {"color": BLUE, "stroke": "white", "strokeWidth": 0.5}
     return mark("rect", rows, style, x=x, x2={"field": "high"}, y=y, y2={"datum": 0})
 
@@ -87,7 +95,8 @@ def boxes(subject: Subject) -> Spec:
     for column in columns:
         label = text(target.sql) if target else "'all rows'"
         rows = read(f"""
-            WITH numbers AS (SELECT {label} AS label, {finite(column.sql)} AS x FROM {source} WHERE x IS NOT NULL),
+            WITH numbers AS (SELECT {label} AS label, {finite(column.sql)} AS x FROM {source}
+                             WHERE {finite(column.sql)} IS NOT NULL),
                  quartiles AS (SELECT label, quantile_cont(x, [0.25, 0.5, 0.75]) AS q, count(*) OVER () AS kinds
                                FROM numbers GROUP BY label ORDER BY count(*) DESC, label LIMIT 12)
             SELECT label, kinds, q[1] AS q1, q[2] AS median, q[3] AS q3, min(x) AS least, max(x) AS most,
@@ -97,7 +106,7 @@ def boxes(subject: Subject) -> Spec:
         """)
         if rows and rows[0]["kinds"] > 12:
             subject.note("The 12 largest classes")
-        y = category("label", target and short(target.name, 16), axis={"labelLimit": 90})
+        y = category("label", short(target.name, 16) if target else None, axis={"labelLimit": 90})
         x = {field: measure(field, short(column.name, 32)) for field in ("low", "q1", "median", "least", "most")}
         parts = (
             mark("rule", rows, x=x["low"], x2={"field": "high"}, y=y),
@@ -137,9 +146,9 @@ def scatter(subject: Subject) -> Spec:
     selected = [f"{finite(each.sql)} AS v{at}" for at, each in enumerate(columns)]
     selected += [f"{finite(target.sql) if is_number(target.type) else text(target.sql)} AS class"] if target else []
     rows = read(f"SELECT {listed(selected)} FROM {sampled(source, most)}")
-    colour = target and (
-        amount("class", target.name) if is_number(target.type) else marks.colours("class", target.name, rows)
-    )
+    colour = None
+    if target:
+        colour = amount("class", target.name) if is_number(target.type) else marks.colours("class", target.name, rows)
     axes = [measure(f"v{at}", short(each.name, 24)) for at, each in enumerate(columns)]
     size = subject.size if len(pairs) == 1 else _SMALL
     style = {"size": 14, "opacity": 0.55}

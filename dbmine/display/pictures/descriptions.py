@@ -31,7 +31,8 @@ def bars(subject: Subject) -> Spec:
     if (count := subject.count("(SELECT DISTINCT class FROM result)")) > 10:
         subject.note(f"The 10 largest of {count:,} classes")
     rows = subject.read(f"""
-        SELECT label, class, t_weight FROM {source} JOIN (FROM {totals} ORDER BY share DESC, label LIMIT 16) USING (label)
+        SELECT label, class, t_weight
+        FROM {source} JOIN (FROM {totals} ORDER BY share DESC, label LIMIT 16) USING (label)
         WHERE class IN ({classes}) ORDER BY share DESC, label, class
     """)
     y = category("label", title, axis={"labelLimit": 360, "maxExtent": 380, "ticks": False})
@@ -50,20 +51,19 @@ def pie(subject: Subject) -> Spec:
     rows = subject.read(f"""
         SELECT class, CASE WHEN share IS NULL THEN '(others)' ELSE label END AS slice, coalesce(-share, 0) AS turn,
                sum(t_weight) AS value, printf('%s: %.1f%%', slice, 100 * value) AS tip
-        FROM {source} LEFT JOIN (FROM {totals} LIMIT {_SLICES}) USING (label) GROUP BY 1, 2, 3 ORDER BY turn, slice, class
+        FROM {source} LEFT JOIN (FROM {totals} LIMIT {_SLICES}) USING (label)
+        GROUP BY 1, 2, 3 ORDER BY turn, slice, class
     """)
     classes = sorted({row["class"] for row in rows})
     if len(classes) > 9:
         subject.note(f"The first 9 of {len(classes):,} classes")
     colour = marks.colours("slice", " · ".join(_attributes(subject)), rows)
-    order, theta = amount("turn", None), amount("value", None)
+    slices = {"theta": amount("value", None), "color": colour, "order": amount("turn", None)}
     pies = [
-        mark("arc", [row for row in rows if row["class"] == each], {"stroke": "white"}, theta=theta, color=colour)
+        mark("arc", [row for row in rows if row["class"] == each], {"stroke": "white"}, **slices)
         | {"width": 200, "height": 200}
         for each in classes[:9]
     ]
-    for each in pies:
-        each["encoding"]["order"] = order
     return marks.grid([marks.titled(each, own) if own else each for each, own in zip(pies, classes, strict=False)], 3)
 
 

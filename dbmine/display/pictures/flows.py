@@ -74,7 +74,7 @@ def _ribbons(links: Sequence[Row], heads: Sequence[str], measure: str) -> Spec:
         marks.labels(left, "right"),
         marks.labels(right, "left"),
         marks.labels(names, "center", color="grey"),
-        width=_WIDTH + 12 + marks.LETTER * max(len(node["label"]) for node in right),
+        width=_WIDTH + 12 + marks.LETTER * max(len(node["label"]) for node in sides[1].values()),
         height=height,
     )
 

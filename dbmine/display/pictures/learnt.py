@@ -15,8 +15,12 @@ def coefficients(subject: Subject) -> Spec:
     error = "1.96 * std_error" if "std_error" in subject.types else "NULL::DOUBLE"
     label = "concat_ws(': ', class, term)" if "class" in subject.types else "term"
     selected = f"{label} AS label, coefficient AS value, coefficient - {error} AS low, coefficient + {error} AS high"
-    rows = subject.first(selected, 40, "terms")
-    subject.note("Each in its term's own units" + ", with a 95% interval" * ("std_error" in subject.types))
+    rows = subject.first(selected, 40, "terms", source="(FROM result WHERE term <> '(intercept)')")
+    for row in rows:
+        row["label"] = f"{marks.short(row['label'])}   {figure(row['value'])}"
+    subject.note(
+        "Without the intercept, each in its term's units" + ", with a 95% interval" * ("std_error" in subject.types)
+    )
     bars = marks.bars(rows, x := amount("value", "coefficient"))
     whiskers = mark("rule", rows, x=x | {"field": "low"}, x2={"field": "high"}, y=bars["encoding"]["y"])
     size = {side: bars.pop(side) for side in ("width", "height")}

@@ -20,7 +20,7 @@ def _cluster(subject: Subject) -> str:
 
 
 def _colours(subject: Subject, rows: Sequence[Row]) -> Spec:
-    """Panels share a scale, so a cluster's colour comes from its number alone."""
+    """Noise is grey. Panels share one scale, which Vega makes of all their clusters."""
     shown = sorted({row["cluster"] for row in rows}, key=lambda each: (not each.isdigit(), len(each), each))
     if subject.panels > 1:
         return category("cluster", "cluster", sort="ascending", legend={"symbolOpacity": 1})
@@ -59,6 +59,8 @@ def reachability(subject: Subject) -> Spec:
     rows = [row for row in rows if row["cluster"]]
     x, y = amount("x", "position in the ordering", scale={"nice": False}), amount("y", "reachability")
     colour = _colours(subject, rows)
+    for row in rows:  # a bar of under a pixel would fade
+        row["x2"] += max(run * len(rows) / subject.size["width"] - run, 0)
     return mark("rect", rows, x=x, x2={"field": "x2"}, y=y, y2={"datum": 0}, color=colour) | subject.size
 
 
@@ -69,7 +71,7 @@ def kohonen(subject: Subject) -> Spec:
     )
     step = min(40, subject.size["width"] // max(max(row["x"] or 0, row["y"] or 0) + 1 for row in rows)) or 1
     x, y = ({"field": each, "type": "ordinal", "title": f"map_{each}", "axis": {"labelAngle": 0}} for each in "xy")
-    size = amount("n", "rows", scale={"range": [0, (step - 2) ** 2]}, legend={"tickCount": 3})
+    size = amount("n", "rows", scale={"range": [0, (step - 2) ** 2]}, legend={"tickCount": 3, "symbolFillColor": GREY})
     dots = mark("circle", rows, {"opacity": 1, "color": GREY}, x=x, y=y, size=size, color=_colours(subject, rows))
     return dots | {"width": {"step": step}, "height": {"step": step}}
 

@@ -53,7 +53,7 @@ def graph(subject: Subject) -> Spec:
         for item in rule[side]
     ]
     at_place = {"x": pixel("x"), "y": pixel("y")}
-    heads = [{"x": x, "y": -8, "label": head} for x, head in ((0, "if"), (width / 2, "confidence"), (width, "then"))]
+    heads = [{"x": x, "y": -16, "label": head} for x, head in ((0, "if"), (width / 2, "confidence"), (width, "then"))]
     size = amount(
         "support",
         "support",

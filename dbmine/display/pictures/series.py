@@ -131,7 +131,9 @@ def motifs(subject: Subject) -> Spec:
     )
     spans = subject.first("*", 100, "stretches", source=f"({own} UNION ALL {match} WHERE kind = 'motif')")
     hues = {"observed": BLUE, "motif": "#a5d99b", "discord": "#f5a9a8"}
-    shaded = ((kind, "rect", [row for row in spans if row["kind"] == kind], {}) for kind in ("motif", "discord"))
+    shaded = (
+        (kind, "rect", [row for row in spans if row["kind"] == kind], {"opacity": 0.8}) for kind in ("motif", "discord")
+    )
     return _plot(subject, hues, *shaded, ("observed", "line", _line(subject, _observed(subject)), _THIN))
 
 
@@ -162,7 +164,8 @@ def several(subject: Subject, selected: str) -> tuple[list[Row], Spec]:
         SELECT series, cluster, avg(x) AS x, avg(y) AS y, count(*) AS n FROM (
             SELECT series, cluster, {_time(subject, over.sql)} AS x, {finite(value.sql)} AS y,
                    ntile(200) OVER (PARTITION BY series ORDER BY x) AS stretch
-            FROM (SELECT row_number() OVER () AS series, {selected}, {keys} FROM result LIMIT 40) own JOIN input ON {same}
+            FROM (SELECT row_number() OVER () AS series, {selected}, {keys} FROM result LIMIT 40)
+            JOIN input ON {same}
         ) GROUP BY series, cluster, stretch ORDER BY series, x
     """)
     if any(row["n"] > 1 for row in rows):

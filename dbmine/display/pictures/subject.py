@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from dbmine.display.cells import printable
@@ -12,6 +13,11 @@ from dbmine.quoting import name
 
 Row = dict[str, Any]
 POINTS = 4000  # the most that a picture has
+# Every JavaScript object has these keys, and Vega fails on a category that is spelt exactly like one.
+_INHERITED = frozenset(
+    "constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf __proto__ "  # noqa: SIM905
+    "__defineGetter__ __defineSetter__ __lookupGetter__ __lookupSetter__".split()
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Subject:
     def plain(self, query: str) -> list[Row]:
         """JSON has no infinity, and SVG no control characters."""
         columns, rows = self.fetch(query)
-        return [dict(zip(columns, map(_drawable, row), strict=True)) for row in rows]
+        return [dict(zip(columns, map(drawable, row), strict=True)) for row in rows]
 
     def count(self, source: str = "result") -> int:
         return int(self.read(f"SELECT count(*) AS n FROM {source}")[0]["n"])
@@ -74,9 +80,11 @@ def items(itemset: str) -> str:
     return f"array_to_string(list_transform({itemset}, lambda item: {text('item')}), ', ')"
 
 
-def _drawable(value: Any) -> Any:
+def drawable(value: Any) -> Any:
     if isinstance(value, str):
-        return printable(value)
+        return printable(value) + " " * (value in _INHERITED)
+    if isinstance(value, Decimal):
+        return float(value)
     if isinstance(value, list):
-        return list(map(_drawable, value))
+        return list(map(drawable, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
