@@ -6,12 +6,18 @@ from importlib import resources
 from itertools import groupby
 
 from dbmine.language.tokens import Token, tokenize
+from dbmine.quoting import literal
 
 
 def scripts() -> dict[str, str]:
     """By the file's name. A macro may call earlier ones."""
     files = sorted(resources.files("dbmine_sql").iterdir(), key=lambda each: each.name)
     return {each.name: each.read_text(encoding="utf-8") for each in files if each.name.endswith(".sql")}
+
+
+def example_macro() -> str:
+    folder = literal(f"{resources.files('dbmine_examples')}/")
+    return f"CREATE OR REPLACE TEMP MACRO example(name) AS TABLE FROM read_csv({folder} || name || '.csv')"
 
 
 def statements(script: str) -> list[list[Token]]:

@@ -1,6 +1,7 @@
 """Scores cases while a model is being learnt or tested, with the very query that scores users' rows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -53,7 +54,8 @@ class Scorer:
     @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
         connection = duckdb.connect(config={"threads": self._job.threads, "memory_limit": f"{self._job.memory_limit}B"})
-        connection.execute("SET enable_progress_bar = false").complete()
+        with suppress(duckdb.InvalidInputException):  # in Jupyter without ipywidgets, where there is no bar to turn off
+            connection.execute("SET enable_progress_bar = false").complete()
         return connection
 
     def run(

@@ -1,0 +1,1 @@
+"""The example tables, which the macro example() reads."""
