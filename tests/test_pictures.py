@@ -185,6 +185,22 @@ def test_users_text_stays_text(shop, statement, expected):
     assert expected in texts(shop.sql(statement))
 
 
+def test_rules_branch_unless_they_are_long(shop):
+    assert texts(shop.sql(f"{LOANS} WITH max_depth 2 DISPLAY AS chart")).count("late_payments < 2") == 1
+    deep = shop.sql(f"{LOANS} WITH prune false, min_leaf 1 DISPLAY AS chart")
+    assert "DISPLAY AS tree chart draws the tree" in texts(deep)
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_NS"])
+def test_every_type_of_time_is_drawn_at_its_place(shop, kind):
+    rows = f"(SELECT (DATE '1970-01-01' + y::INT)::{kind} AS t, x FROM odd)"
+    line = drawn(shop.sql(f"FIND TRENDS RELATED TO x OVER t FROM {rows} DISPLAY AS chart"), "part")
+    assert [point["x"] for point in line] == [day * 86_400_000 for day in range(60)]
+    assert (
+        sum(bar["n"] for bar in drawn(shop.sql(f"FIND PROFILE RELATED TO t FROM {rows} DISPLAY AS chart"), "n")) == 60
+    )
+
+
 def test_a_result_with_no_rows_says_so(shop):
     assert "The result has no rows." in texts(shop.sql(f"{RULES} SUCH THAT lift > 999 DISPLAY AS graph"))
 

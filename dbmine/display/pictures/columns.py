@@ -45,7 +45,7 @@ def _table(subject: Subject, most: int, wants_numbers: bool = True) -> _Table:
     found = [each for each in table.columns if is_number(each.type) or not wants_numbers]
     found = [each for each in found if not is_named_as_id(each.name)] or found
     if not found:
-        raise DataError("This picture is of numbers, and no column has any. Write DISPLAY AS histogram.")
+        raise DataError("This picture is of numbers, and no column has any. Write DISPLAY AS chart.")
     if len(found) > most:
         subject.note(f"{cut(most, len(found), 'columns')}. RELATED TO picks others.")
     return table._replace(columns=found[:most])
@@ -53,6 +53,11 @@ def _table(subject: Subject, most: int, wants_numbers: bool = True) -> _Table:
 
 def finite(value: str) -> str:
     return f"(CASE WHEN isfinite({value}::DOUBLE) THEN {value}::DOUBLE END)"
+
+
+def on_axis(value: str, kind: str) -> str:
+    """A moment is in milliseconds. epoch_ms fails on a TIMESTAMP_NS, which is what pandas gives."""
+    return finite(f"(epoch({value}) * 1000)" if is_moment(kind) else value)
 
 
 def histograms(subject: Subject) -> Spec:
@@ -71,7 +76,7 @@ def distribution(read: Reader, source: str, title: str, value: str, kind: str) -
         bars = marks.bars(rows, amount("value", "rows"), short(title, 22 - len(more)) + more)
         bars["encoding"]["y"]["axis"]["labelLimit"] = 90
         return bars
-    value = f"epoch_ms({value})::DOUBLE" if is_moment(kind) else finite(value)
+    value = on_axis(value, kind)
     [span] = read(f"SELECT coalesce(min({value}), 0) AS low, coalesce(max({value}), 0) AS high FROM {source}")
     rough = span["high"] / 30 - span["low"] / 30 or 1
     step = next(each for times in (1, 2, 5, 10) if (each := times * 10.0 ** math.floor(math.log10(rough))) >= rough)
@@ -138,7 +143,7 @@ def quantiles(subject: Subject) -> Spec:
 def scatter(subject: Subject) -> Spec:
     read, source, columns, target = _table(subject, 5)
     if len(columns) < 2:
-        raise DataError("A scatter plot needs two columns of numbers. Write DISPLAY AS histogram.")
+        raise DataError("A scatter plot needs two columns of numbers. Write DISPLAY AS chart.")
     pairs = list(combinations(range(len(columns)), 2))
     most = max(POINTS // len(pairs) // subject.panels, 300)
     if (count := read(f"SELECT count(*) AS n FROM {source}")[0]["n"]) > most:

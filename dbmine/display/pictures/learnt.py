@@ -17,7 +17,7 @@ def coefficients(subject: Subject) -> Spec:
     selected = f"{label} AS label, coefficient AS value, coefficient - {error} AS low, coefficient + {error} AS high"
     rows = subject.first(selected, 40, "terms", source="(FROM result WHERE term <> '(intercept)')")
     for row in rows:
-        row["label"] = f"{marks.short(row['label'])}   {figure(row['value'])}"
+        row["label"] = f"{marks.short(row['label'])} ({figure(row['value'])})"
     subject.note(
         "Without the intercept, each in its term's units" + ", with a 95% interval" * ("std_error" in subject.types)
     )

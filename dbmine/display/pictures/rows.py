@@ -24,7 +24,7 @@ def _colours(subject: Subject, rows: Sequence[Row]) -> Spec:
     shown = sorted({row["cluster"] for row in rows}, key=lambda each: (not each.isdigit(), len(each), each))
     if subject.panels > 1:
         return category("cluster", "cluster", sort="ascending", legend={"symbolOpacity": 1})
-    hues = [f"#{_PALETTE[int(each) % len(_PALETTE)]}" if each.isdigit() else "#c9ced4" for each in shown]
+    hues = [f"#{_PALETTE[int(each) % len(_PALETTE)]}" if each.isdigit() else "#8d949c" for each in shown]
     legend = {"symbolOpacity": 1, "symbolLimit": 20}
     return category("cluster", "cluster", scale={"domain": shown, "range": hues}, legend=legend)
 

@@ -1,7 +1,7 @@
 """Time series. The observed line is read from the input, so it is whole even where SUCH THAT has cut the result."""
 
 from dbmine.display.pictures import marks
-from dbmine.display.pictures.columns import distribution, finite
+from dbmine.display.pictures.columns import distribution, finite, on_axis
 from dbmine.display.pictures.marks import BLUE, GREY, ORANGE, RED, Spec, amount, category, mark, measure
 from dbmine.display.pictures.subject import Row, Subject, cut, text
 from dbmine.errors import DataError
@@ -14,7 +14,7 @@ _THIN = {"strokeWidth": 1}
 
 
 def _time(subject: Subject, column: str) -> str:
-    return f"epoch_ms({column})::DOUBLE" if is_moment(subject.listed(Clause.OVER)[0].type) else finite(column)
+    return on_axis(column, subject.listed(Clause.OVER)[0].type)
 
 
 def _own_time(subject: Subject) -> str:

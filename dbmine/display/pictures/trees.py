@@ -1,6 +1,7 @@
 """Decision trees, rules as a tree, and dendrograms. Trees grow to the right, where long conditions have room."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from dbmine.display.pictures.subject import Row, Subject, text
 
 _LEAVES = 24
 _BRANCHES = 30
+_CONJUNCTS = 5  # more make a tree too wide to read
 _CONJUNCT = re.compile(r"""(?:'[^']*'|"[^"]*"|\((?:'[^']*'|"[^"]*"|\([^()]*\)|[^()'"])*\)|(?! AND ).)+""")
 
 
@@ -86,6 +88,9 @@ def tree(subject: Subject) -> Spec:
 
 def rules(subject: Subject) -> Spec:
     """Rules that begin alike share a branch."""
+    largest = subject.read(f"SELECT condition FROM result ORDER BY count DESC, condition LIMIT {_LEAVES}")
+    if any(len(_CONJUNCT.findall(row["condition"])) > _CONJUNCTS for row in largest):
+        return _long_rules(subject)
     rows = subject.first(f"condition, {_facts(subject)}", _LEAVES, "rules", by="count")
     root = Node("")
     for row in sorted(rows, key=lambda row: row["condition"]):
@@ -94,6 +99,20 @@ def rules(subject: Subject) -> Spec:
             root.reach(path[:length]).weight += row["n"]
         root.reach(path).facts = _told(row, row["condition"])
     return branching(root, _colour(subject, rows))
+
+
+def _long_rules(subject: Subject) -> Spec:
+    rows = subject.first(f"condition, {_facts(subject)}", 10, "rules", by="count")
+    subject.note("DISPLAY AS tree chart draws the tree")
+    heads, conditions, y = [], [], 8
+    for row in rows:
+        lines = textwrap.wrap(row["condition"], 120, max_lines=5, placeholder=" …")
+        heads.append(_told(row, row["condition"]) | {"x": 0, "y": y})
+        conditions += [{"x": 0, "y": y + 15 * at, "label": line} for at, line in enumerate(lines, 1)]
+        y += 15 * len(lines) + 26
+    dots = mark("circle", heads, {"size": 130, "opacity": 1}, x=pixel("x"), y=pixel("y"), color=_colour(subject, rows))
+    texts = marks.labels(heads, "left", fontWeight="bold"), marks.labels(conditions, "left")
+    return marks.canvas(dots, *texts, width=LETTER * max(len(each["label"]) for each in conditions), height=y - 16)
 
 
 def _facts(subject: Subject) -> str:
