@@ -104,7 +104,8 @@ def rules(subject: Subject) -> Spec:
 def _long_rules(subject: Subject) -> Spec:
     rows = subject.first(f"condition, {_facts(subject)}", 10, "rules", by="count")
     subject.note("DISPLAY AS tree chart draws the tree")
-    heads, conditions, y = [], [], 8
+    conditions: list[Row] = []
+    heads, y = [], 8
     for row in rows:
         lines = textwrap.wrap(row["condition"], 120, max_lines=5, placeholder=" …")
         heads.append(_told(row, row["condition"]) | {"x": 0, "y": y})
