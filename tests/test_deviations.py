@@ -52,6 +52,19 @@ def test_a_shift_is_one_point_and_no_run_of_outliers(db, course):
     assert len(outliers) <= 2
 
 
+@pytest.mark.parametrize("size", [10, 16, 24, 60, 100])
+def test_a_spike_in_a_constant_series_is_the_only_outlier(db, size):
+    assert flagged(db, np.eye(size)) == ({(at, at) for at in range(size)}, set())
+
+
+def test_a_spike_in_the_middle_is_no_season(db):
+    values = np.random.default_rng(3).normal(size=(20, 24))
+    values[:, 12] += 100
+    outliers, _ = flagged(db, values)
+    assert {(series, 12) for series in range(20)} <= outliers
+    assert len(outliers) <= 22
+
+
 def test_the_regatta_and_the_rival(runner):
     find = f"FIND DEVIATIONS RELATED TO revenue PER store OVER day FROM '{ROOT}/examples/takings.csv'"
     rows = runner.rows(f"{find} SUCH THAT is_outlier OR is_shift")

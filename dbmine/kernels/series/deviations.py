@@ -11,12 +11,13 @@ from scipy.ndimage import median_filter
 from scipy.special import stdtrit
 
 from dbmine.kernels.job import Array
-from dbmine.kernels.series.shifts import find_shifts, spread
+from dbmine.kernels.series.shifts import find_shifts, is_exact, spread
 
 SHORTEST = 8  # values that a series needs to be judged
 _FALSE_ALARMS = 0.02  # the chance that normal noise has an outlier anywhere in a series
 _LOWEST_CUTOFF = 4.0
 _MOST_PIECES = 6
+_ROUNDS, _MOST_ROUNDS = 8, 100
 _STRETCH = 300  # values that tell a spread of their own
 _WANDERING = 30  # values that tell whether a series wanders
 
@@ -55,6 +56,8 @@ def norm_of(values: Array, is_known: Array, period: int) -> Norm:
 def _spreads(residuals: Array, is_known: Array) -> Array:
     """That of all residuals, or down to half of it in a quiet stretch."""
     places = np.flatnonzero(is_known)
+    if is_exact(residuals[places]):  # the spread is then the plain one, in which the largest would hide itself
+        return np.full(len(residuals), spread(np.sort(np.abs(residuals[places]))[:-1]))
     whole = spread(residuals[places])
     stretches = np.array_split(places, min(max(len(places) // _STRETCH, 1), _MOST_PIECES))
     own = np.clip([spread(residuals[each]) * (1 + 1 / np.sqrt(len(each))) for each in stretches], whole / 2, whole)
@@ -119,9 +122,13 @@ def _robust_fit(values: Array, is_known: Array, adjusted: Array, season: Array, 
     low, high = np.sort(adjusted)[[len(values) // 8, -1 - len(values) // 8]]
     tamed = np.clip(adjusted, 3 * low - 2 * high, 3 * high - 2 * low)
     centre: Array = basis @ (tamed @ basis) + season
-    for number in range(8):
+    scale = np.inf
+    for number in range(_MOST_ROUNDS):
         residuals = (values - centre) * is_known
-        scale = spread(residuals[is_known])
+        last, scale = scale, spread(residuals[is_known])
+        # With no noise, the fit goes on closing in. Stopped early, its own error would be taken for the noise.
+        if (number >= _ROUNDS and scale > 0.8 * last) or is_exact(residuals[is_known]):
+            break
         if number < 5:
             residuals = np.clip(residuals, -1.5 * scale, 1.5 * scale)
         else:

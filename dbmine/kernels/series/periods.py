@@ -76,7 +76,7 @@ def _period(level: Array, sums: Array) -> int:
     # Differences of noise alternate, which widens the test's spread and favours the shortest periods.
     alternation = min(max(-_autocorrelation(news), 0.0), 1 - share)
     doubt = 1 + 2 * alternation * (alternation + 1 / max(period - 1, 1))
-    if evidence <= (np.log(longest) + _SURPRISE) * doubt:
+    if evidence <= (np.log(longest) + _SURPRISE) * doubt or _is_one_spike(level, news, period):
         period = 1
     if 1 < period < 20 or size < 60 or memory < 0.5:
         return period
@@ -85,6 +85,16 @@ def _period(level: Array, sums: Array) -> int:
     wave, _, share = _best(level, min(size // 3, LONGEST), sums)
     is_near = period > 1 and wave >= 20 and abs(period / wave - max(np.rint(period / wave), 1)) < 0.05
     return wave if is_near or 1 - share < 0.25 * (1 - wave / size) else period
+
+
+@inner
+def _is_one_spike(level: Array, news: Array, period: int) -> bool:
+    """Of just two cycles, the first phase has only one value among the `news`, and so explains any spike there."""
+    squares = 0.0
+    for at in range(len(news)):
+        squares += news[at] * news[at]
+    is_alone = 2 * period == len(level) and news[period - 1] ** 2 > 0.25 * squares
+    return bool(is_alone and level[0] * level[period] < 0.25 * level[period] ** 2)
 
 
 @inner

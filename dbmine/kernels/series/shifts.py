@@ -18,10 +18,19 @@ _ROUNDING = 1e-9  # of values that are at most 1
 
 def spread(residuals: Array) -> float:
     """A standard deviation that a tenth of the values cannot inflate. Where nine in ten are 0, the plain one."""
-    rank = int(0.9 * (len(residuals) - 1))
-    robust = float(np.partition(np.abs(residuals), rank)[rank]) / 1.645
+    robust = _robust_spread(residuals)
     plain = float(np.sqrt(residuals @ residuals / len(residuals)))
     return robust if robust > _ROUNDING else max(plain, _ROUNDING)
+
+
+def is_exact(residuals: Array) -> bool:
+    """Whether nine in ten are 0."""
+    return _robust_spread(residuals) <= _ROUNDING
+
+
+def _robust_spread(residuals: Array) -> float:
+    rank = int(0.9 * (len(residuals) - 1))
+    return float(np.partition(np.abs(residuals), rank)[rank]) / 1.645
 
 
 def find_shifts(values: Array, is_known: Array, period: int) -> list[int]:
