@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
+import duckdb
+
 from dbmine.catalog import writing
 from dbmine.catalog.reading import Catalog, Model
 from dbmine.catalog.tables import Header, Place
@@ -60,14 +62,28 @@ class Keeper:
         self._store(old.place, old, header.statement, (header.source_database, header.source_schema), trained)
 
     def _refresh_all(self) -> None:
-        headers = self.catalog.headers(Place(self.catalog.current_database()))
-        with self.client.transaction():
-            for model in _sources_first({each["name"]: each["statement"] for each in headers}, self._view_texts()):
-                try:
+        place = Place(self.catalog.current_database())
+        headers = self.catalog.headers(place)
+        models = _sources_first({each["name"]: each["statement"] for each in headers}, self._view_texts())
+        model = None
+        try:
+            with self.client.transaction():
+                for model in models:
                     self._refresh(ModelName(model, None, 0))
-                except Error as failure:
-                    failure.message = f"No model was refreshed, as {model} failed. {failure.message}"
-                    raise
+                model = None
+        except Error as failure:
+            if model is not None:
+                is_partial = self._has_others(place, {each["id"] for each in headers})
+                outcome = "ROLLBACK to undo the models refreshed so far" if is_partial else "No model was refreshed"
+                failure.message = f"{outcome}, as {model} failed. {failure.message}"
+            raise
+
+    def _has_others(self, place: Place, ids: set[str]) -> bool:
+        """DuckDB has no savepoints, so in the user's transaction what was done before a failure stays."""
+        try:
+            return any(each["id"] not in ids for each in self.catalog.headers(place))
+        except (Error, duckdb.TransactionException):  # the transaction is lost, and all that it did
+            return False
 
     def _view_texts(self) -> dict[str, str]:
         views = "SELECT view_name, sql FROM duckdb_views() WHERE NOT internal"

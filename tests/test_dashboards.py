@@ -70,6 +70,27 @@ def test_live_thresholds_are_exact(db):
         db.sql("FROM apriori_rules('t', support := 20)").fetchall()
 
 
+@pytest.mark.parametrize("column", ["basket", "item", "weight", "_group", "_row", "_per", "support", "itemset"])
+def test_other_columns_do_not_change_live_rules(path, column):
+    for value in ("NULL", "1"):
+        cte = f"WITH t AS (SELECT *, {value} AS {column} FROM sales)"
+        assert stock(path, f"{cte} FROM {LIVE.replace('sales', 't')}") == stock(path, f"FROM {LIVE}") != []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("item := 'items'", "item is a list"),
+        ("max_length := 0", "max_length must"),
+        ("max_consequent := 0", "max_consequent must"),
+    ],
+)
+def test_live_mistakes_are_errors(db, arguments, message):
+    db.sql("CREATE TABLE t AS SELECT 1 AS basket, unnest(['a', 'b']) AS item, ['a', 'b'] AS items")
+    with pytest.raises(duckdb.Error, match=message):
+        db.sql(f"FROM apriori_rules('t', {arguments})").fetchall()
+
+
 def test_flat_views_need_no_install(path):
     with dbmine.connect(path) as db:
         dbmine.uninstall(db.connection)
@@ -127,6 +148,26 @@ def test_refresh_is_in_order_and_all_or_nothing(db):
     db.sql("ALTER TABLE gone RENAME TO u; REFRESH MODELS")
     assert db.sql("SELECT max(x) FROM scaled").fetchall() == [(1,)]
     assert db.sql("FROM apply_a('blank')").fetchall() == [(pytest.approx(0.5),)]
+
+
+def test_a_failed_refresh_in_a_transaction_says_what_is_left(db):
+    db.sql("""
+        CREATE TABLE t AS SELECT i * 1.0 AS x FROM range(9) r(i); CREATE TABLE u AS FROM t;
+        CREATE MODEL a AS FIND SCALING FROM t; CREATE MODEL z AS FIND SCALING FROM u; BEGIN; DROP TABLE u
+    """)
+    with pytest.raises(dbmine.Error, match="ROLLBACK to undo the models refreshed so far, as z failed"):
+        db.sql("REFRESH MODELS")
+
+
+def test_refresh_of_a_model_that_reads_a_kernel_model(db):
+    db.sql("""
+        CREATE TABLE t AS SELECT i % 10 * 1.0 AS x, i % 10 * 2.0 AS y FROM range(100) r(i);
+        CREATE MODEL near AS FIND REGRESSION ACCORDING TO y FROM t USING knn;
+        CREATE MODEL a AS FIND IMPUTATION FROM (SELECT prediction AS p FROM (APPLY MODEL near TO t)) USING mean;
+        CREATE TABLE blank AS SELECT NULL::DOUBLE AS p;
+        UPDATE t SET y = y + 100; REFRESH MODELS
+    """)
+    assert db.sql("FROM apply_a('blank')").fetchall() == [(pytest.approx(109),)]
 
 
 def test_a_locked_file_says_so(path):

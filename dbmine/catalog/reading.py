@@ -99,7 +99,8 @@ class Catalog:
             for place in (Place(database, model.name) for database in databases):
                 if any(each.get("id") == model.database[1:] for each in self.headers(place)):
                     return place
-            raise StatementError(f"The macro of {model.name} can score only once the model is committed.")
+            message = f"The macro of {model.name} can score only once the model is committed."
+            raise StatementError(f"{message} Until then, as in REFRESH MODELS, write FROM (APPLY MODEL ...).")
         return Place(model.database or self.current_database(), model.name)
 
     def headers(self, place: Place, table: str = "models") -> list[dict[str, Any]]:

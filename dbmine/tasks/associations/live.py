@@ -10,9 +10,18 @@ from dbmine.tasks.associations.measures import measure_sql
 _MOST = 1_000_000  # itemsets
 _ONE = 10**18
 _DEFAULTS = {"per": "'basket'", "item": "'item'", "support": "0.01", "max_length": "NULL"}
+# In two layers, as a column of the table would hide an alias of the same name.
 _ENTRIES = """
-SELECT DISTINCT 0 AS _group, struct_extract(_row, _per) AS basket, struct_extract(_row, _item) AS item, 1 AS weight
-FROM query_table(_baskets) _row WHERE basket IS NOT NULL
+SELECT DISTINCT 0 AS _group, basket, item, 1 AS weight
+FROM (
+    SELECT struct_extract(_dbmine_row, _per) AS basket, struct_extract(_dbmine_row, _item) AS item
+    FROM query_table(_baskets) _dbmine_row
+)
+WHERE CASE
+    WHEN typeof(item) LIKE '%]' THEN error('item is a list. Give a view or a CTE that unnests it.')
+    WHEN _max_length::BIGINT < 1 THEN error('max_length must be >= 1.')
+    ELSE basket IS NOT NULL
+END
 """
 
 
@@ -26,10 +35,11 @@ def apriori_macros() -> Iterator[str]:
     yield from _macros("apriori_itemsets", _DEFAULTS, steps, itemsets)
     measures = listed(f"{measure_sql(each)} AS {each}" for each in ("support", "confidence", "lift"))
     counts = "SELECT *, n_both AS _n_both, n_left AS _n_left, n_right AS _n_right, n AS _n FROM _confident"
+    longest = "if(_max_consequent::BIGINT < 1, error('max_consequent must be >= 1.'), coalesce(_max_consequent, 64))"
     yield from _macros(
         "apriori_rules",
         _DEFAULTS | {"confidence": "0.5", "max_consequent": "NULL"},
-        [*steps, confident_step(_share("confidence", ">= 0"), "coalesce(_max_consequent, 64)")],
+        [*steps, confident_step(_share("confidence", ">= 0"), longest)],
         f"SELECT antecedent, consequent, {measures}, n_both AS count FROM ({counts})\n"
         "ORDER BY lift DESC, confidence DESC, count DESC, antecedent ASC, consequent ASC",
     )
