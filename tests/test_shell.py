@@ -19,12 +19,12 @@ ENDLESS = (
 def start(tmp_path):
     started = []
 
-    def start(columns=100):
-        environment = os.environ | {"TERM": "xterm", "XDG_CONFIG_HOME": str(tmp_path), "PROMPT_TOOLKIT_NO_CPR": "1"}
+    def start(columns=100, term="xterm", redirection=""):
+        environment = os.environ | {"TERM": term, "XDG_CONFIG_HOME": str(tmp_path), "PROMPT_TOOLKIT_NO_CPR": "1"}
         environment.pop("COLUMNS", None)
         shell = pexpect.spawn(
-            sys.executable,
-            ["-m", "dbmine"],
+            "sh",
+            ["-c", f'exec "$0" -m dbmine {redirection}', sys.executable],
             cwd=ROOT,
             env=environment,
             dimensions=(40, columns),
@@ -105,6 +105,22 @@ def test_results_fit(start):
     assert re.search(r"3,000 rows; the first 50 are shown, \d of 10 columns do not fit", printed)
 
 
+def test_a_narrow_terminal_loses_no_digit(start):
+    number = str(3**60)
+    assert number in re.sub(r"\s", "", answer(start(columns=20), f"SELECT {number} AS n;\r").partition("─")[2])
+
+
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_a_redirection_gets_only_results(start, tmp_path, term):
+    shell = start(term=term, redirection=f"--format csv > '{tmp_path}/out'")
+    answer(shell, "SELECT 42 AS a;\r")
+    assert (tmp_path / "out").read_text() == "a\n42\n"
+
+
+def test_a_dumb_terminal_keeps_pasted_tabs(start):
+    assert "42" in answer(start(term="dumb"), "SELECT\t6 * 7\r\tAS\ta;\r")
+
+
 def test_progress_and_ctrl_c(start):
     shell = start()
     shell.send(f"CREATE TABLE t AS SELECT 6 * 7 AS a; {ENDLESS};\r")
@@ -125,6 +141,13 @@ def test_progress_and_ctrl_c(start):
         ("FIND ITEMSETS RELATED TO i| FROM sales", ["item"]),
         ("FIND ITEMSETS RELATED TO i|", ["item", '"it\'s ""x"""']),
         ('FIND ITEMSETS FROM "a b" RELATED TO "it|', ['"it\'s ""x"""']),
+        ('FROM "a|"', ['"a b']),
+        ('FROM "sa|', ['"sales"']),
+        ('FROM "a b"|', []),
+        ("SELECT '\"', ba| FROM sales", ["basket"]),
+        ("SELECT /* it's */ -- \"\n ba| FROM sales", ["basket"]),
+        ("SELECT 'ba|' FROM sales", []),
+        ("FROM sales -- ba|", []),
         ("FIND ITEMSETS FROM a|", ['"a b"']),
         ("FIND ITEMSETS FROM sales WITH count 2, max_|", ["max_length", "max_results"]),
         ("FIND CLUSTERS FROM sales USING kme|", ["kmeans"]),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 import duckdb
 
@@ -21,6 +22,7 @@ STATEMENTS = (
     *("ROLL UP ON", "DRILL DOWN ON", "EXPLAIN", "HELP", "SELECT", "FROM", "CREATE TABLE", "SHOW TABLES", "DESCRIBE"),
 )
 _SQL = ("FROM", "WHERE", "GROUP BY", "ORDER BY", "LIMIT", "JOIN")
+_CLOSED_COMMENTS = re.compile(r"(?s)\A(\s|--[^\n]*\n|/\*.*?\*/)*")
 Offer = tuple[str, str]  # a text, and what it means
 
 
@@ -59,10 +61,15 @@ def readable_tokens(text: str) -> list[Token]:
 
 def completions(before: str, after: str, names: Names) -> Iterator[tuple[int, str, str]]:
     """For the text on each side of the cursor: how many characters to replace, by what, and what that means."""
-    start = before.rfind('"') if before.count('"') % 2 else len(re.sub(r"\w*\Z", "", before))
+    start = _name_start(before)
+    if start is None:
+        return
+    closing = '"' if before[start:].startswith('"') and after.startswith('"') else ""
+    after = after.removeprefix(closing)
     tokens = readable_tokens(before[:start])
     tokens = tokens[max((at + 1 for at, token in enumerate(tokens) if token.word == ";"), default=0) :]
     mentioned = {token.identifier.lower() for token in (*tokens, *readable_tokens(after.partition(";")[0]))}
+    bare = {*names.columns, *chain(*names.columns.values()), *names.models, *names.hierarchies}
     seen = set()
     for back in (2, 1, 0):  # a phrase may have begun some words ago
         if back > len(tokens) or not all(token.is_word for token in tokens[len(tokens) - back :]):
@@ -70,12 +77,23 @@ def completions(before: str, after: str, names: Names) -> Iterator[tuple[int, st
         begin = tokens[-back].start if back else start
         typed = " ".join([*(token.text for token in tokens[len(tokens) - back :]), before[start:]]).lower()
         for text, meaning in _offers(tokens[: len(tokens) - back], mentioned, names):
+            if typed.startswith('"') and text in bare:
+                text = name(text)
             is_match = text.lower().startswith(typed) or text.lower().startswith(f'"{typed}')
             if is_match and text not in seen and not (back and text.startswith('"')):
                 seen.add(text)
-                yield len(before) - begin, text, meaning
+                yield len(before) - begin, text.removesuffix(closing), meaning
         if seen:
             return
+
+
+def _name_start(before: str) -> int | None:
+    """Where the name at the end begins. There is none in a string or a comment, or after a closing quote."""
+    tokens = readable_tokens(before)
+    rest = _CLOSED_COMMENTS.sub("", before[tokens[-1].end if tokens else 0 :])
+    if rest:
+        return len(before) - len(rest) if rest.startswith('"') else None
+    return None if before.endswith(('"', "'")) else len(re.sub(r"\w*\Z", "", before))
 
 
 def _offers(tokens: list[Token], mentioned: set[str], names: Names) -> Iterable[Offer]:

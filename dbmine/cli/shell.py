@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 import duckdb
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import create_app_session
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
@@ -17,6 +18,8 @@ from prompt_toolkit.formatted_text.utils import split_lines
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.lexers import Lexer
+from prompt_toolkit.output import create_output
+from prompt_toolkit.utils import is_dumb_terminal
 
 from dbmine.cli.completion import STATEMENTS, completions, names_in, readable_tokens
 from dbmine.cli.output import Writer
@@ -38,13 +41,29 @@ _WITHOUT_AN_END = re.compile(r"(?i)\s*(exit|quit|help[\w ]*)\s*")
 
 def shell(session: Session, write: Writer) -> None:
     print("End a statement with ;   Tab completes.   HELP lists what there is.   Ctrl-D leaves.", file=sys.stderr)
+    with create_app_session(output=create_output(always_prefer_tty=True)):  # a pipe or a file gets only results
+        prompt = _prompt(session.connection)
+        while True:
+            try:
+                script = prompt.prompt()
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                return
+            if script.strip("; \n").lower() in ("exit", "quit"):
+                return
+            if script.strip():
+                _run(session, script, write)
+
+
+def _prompt(connection: duckdb.DuckDBPyConnection) -> PromptSession[str]:
     prompt: PromptSession[str] = PromptSession(
         "dbmine> ",
         multiline=True,
         prompt_continuation="   ...> ",
         history=_history(),
         lexer=_Colours(),
-        completer=_Completer(session.connection),
+        completer=_Completer(connection),
         complete_while_typing=False,
     )
     prompt.key_bindings = keys = KeyBindings()
@@ -54,23 +73,16 @@ def shell(session: Session, write: Writer) -> None:
     keys.add("enter", filter=is_ready)(lambda _: prompt.default_buffer.validate_and_handle())
     is_chosen = Condition(lambda: prompt.default_buffer.complete_state is not None)
     keys.add("enter", filter=is_chosen)(lambda _: prompt.default_buffer.insert_text(" "))
-    while True:
-        try:
-            script = prompt.prompt()
-        except KeyboardInterrupt:
-            continue
-        except EOFError:
-            return
-        if script.strip("; \n").lower() in ("exit", "quit"):
-            return
-        if script.strip():
-            _run(session, script, write)
+    # A dumb terminal can show no completion, and does not tell pasted text from keys.
+    keys.add("tab", filter=is_dumb_terminal())(lambda _: prompt.default_buffer.insert_text("\t"))
+    return prompt
 
 
 def _run(session: Session, script: str, write: Writer) -> None:
     start = time.perf_counter()
     try:
         run_script(session, script, write)
+        sys.stdout.flush()
         print(f"{time.perf_counter() - start:,.3f} s", file=sys.stderr)
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)

@@ -123,7 +123,10 @@ def _write_to_terminal(relation: Relation, out: TextIO) -> None:
     columns = list(zip(map(cells.printable, relation.columns), *cells.readable_rows(relation.limit(most)), strict=True))
     are_numbers = cells.are_numbers(relation)
     widths = [max(map(_width, column)) for column in columns]
-    narrowest = [own if is_number else min(own, _FOLDED) for own, is_number in zip(widths, are_numbers, strict=True)]
+    narrowest = [
+        min(own, console.width, own if is_number else _FOLDED)
+        for own, is_number in zip(widths, are_numbers, strict=True)
+    ]
     shown = _fitting(narrowest, console.width)
     for at in shown:
         table.add_column(
