@@ -51,7 +51,8 @@ def install(connection: duckdb.DuckDBPyConnection, persist: bool = False) -> Non
     _connections[key := next(_probes)] = connection
     connection.execute(f"SET VARIABLE dbmine_connection = {key}").complete()
     free = [function for function in functions.FUNCTIONS if not _is_table_function(connection, name(function))]
-    for script in (*macros.scripts().values(), *apriori_macros(), *map(_macro, free)):
+    example = [] if _is_table_function(connection, "example") else [macros.example_macro()]
+    for script in (*macros.scripts().values(), *apriori_macros(), *example, *map(_macro, free)):
         if script not in _parsed:
             _parsed[script] = connection.extract_statements(script)
         for statement in _parsed[script]:

@@ -1,70 +1,35 @@
-"""A statement's way from text to relation."""
+"""A connection that takes scripts of DMQL and SQL."""
 
 import os
 import re
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple, Self
 
 import duckdb
 
 from dbmine import dmql
-from dbmine.catalog.reading import Catalog
-from dbmine.defining import define
-from dbmine.display.pictures import Picture
 from dbmine.errors import Error, Notice, SqlError, StatementError, located
-from dbmine.keeping import Keeper, Trained
 from dbmine.language.parser import parameter_names, parse
 from dbmine.language.syntax import (
-    Clause,
     CreateModel,
-    Defining,
     Explain,
     Find,
-    Help,
-    Keeping,
-    Nested,
     Parameters,
     Query,
     Roll,
     Statement,
-    Verb,
-    Word,
 )
-from dbmine.language.tokens import tokenize
-from dbmine.plan import Column, Plan, Sql
-from dbmine.quoting import listed, literal, name, sql
-from dbmine.runners import inline, stepwise
-from dbmine.runners.client import Client, Relation, held
-from dbmine.tasks.displays import view_of
-from dbmine.tasks.help import help_query
-from dbmine.tasks.planner import plan_statement
-from dbmine.tasks.request import checked, input_query, with_input
+from dbmine.runners import stepwise
+from dbmine.runners.client import Client, Relation
+from dbmine.running import Params, Result, Running
+from dbmine.tasks.request import checked
 
-Params = Mapping[str, object] | Sequence[object] | None
-Result = Relation | Picture
 Progress = Callable[[str, float | None], None]
-
-_UNREPEATABLE = frozenset({"MATERIALIZED", "SAMPLE", "TABLESAMPLE", "RANDOM", "UUID", "GEN_RANDOM_UUID", "NEXTVAL"})
-_KEPT = "kept by FIND … AS"  # the comment on a temporary table that a later FIND may replace
-_draws_all = ContextVar("draws_all", default=False)
-
-
-@contextmanager
-def drawing_all() -> Iterator[None]:
-    """In the block, each FIND gives a picture, whether or not it asks for one."""
-    token = _draws_all.set(True)
-    try:
-        yield
-    finally:
-        _draws_all.reset(token)
 
 
 def connect(
@@ -133,7 +98,7 @@ class Session:
                     checked(find)
         for statement in statements:
             client = Client(self.connection, (caller.f_globals, caller.f_locals), parameters)
-            run = _Statement(client, stepwise.Listener(_notifier(caller), self.on_progress))
+            run = Running(client, stepwise.Listener(_notifier(caller), self.on_progress))
             result: Result | None
             with self._lock, located(text):
                 if isinstance(statement, Query) and not statement.nested and (len(statements) == 1 or not parameters):
@@ -147,14 +112,14 @@ class Session:
             is_query = not isinstance(statement, Query) or (statement.gives_rows and _has_rows(result))
             yield result if is_query or is_last_lazy else None
 
-    def _roll(self, roll: Roll, run: "_Statement") -> Result:
+    def _roll(self, roll: Roll, run: Running) -> Result:
         if self._described is None:
             raise StatementError(
                 "There is no description to roll up or drill down. First FIND CHARACTERISTICS, or a COMPARISON."
             )
         find, text, parameters = self._described
         find = replace(find, shifts=(*find.shifts, *((word, roll.step) for word in roll.attributes)))
-        again = _Statement(replace(run.client, parameters=parameters), run.listener)
+        again = Running(replace(run.client, parameters=parameters), run.listener)
         with located(text):
             result = again.shown(find)
         self._described = _Described(find, text, parameters)
@@ -167,150 +132,6 @@ class _Described(NamedTuple):
     find: Find
     text: str
     parameters: Parameters
-
-
-class _Statement:
-    """Runs one statement, and keeps its nested FINDs' results alive meanwhile."""
-
-    def __init__(self, client: Client, listener: stepwise.Listener) -> None:
-        self.client = client
-        self.listener = listener
-        plain = replace(client, results={})
-        self.catalog = Catalog(
-            lambda query: plain.read_as_typed(query, None, None, Relation.to_arrow_table),
-            lambda: plain.look_up("SELECT current_database()")[0],
-        )
-
-    def as_typed(self, query: Query, params: Params, is_lazy: bool) -> Relation | None:
-        self.listener.progress("running", None)
-        return self.client.read_as_typed(query.text, query.position, params, (lambda rows: rows) if is_lazy else held)
-
-    def result(self, statement: Statement) -> Result | None:
-        assert not isinstance(statement, Roll)
-        if isinstance(statement, Defining):
-            define(statement, self.client, self.catalog)
-            return None
-        if isinstance(statement, Find):
-            return self.shown(statement)
-        if isinstance(statement, Keeping):
-            Keeper(self.client, self.catalog, self.train).run(statement)
-            return None
-        if isinstance(statement, Help):
-            return self.client.connection.sql(help_query(statement))
-        if isinstance(statement, Explain):
-            self.defer(statement.find.nested)
-            plan = stepwise.without_kernels(self.plan(statement.find, self.client), self.client, self.listener)
-            return self.client.connection.sql(dmql.explanation(plan, statement.find))
-        if statement.is_deferred:
-            self.defer(statement.nested)
-        else:
-            self.mine_nested(statement.nested)
-        return self.client.read(statement.sql, held)
-
-    def shown(self, find: Find) -> Result:
-        rows = self.mine(find, self.client)
-        return self.picture(find, rows) if checked(find).picture or _draws_all.get() else rows
-
-    def picture(self, find: Find, rows: Relation) -> Picture:
-        """Drawn now, while the input and the caller's variables are as they were mined."""
-        from dbmine.display.pictures.drawing import drawn, title_of
-        from dbmine.display.pictures.subject import Subject
-
-        self.listener.progress("drawing", None)
-        client, query = self.client, input_query(checked(find))
-        schema = stepwise.input_schema(query, client)
-        request = with_input(replace(checked(find), given_catalog=self.catalog), schema)
-        view = view_of(request, rows.columns)
-        keys = [*request.listed(Clause.FOR_EACH), *request.listed(Clause.PER) * view.is_by_series]
-        if find.model and find.verb is not Verb.EVALUATE_MODEL:
-            groups = [each["name"] for each in request.model.columns if each["role"] == "group"]
-            keys = keys or [Column(group, "", sql="NULL") for group in groups]
-        numbered = f"FROM (\n{query}\n) input({listed(f'c{at}' for at in range(len(schema)))})"
-        mined = cache(lambda: client.read(numbered, held))
-        subject = Subject(
-            lambda text: client.read_as_typed(text, None, None, lambda found: (found.columns, found.fetchall())),
-            rows.sql_query(),
-            dict(zip(rows.columns, map(str, rows.types), strict=True)),
-            lambda: mined().sql_query(),
-            request.columns,
-            request.settings.get("prefix") or "",
-        )
-        title = title_of(view.title, subject, find.model)
-        return Picture(rows, drawn(subject, view.drawer, title, [key for key in keys if key.name in rows.columns]))
-
-    def defer(self, nested: Iterable[Nested]) -> None:
-        for inner in nested:
-            if parameter_names(inner.find.text):
-                raise StatementError(
-                    "A FIND that is stored or explained here cannot take parameters.", inner.find.position
-                )
-            self.client.results[inner.name] = dmql.deferred(inner.name, [inner])
-
-    def mine_nested(self, nested: Iterable[Nested]) -> None:
-        for inner in nested:
-            if _must_share_ctes(inner):
-                self.defer([inner])
-            elif inner.find.verb is Verb.APPLY and Clause.AS not in inner.find.clauses:
-                self.client.results[inner.name] = self.applied(inner.find, self.client.inside(inner.scopes))
-            else:
-                self.client.results[inner.name] = self.mine(inner.find, self.client.inside(inner.scopes))
-
-    def applied(self, find: Find, client: Client) -> Relation | str:
-        """Where scoring is plain SQL, it becomes part of the query, which may need few of its rows and columns."""
-        self.mine_nested(find.nested)
-        plan = self.plan(find, client)
-        if all(isinstance(step, Sql) for step in plan.steps):
-            return f"({inline.render(plan, with_udfs=False)})"
-        return stepwise.run(plan, client, self.listener)
-
-    def plan(self, find: Find, client: Client) -> Plan:
-        request = checked(find)
-        return plan_statement(request, stepwise.input_schema(input_query(request), client), self.catalog)
-
-    def train(self, find: Find) -> Trained:
-        if Clause.AS in find.clauses:
-            raise StatementError(
-                "A model keeps its result by itself: DESCRIBE MODEL gives it.", find.clauses[Clause.AS]
-            )
-        if checked(find).picture:
-            raise StatementError(
-                "A model keeps no picture: DESCRIBE MODEL … DISPLAY AS chart draws it.", find.clauses[Clause.DISPLAY_AS]
-            )
-        self.mine_nested(find.nested)
-        schema = stepwise.input_schema(input_query(checked(find)), self.client)
-        from_columns = stepwise.input_schema(find.tables, self.client)
-        request = replace(checked(find), is_stored=True, from_columns=tuple(from_columns))
-        plan = plan_statement(request, schema, self.catalog)
-        kept = [step.name for step in plan.steps if step.name.startswith("_model_")]
-        tables = stepwise.run_keeping(plan, self.client, self.listener, kept)
-        return str(plan.knowledge), request.algorithm, {name[1:]: rows for name, rows in tables.items()}
-
-    def mine(self, find: Find, client: Client) -> Relation:
-        table = find.words.get(Clause.AS)
-        if table:
-            self.refuse_to_replace(table)
-        self.mine_nested(find.nested)
-        result = stepwise.run(self.plan(find, client), client, self.listener)
-        if table:
-            target = f"temp.main.{name(table.text)}"
-            self.client.read(f"CREATE OR REPLACE TEMP TABLE {target} AS {result.sql_query()}", held)
-            self.client.read(f"COMMENT ON TABLE {target} IS {literal(_KEPT)}", held)
-        return result
-
-    def refuse_to_replace(self, table: Word) -> None:
-        others = sql(
-            """
-            FROM information_schema.tables
-            WHERE lower(table_name) = lower({name}) AND table_comment IS DISTINCT FROM {kept}
-              AND (table_catalog = 'temp' OR (table_catalog, table_schema) = (current_database(), current_schema()))
-            """,
-            name=literal(table.text),
-            kept=literal(_KEPT),
-        )
-        if self.client.rows(others):
-            raise StatementError(
-                f"{table.text} is the name of a table or view already. Choose another.", table.position
-            )
 
 
 def _has_rows(result: Result | None) -> bool:
@@ -326,12 +147,6 @@ def _finds(statement: Statement) -> Iterator[Find]:
     if isinstance(statement, Find | Query):
         for inner in statement.nested:
             yield from _finds(inner.find)
-
-
-def _must_share_ctes(inner: Nested) -> bool:
-    """A FIND that is mined apart computes the CTEs around it anew. If their rows could differ, it runs in place."""
-    may_differ = any(token.word in _UNREPEATABLE for scope in inner.scopes for token in tokenize(scope))
-    return may_differ and not parameter_names(inner.find.text) and Clause.AS not in inner.find.clauses
 
 
 def _by_name(params: Params) -> Parameters:

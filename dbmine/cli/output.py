@@ -14,7 +14,7 @@ from dbmine.display.formats import FORMATS
 from dbmine.display.pictures import SUFFIXES, Picture
 from dbmine.errors import Error, Notice
 from dbmine.extras import imported
-from dbmine.session import Result, drawing_all
+from dbmine.running import Result, drawing_all
 
 Writer = Callable[[Result], None]
 

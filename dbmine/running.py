@@ -1,0 +1,180 @@
+"""One statement of any kind, on a connection."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+
+from dbmine import dmql
+from dbmine.catalog.reading import Catalog
+from dbmine.defining import define
+from dbmine.display.pictures import Picture
+from dbmine.errors import StatementError
+from dbmine.keeping import Keeper, Trained
+from dbmine.language.parser import parameter_names
+from dbmine.language.syntax import (
+    Clause,
+    Defining,
+    Explain,
+    Find,
+    Help,
+    Keeping,
+    Nested,
+    Query,
+    Roll,
+    Statement,
+    Verb,
+    Word,
+)
+from dbmine.language.tokens import tokenize
+from dbmine.picturing import picture_of
+from dbmine.plan import Plan, Sql
+from dbmine.quoting import literal, name, sql
+from dbmine.runners import inline, stepwise
+from dbmine.runners.client import Client, Relation, held
+from dbmine.tasks.help import help_query
+from dbmine.tasks.planner import plan_statement
+from dbmine.tasks.request import checked, input_query
+
+Params = Mapping[str, object] | Sequence[object] | None
+Result = Relation | Picture
+
+_UNREPEATABLE = frozenset({"MATERIALIZED", "SAMPLE", "TABLESAMPLE", "RANDOM", "UUID", "GEN_RANDOM_UUID", "NEXTVAL"})
+_KEPT = "kept by FIND … AS"  # the comment on a temporary table that a later FIND may replace
+_draws_all = ContextVar("draws_all", default=False)
+
+
+@contextmanager
+def drawing_all() -> Iterator[None]:
+    """In the block, each FIND gives a picture, whether or not it asks for one."""
+    token = _draws_all.set(True)
+    try:
+        yield
+    finally:
+        _draws_all.reset(token)
+
+
+class Running:
+    """Runs one statement, and keeps its nested FINDs' results alive meanwhile."""
+
+    def __init__(self, client: Client, listener: stepwise.Listener) -> None:
+        self.client = client
+        self.listener = listener
+        plain = replace(client, results={})
+        self.catalog = Catalog(
+            lambda query: plain.read_as_typed(query, None, None, Relation.to_arrow_table),
+            lambda: plain.look_up("SELECT current_database()")[0],
+        )
+
+    def as_typed(self, query: Query, params: Params, is_lazy: bool) -> Relation | None:
+        self.listener.progress("running", None)
+        return self.client.read_as_typed(query.text, query.position, params, (lambda rows: rows) if is_lazy else held)
+
+    def result(self, statement: Statement) -> Result | None:
+        assert not isinstance(statement, Roll)
+        if isinstance(statement, Defining):
+            define(statement, self.client, self.catalog)
+            return None
+        if isinstance(statement, Find):
+            return self.shown(statement)
+        if isinstance(statement, Keeping):
+            Keeper(self.client, self.catalog, self.train).run(statement)
+            return None
+        if isinstance(statement, Help):
+            return self.client.connection.sql(help_query(statement))
+        if isinstance(statement, Explain):
+            self.defer(statement.find.nested)
+            plan = stepwise.without_kernels(self.plan(statement.find, self.client), self.client, self.listener)
+            return self.client.connection.sql(dmql.explanation(plan, statement.find))
+        if statement.is_deferred:
+            self.defer(statement.nested)
+        else:
+            self.mine_nested(statement.nested)
+        return self.client.read(statement.sql, held)
+
+    def shown(self, find: Find) -> Result:
+        rows = self.mine(find, self.client)
+        if not checked(find).picture and not _draws_all.get():
+            return rows
+        self.listener.progress("drawing", None)
+        return picture_of(find, rows, self.client, self.catalog)
+
+    def defer(self, nested: Iterable[Nested]) -> None:
+        for inner in nested:
+            if parameter_names(inner.find.text):
+                raise StatementError(
+                    "A FIND that is stored or explained here cannot take parameters.", inner.find.position
+                )
+            self.client.results[inner.name] = dmql.deferred(inner.name, [inner])
+
+    def mine_nested(self, nested: Iterable[Nested]) -> None:
+        for inner in nested:
+            if _must_share_ctes(inner):
+                self.defer([inner])
+            elif inner.find.verb is Verb.APPLY and Clause.AS not in inner.find.clauses:
+                self.client.results[inner.name] = self.applied(inner.find, self.client.inside(inner.scopes))
+            else:
+                self.client.results[inner.name] = self.mine(inner.find, self.client.inside(inner.scopes))
+
+    def applied(self, find: Find, client: Client) -> Relation | str:
+        """Where scoring is plain SQL, it becomes part of the query, which may need few of its rows and columns."""
+        self.mine_nested(find.nested)
+        plan = self.plan(find, client)
+        if all(isinstance(step, Sql) for step in plan.steps):
+            return f"({inline.render(plan, with_udfs=False)})"
+        return stepwise.run(plan, client, self.listener)
+
+    def plan(self, find: Find, client: Client) -> Plan:
+        request = checked(find)
+        return plan_statement(request, stepwise.input_schema(input_query(request), client), self.catalog)
+
+    def train(self, find: Find) -> Trained:
+        if Clause.AS in find.clauses:
+            raise StatementError(
+                "A model keeps its result by itself: DESCRIBE MODEL gives it.", find.clauses[Clause.AS]
+            )
+        if checked(find).picture:
+            raise StatementError(
+                "A model keeps no picture: DESCRIBE MODEL … DISPLAY AS chart draws it.", find.clauses[Clause.DISPLAY_AS]
+            )
+        self.mine_nested(find.nested)
+        schema = stepwise.input_schema(input_query(checked(find)), self.client)
+        from_columns = stepwise.input_schema(find.tables, self.client)
+        request = replace(checked(find), is_stored=True, from_columns=tuple(from_columns))
+        plan = plan_statement(request, schema, self.catalog)
+        kept = [step.name for step in plan.steps if step.name.startswith("_model_")]
+        tables = stepwise.run_keeping(plan, self.client, self.listener, kept)
+        return str(plan.knowledge), request.algorithm, {name[1:]: rows for name, rows in tables.items()}
+
+    def mine(self, find: Find, client: Client) -> Relation:
+        table = find.words.get(Clause.AS)
+        if table:
+            self.refuse_to_replace(table)
+        self.mine_nested(find.nested)
+        result = stepwise.run(self.plan(find, client), client, self.listener)
+        if table:
+            target = f"temp.main.{name(table.text)}"
+            self.client.read(f"CREATE OR REPLACE TEMP TABLE {target} AS {result.sql_query()}", held)
+            self.client.read(f"COMMENT ON TABLE {target} IS {literal(_KEPT)}", held)
+        return result
+
+    def refuse_to_replace(self, table: Word) -> None:
+        others = sql(
+            """
+            FROM information_schema.tables
+            WHERE lower(table_name) = lower({name}) AND table_comment IS DISTINCT FROM {kept}
+              AND (table_catalog = 'temp' OR (table_catalog, table_schema) = (current_database(), current_schema()))
+            """,
+            name=literal(table.text),
+            kept=literal(_KEPT),
+        )
+        if self.client.rows(others):
+            raise StatementError(
+                f"{table.text} is the name of a table or view already. Choose another.", table.position
+            )
+
+
+def _must_share_ctes(inner: Nested) -> bool:
+    """A FIND that is mined apart computes the CTEs around it anew. If their rows could differ, it runs in place."""
+    may_differ = any(token.word in _UNREPEATABLE for scope in inner.scopes for token in tokenize(scope))
+    return may_differ and not parameter_names(inner.find.text) and Clause.AS not in inner.find.clauses
