@@ -4,7 +4,6 @@ import random
 import re
 
 import pytest
-from conftest import load_examples
 
 from dbmine.language.parser import parse
 from dbmine.language.syntax import Clause
@@ -105,8 +104,7 @@ def test_help_names_everything_and_its_example_runs(runner, task):
     names = {name for _, name, _ in runner.rows(f"HELP {task.name}")}
     assert names >= {*task.columns, *task.algorithms, *(setting.name for setting in task.settings)}
     assert f"FIND {task.name}" in {name for _, name, _ in runner.rows("HELP")}
-    load_examples(runner.db)
-    assert runner.rows(task.example)
+    assert runner.rows(runner.rows(f"HELP {task.name}")[-1][-1])
 
 
 @every

@@ -84,7 +84,7 @@ def _explain_unknown_column(message: str, column: str, before: str) -> str:
     names = [
         token.identifier for token, after in pairwise([*tokens, None]) if token and (not after or after.word == ",")
     ]
-    names = [name for name in names if not name.startswith("_")]
+    names = [name for name in names if not name.startswith("_") and not name.isdigit()]
     advice = did_you_mean(column, names)
     if _COMPARISON.search(before[-200:]):
         advice += f" Text goes in single quotes: '{column}'."

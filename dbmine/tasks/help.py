@@ -1,5 +1,6 @@
 """HELP: the declarations as rows."""
 
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -11,6 +12,7 @@ from dbmine.tasks.task import Task
 
 Row = tuple[str, str, str]
 
+_MODEL = "CREATE MODEL IF NOT EXISTS grades AS FIND REGRESSION ACCORDING TO gpa FROM students; "
 _CLAUSES = {
     Clause.AS: "FIND … AS name keeps the result as a temporary table",
     Clause.FOR_EACH: "mine each group apart; these columns lead the result",
@@ -42,6 +44,7 @@ def _overview() -> Iterator[Row]:
     for task in MODEL_TASKS.values():
         yield "statement", task.name, task.help
     yield "statement", "REFRESH MODEL name", "learns a model again, from the rows as they are now"
+    yield "statement", "REFRESH MODELS", "does that for every model, or for none if one fails"
     yield "statement", "DROP MODEL [IF EXISTS] name", "removes a model and its macro"
     yield "statement", "DEFINE [OR REPLACE] HIERARCHY name AS …", "[city, country] FROM places, or {0..29} < 'young', …"
     yield "statement", "DROP HIERARCHY [IF EXISTS] name", "removes one"
@@ -59,7 +62,13 @@ def about(task: Task) -> Iterator[Row]:
     yield from (("setting", setting.name, _describe(setting)) for setting in task.settings)
     yield from (("column", name, meaning) for name, meaning in task.columns.items())
     yield from (("measure", name, meaning) for name, meaning in task.measures.items())
-    yield "example", "", task.example
+    yield "example", "", runnable(task.example)
+
+
+def runnable(example: str) -> str:
+    """It reads the example tables from the package, and makes the model that it needs."""
+    lead = _MODEL if " MODEL " in example else ""
+    return re.sub(r"\b(FROM|TO|ON) (sales|students|clicks|takings)\b", r"\1 example('\2')", lead + example)
 
 
 def _describe(setting: Setting) -> str:
