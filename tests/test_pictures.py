@@ -263,3 +263,25 @@ def test_html_shows_in_a_browser_with_no_network(shop, tmp_path):
         assert ODD_TEXT in page.locator("#vg-tooltip-element.visible").inner_text()
         assert ODD_TEXT in page.locator("svg text").all_text_contents()
         assert (page.locator("b").count(), asked, errors) == (0, [path.as_uri()], [])
+
+
+def test_many_classes_and_clusters_can_be_told_apart(shop):
+    rows = "(SELECT i AS x, i * i % 17 AS y, 'c' || i % 30 AS kind FROM range(90) r(i))"
+    picture = shop.sql(f"FIND PROFILE ACCORDING TO kind FROM {rows} DISPLAY AS scatter")
+    classes = [row["class"] for row in drawn(picture, "class")]
+    assert (len(set(classes)), classes.count("(others)")) == (10, 63)
+    picture = shop.sql(f"FIND CLUSTERS RELATED TO x, y FROM {rows} WITH k 15 DISPLAY AS chart")
+    assert set(map(str, range(15))) <= set(texts(picture))
+    assert sorted(map(len, picture.chart.datasets.values())) == [15, 90]
+
+
+def test_labels_show_what_differs(shop):
+    rows = "(SELECT 'https://example.org/pages/' || i % 2 AS page, 'n' || i AS note FROM range(90) r(i))"
+    assert {"…es/0", "…es/1"} <= set(texts(shop.sql(f"FIND PROFILE FROM {rows} DISPLAY AS chart")))
+    pie = shop.sql(f"FIND CHARACTERISTIC RULES RELATED TO note, page FROM {rows} DISPLAY AS pie")
+    assert {row["slice"] for row in drawn(pie, "slice")} == {f"https://example.org/pages/{at}" for at in (0, 1)}
+
+
+def test_a_year_has_no_comma(shop):
+    statement = "FIND TRENDS RELATED TO y OVER x FROM (SELECT i AS x, i % 7 AS y FROM range(1990, 2011) r(i))"
+    assert "2000" in texts(shop.sql(f"{statement} DISPLAY AS chart"))

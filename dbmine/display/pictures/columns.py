@@ -1,6 +1,8 @@
 """The distributions of a table's columns: of the input for a profile or correlations, or else of the result."""
 
 import math
+import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from statistics import NormalDist
@@ -22,6 +24,7 @@ _ABOUT_COLUMNS = {
     frozenset({"column_name", "warnings"}): "column_name",
     frozenset({"attribute_1", "statistic"}): "attribute_1, attribute_2",
 }
+_CLASSES = 10
 _SMALL = {"width": 190, "height": 130}
 
 
@@ -73,6 +76,7 @@ def distribution(read: Reader, source: str, title: str, value: str, kind: str) -
             FROM {source} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10
         """)
         more = f" (10 of {rows[0]['kinds']:,})" if rows and rows[0]["kinds"] > 10 else ""
+        _drop_shared_start(rows)
         bars = marks.bars(rows, amount("value", "rows"), short(title, 22 - len(more)) + more)
         bars["encoding"]["y"]["axis"]["labelLimit"] = 90
         return bars
@@ -91,6 +95,15 @@ def distribution(read: Reader, source: str, title: str, value: str, kind: str) -
     y = amount("n", "rows")
     style = {"color": BLUE, "stroke": "white", "strokeWidth": 0.5}
     return mark("rect", rows, style, x=x, x2={"field": "high"}, y=y, y2={"datum": 0})
+
+
+def _drop_shared_start(rows: list[Row]) -> None:
+    """Labels such as URLs would all be cut before they differ."""
+    labels = [row["label"] for row in rows if row["label"] != "NULL"]
+    if len(labels) > 1 and len(shared := os.path.commonprefix(labels)) > 10:  # noqa: RUF071, as these are not paths
+        for row in rows:
+            row["tip"] = f"{row['label']}: {marks.figure(row['value'])}"
+            row["label"] = row["label"].replace(shared, f"…{shared[-3:]}", 1)
 
 
 def boxes(subject: Subject) -> Spec:
@@ -153,11 +166,24 @@ def scatter(subject: Subject) -> Spec:
     rows = read(f"SELECT {listed(selected)} FROM {sampled(source, most)}")
     colour = None
     if target:
+        if not is_number(target.type):
+            _merge_rare(subject, rows)
         colour = amount("class", target.name) if is_number(target.type) else marks.colours("class", target.name, rows)
     axes = [measure(f"v{at}", short(each.name, 24)) for at, each in enumerate(columns)]
     size = subject.size if len(pairs) == 1 else _SMALL
     style = {"size": 14, "opacity": 0.55}
     return marks.grid([mark("circle", rows, style, x=axes[x], y=axes[y], color=colour) | size for x, y in pairs], 3)
+
+
+def _merge_rare(subject: Subject, rows: list[Row]) -> None:
+    """Or else colours would repeat, and the legend mislead."""
+    counts = Counter(row["class"] for row in rows)
+    if len(counts) > _CLASSES:
+        subject.note(f"The {_CLASSES - 1} commonest classes, and the others together")
+        kept = sorted(counts, key=lambda each: (-counts[each], each))[: _CLASSES - 1]
+        for row in rows:
+            row["class"] = row["class"] if row["class"] in kept else "(others)"
+        rows.sort(key=lambda row: [*kept, "(others)"].index(row["class"]))
 
 
 def sampled(source: str, most: int, first: str = "true") -> str:

@@ -9,8 +9,12 @@ _SLICES = 9
 
 
 def _attributes(subject: Subject) -> list[str]:
+    """One that was generalized away is NULL throughout. Panels share a legend, so they keep theirs."""
     names = list(subject.types)
-    return names["d_weight" in names : names.index("count")]
+    names = names["d_weight" in names : names.index("count")]
+    if subject.panels > 1:
+        return names
+    return [each for each in names if subject.count(f"result WHERE {name(each)} IS NOT NULL")] or names
 
 
 def _labelled(subject: Subject) -> str:

@@ -1,6 +1,8 @@
 """Clusters and outliers."""
 
+from collections import Counter
 from collections.abc import Sequence
+from statistics import median
 
 from dbmine.display.pictures import columns, marks, series
 from dbmine.display.pictures.marks import GREY, RED, Spec, amount, category, mark
@@ -35,7 +37,21 @@ def clusters(subject: Subject) -> Spec:
         style = {"strokeWidth": 1, "opacity": 0.7}
         return mark("line", rows, style, **axes, color=_colours(subject, rows)) | subject.size
     rows, axes = projected(subject, _cluster(subject), _OF_CLUSTERS)
-    return mark("circle", rows, {"size": 20}, **axes, color=_colours(subject, rows)) | subject.size
+    dots = mark("circle", rows, {"size": 20}, **axes, color=_colours(subject, rows))
+    if len({row["cluster"] for row in rows}) <= len(_PALETTE):
+        return dots | subject.size
+    subject.note("Colours repeat, so the largest clusters have their numbers at their middles")
+    dots["encoding"]["color"]["legend"] = None
+    numbers = mark("text", _middles(rows), {"fontWeight": "bold"}, **axes, text=marks.words("cluster"))
+    return marks.layers(dots, numbers, **subject.size)
+
+
+def _middles(rows: Sequence[Row]) -> list[Row]:
+    placed = [row for row in rows if row["cluster"] != "noise" and None not in (row["x"], row["y"])]
+    return [
+        {"cluster": cluster} | {axis: median(row[axis] for row in placed if row["cluster"] == cluster) for axis in "xy"}
+        for cluster, _ in Counter(row["cluster"] for row in placed).most_common(40)
+    ]
 
 
 def sizes(subject: Subject) -> Spec:
@@ -87,6 +103,8 @@ def _verdict(subject: Subject) -> str:
 
 def outliers(subject: Subject) -> Spec:
     rows, axes = projected(subject, _verdict(subject), _OF_OUTLIERS, first=subject.added("is_outlier"))
+    if all(row["kind"] == "usual" for row in rows):
+        subject.note("No row is an outlier")
     rows = sorted((row | {"tip": f"score {marks.figure(row['score'])}"} for row in rows), key=lambda row: row["kind"])
     return mark("circle", rows[::-1], {"size": 22}, **axes, color=_VERDICT) | subject.size
 

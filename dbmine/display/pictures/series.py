@@ -1,4 +1,4 @@
-"""Time series. The observed line is read from the input, so it is whole even where SUCH THAT has cut the result."""
+"""Time series. The observed line is that of the input, so it is whole even where SUCH THAT has cut the result."""
 
 from dbmine.display.pictures import marks
 from dbmine.display.pictures.columns import distribution, finite, on_axis
@@ -6,7 +6,7 @@ from dbmine.display.pictures.marks import BLUE, GREY, ORANGE, RED, Spec, amount,
 from dbmine.display.pictures.subject import Row, Subject, cut, text
 from dbmine.errors import DataError
 from dbmine.language.syntax import Clause
-from dbmine.prepare.types import element_type, is_moment, is_number
+from dbmine.prepare.types import element_type, is_moment, is_number, is_whole
 from dbmine.quoting import listed, name
 
 _STRETCHES = 500
@@ -27,6 +27,7 @@ def _axes(subject: Subject, title: str | None = None) -> Spec:
     over, value = subject.listed(Clause.OVER)[0], subject.listed(Clause.RELATED_TO)[0]
     x = amount("x", over.name, scale={"zero": False, "nice": False})
     x |= {"type": "temporal", "scale": {"type": "utc"}} if is_moment(over.type) else {}
+    x |= {"axis": {"format": "d", "tickMinStep": 1}} if is_whole(over.type) else {}  # a year has no comma
     return {"x": x, "y": measure("y", title or value.name)}
 
 
@@ -57,7 +58,8 @@ def _part(subject: Subject, column: str) -> list[Row]:
 def _plot(subject: Subject, hues: dict[str, str], *parts: tuple[str, str, list[Row], Spec]) -> Spec:
     """Each part is its name in the legend, its shape, its rows and its style."""
     scale = {"domain": list(hues), "range": list(hues.values())}
-    legend = {"symbolType": "square", "symbolOpacity": 1}
+    are_lines = all(shape == "line" for _, shape, _, _ in parts)
+    legend = {"symbolType": "stroke" if are_lines else "square", "symbolOpacity": 1}
     drawn = []
     for label, shape, rows, style in parts:
         channels = _axes(subject) | {end: {"field": end} for end in ("x2", "y2") if rows and end in rows[0]}
@@ -91,12 +93,12 @@ def deviations(subject: Subject) -> Spec:
     """)
     shifts = subject.first(f"{time} AS x", 100, "shifts", source=f"(FROM result WHERE {subject.added('is_shift')})")
     observed = _line(subject, _observed(subject))
-    is_whole = subject.count() >= len(observed)
+    is_uncut = subject.count() >= len(observed)
     return _plot(
         subject,
-        {"observed": GREY, **({"expected": BLUE} if is_whole else {}), "outlier": RED, "shift": ORANGE},
+        {"observed": GREY, **({"expected": BLUE} if is_uncut else {}), "outlier": RED, "shift": ORANGE},
         ("observed", "line", observed, _THIN),
-        ("expected", "line", _part(subject, "expected") if is_whole else [], _THIN | {"opacity": 0.6}),
+        ("expected", "line", _part(subject, "expected") if is_uncut else [], _THIN | {"opacity": 0.6}),
         ("shift", "rule", shifts, {"strokeWidth": 2}),
         ("outlier", "circle", odd, {"size": 45, "opacity": 1}),
     )

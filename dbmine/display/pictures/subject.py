@@ -9,7 +9,7 @@ from typing import Any
 from dbmine.display.cells import printable
 from dbmine.language.syntax import Clause
 from dbmine.plan import Column
-from dbmine.quoting import name
+from dbmine.quoting import listed, name
 
 Row = dict[str, Any]
 POINTS = 4000  # the most that a picture has
@@ -28,6 +28,7 @@ class Subject:
     input: Callable[[], str]  # a query for the rows that were mined, with the columns of `clauses`
     clauses: Mapping[Clause, tuple[Column, ...]]
     prefix: str = ""  # of the columns that the task adds
+    holds_input: bool = False  # the result has every row that was mined, and no alias hides one of its columns
     panels: int = 1
     notes: list[str] = field(default_factory=list)  # for the subtitle
 
@@ -50,7 +51,14 @@ class Subject:
 
     def read_input(self, query: str) -> list[Row]:
         """A query on the tables `result` and `input`."""
-        return self.read(f"WITH input AS ({self.input()}) FROM ({query})")
+        return self.read(f"WITH input AS ({self._own_input() or self.input()}) FROM ({query})")
+
+    def _own_input(self) -> str | None:
+        """A series from the result, if that holds it: a stream or a sample does not give the same rows twice."""
+        series = [*self.listed(Clause.OVER), *self.listed(Clause.RELATED_TO)]
+        if self.holds_input and self.listed(Clause.OVER) and all(each.name in self.types for each in series):
+            return f"SELECT {listed(f'{name(each.name)} AS {each.sql}' for each in series)} FROM result"
+        return None
 
     def plain(self, query: str) -> list[Row]:
         """JSON has no infinity, and SVG no control characters."""
