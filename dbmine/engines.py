@@ -10,6 +10,7 @@ from sqlalchemy.engine import CreateEnginePlugin, Engine
 from sqlalchemy.engine.cursor import FullyBufferedCursorFetchStrategy
 
 from dbmine import persisting
+from dbmine.display.pictures import Picture
 from dbmine.errors import Error
 from dbmine.language.parser import parameter_names, parse
 from dbmine.language.syntax import Query
@@ -66,6 +67,7 @@ class _Pooled:
             return False
         self.connection.execute("SELECT 1").complete()  # as any statement does, let go of an unread result
         result = self._session.sql(statement, parameters)
+        result = result.rows if isinstance(result, Picture) else result
         self.connection.register(_RESULT, self.connection.sql(_SUCCESS) if result is None else result)
         self.connection.execute(f"FROM temp.{_RESULT}")
         self._has_result = True

@@ -202,3 +202,10 @@ def test_dbt_builds_the_example(tmp_path):
         }.items():
             assert sorted(db.sql(f"FROM {model}").fetchall()) == sorted(db.sql(statement).fetchall()) != []
         assert db.sql("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall() == [("store_itemsets",)]
+
+
+@pytest.mark.clients
+def test_a_picture_gives_sqlalchemy_its_rows(engine):
+    with engine.connect() as connection:
+        rows = connection.exec_driver_sql(ITEMSETS.format(5)).fetchall()
+        assert connection.exec_driver_sql(f"{ITEMSETS.format(5)} DISPLAY AS chart").fetchall() == rows != []
