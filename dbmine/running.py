@@ -1,6 +1,6 @@
 """One statement of any kind, on a connection."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -29,12 +29,12 @@ from dbmine.language.syntax import (
 from dbmine.language.tokens import tokenize
 from dbmine.picturing import picture_of
 from dbmine.plan import Plan, Sql
-from dbmine.quoting import literal, name, sql
+from dbmine.quoting import listed, literal, name, sql
 from dbmine.runners import inline, stepwise
 from dbmine.runners.client import Client, Relation, held
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
-from dbmine.tasks.request import checked, input_query
+from dbmine.tasks.request import checked, input_query, with_input
 
 Params = Mapping[str, object] | Sequence[object] | None
 Result = Relation | Picture
@@ -93,11 +93,18 @@ class Running:
         return self.client.read(statement.sql, held)
 
     def shown(self, find: Find) -> Result:
-        rows = self.mine(find, self.client)
         if not checked(find).picture and not _draws_all.get():
-            return rows
+            return self.mine(find, self.client)
+        # Some pictures show the input too. It is read once, as it may be a stream or a random sample.
+        self.mine_nested(find.nested)
+        query = input_query(checked(find))
+        schema = stepwise.input_schema(query, self.client)
+        source = self.client.read(f"FROM (\n{query}\n) input({listed(f'c{at}' for at in range(len(schema)))})", held)
+        plan = plan_statement(checked(find), schema, self.catalog, source.sql_query())
+        rows = self.kept(find, lambda: stepwise.run(plan, self.client, self.listener))
         self.listener.progress("drawing", None)
-        return picture_of(find, rows, self.client, self.catalog)
+        request = with_input(replace(checked(find), given_catalog=self.catalog), schema)
+        return picture_of(request, source, rows, self.client)
 
     def defer(self, nested: Iterable[Nested]) -> None:
         for inner in nested:
@@ -147,11 +154,15 @@ class Running:
         return str(plan.knowledge), request.algorithm, {name[1:]: rows for name, rows in tables.items()}
 
     def mine(self, find: Find, client: Client) -> Relation:
+        self.mine_nested(find.nested)
+        return self.kept(find, lambda: stepwise.run(self.plan(find, client), client, self.listener))
+
+    def kept(self, find: Find, mine: Callable[[], Relation]) -> Relation:
+        """Its result, which AS also keeps as a table."""
         table = find.words.get(Clause.AS)
         if table:
             self.refuse_to_replace(table)
-        self.mine_nested(find.nested)
-        result = stepwise.run(self.plan(find, client), client, self.listener)
+        result = mine()
         if table:
             target = f"temp.main.{name(table.text)}"
             self.client.read(f"CREATE OR REPLACE TEMP TABLE {target} AS {result.sql_query()}", held)

@@ -285,3 +285,10 @@ def test_labels_show_what_differs(shop):
 def test_a_year_has_no_comma(shop):
     statement = "FIND TRENDS RELATED TO y OVER x FROM (SELECT i AS x, i % 7 AS y FROM range(1990, 2011) r(i))"
     assert "2000" in texts(shop.sql(f"{statement} DISPLAY AS chart"))
+
+
+def test_a_stream_is_drawn_as_its_table_is(db):
+    db.sql("CREATE TABLE t AS FROM example('takings') WHERE store = 'Harbour'")
+    db.connection.register("stream", db.sql("FROM t").to_arrow_table().to_reader())
+    find = "FIND FORECAST RELATED TO revenue OVER day FROM {} USING naive DISPLAY AS chart"
+    assert db.sql(find.format("stream")).chart.to_dict() == db.sql(find.format("t")).chart.to_dict()

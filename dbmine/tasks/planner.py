@@ -16,13 +16,13 @@ from dbmine.tasks.task import Findings, Request
 _SHAPING = frozenset({Clause.FOR_EACH, Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY, Clause.LIMIT, Clause.ANALYZE})
 
 
-def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog) -> Plan:
-    """`schema` is that of the statement's input query."""
+def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog, source: str = "") -> Plan:
+    """`schema` is that of the statement's input query, and `source` a query for its rows if they are held already."""
     request = with_input(replace(request, given_catalog=catalog), schema)
     each = request.listed(Clause.FOR_EACH)
     used = [column for columns in request.columns.values() for column in columns]
     rows = grouped_rows(
-        input_query(request), len(schema), used, each, request.task.keeps_rows or request.task.is_numbered
+        source or input_query(request), len(schema), used, each, request.task.keeps_rows or request.task.is_numbered
     )
     findings = request.task.plan(request)
     if request.is_stored and not findings.knowledge:
