@@ -147,7 +147,64 @@ def takings(rng):
                 yield store, day, round(revenue, 2)
 
 
+def reviews(rng):
+    yield "review_id", "product", "stars", "body"
+    features = {  # how often each pleases
+        "camera": {"lens": 0.9, "battery": 0.25, "zoom": 0.7, "screen": 0.6, "strap": 0.4},
+        "kettle": {"handle": 0.8, "lid": 0.3, "spout": 0.6, "cable": 0.4, "filter": 0.7},
+        "headphones": {"sound": 0.9, "battery": 0.7, "bass": 0.75, "case": 0.45, "microphone": 0.2},
+    }
+    uses = {
+        "camera": ["I take photos of birds", "I shoot video on holiday", "I take pictures of my children"],
+        "kettle": ["I boil water for tea", "I make coffee in the kitchen", "I boil water every morning"],
+        "headphones": ["I listen to music on the train", "I take calls at the office", "I listen to podcasts"],
+    }
+    good = ["excellent", "great", "very good", "wonderful", "solid", "not bad at all"]
+    bad = ["poor", "terrible", "flimsy", "disappointing", "awful", "not good"]
+    forms = ["The {} is {}.", "I find the {} {}.", "After a month the {} is {}."]
+    for number in range(1, 601):
+        product, mood = rng.choice(list(features)), rng.uniform(-0.45, 0.45)
+        verdicts = {
+            each: rng.random() < features[product][each] + mood for each in rng.sample(list(features[product]), 3)
+        }
+        sentences = [
+            rng.choice(forms).format(each, rng.choice(good if is_good else bad)) for each, is_good in verdicts.items()
+        ]
+        pleased = sum(verdicts.values())
+        ending = ["I want a refund.", "I would not buy it again.", "I am happy with this {}.", "I love this {}."][
+            pleased
+        ]
+        yield (
+            number,
+            product,
+            [1, 2, 4, 5][pleased],
+            " ".join([f"{rng.choice(uses[product])}.", *sentences, ending.format(product)]),
+        )
+
+
+def ratings(rng):
+    yield "viewer", "film", "genre", "stars", "day"
+    genres = {
+        "space": ("Orbit", "Comet", "Signal", "Moon", "Probe"),
+        "romance": ("Letter", "Waltz", "Garden", "Promise", "Summer"),
+        "crime": ("Alibi", "Heist", "Witness", "Ledger", "Verdict"),
+        "comedy": ("Picnic", "Uncle", "Wedding", "Holiday", "Goose"),
+    }
+    films = [
+        (f"The {lead} {noun}", genre, rng.gauss(0, 0.45), rng.lognormvariate(0, 0.6))
+        for genre, nouns in genres.items()
+        for noun in nouns
+        for lead in ("Last", "Long", "Lost", "Red")
+    ]
+    for viewer in range(1, 301):
+        taste, leniency = {genre: rng.gauss(0, 0.9) for genre in genres}, rng.gauss(3.2, 0.3)
+        for film, genre, quality, fame in films:
+            if rng.random() < 0.13 * fame * math.exp(0.8 * taste[genre]):
+                stars = min(max(round(leniency + quality + taste[genre] + rng.gauss(0, 0.4)), 1), 5)
+                yield viewer, film, genre, stars, date(2026, 1, 1) + timedelta(rng.randrange(180))
+
+
 if __name__ == "__main__":
-    for table in (students, sales, loans, payments, customers, clicks, takings):
+    for table in (students, sales, loans, payments, customers, clicks, takings, reviews, ratings):
         with Path(__file__).with_name(f"{table.__name__}.csv").open("w", newline="") as out:
             csv.writer(out, lineterminator="\n").writerows(table(random.Random(0)))

@@ -9,7 +9,7 @@ from dbmine.language.parser import parse
 from dbmine.language.syntax import Clause
 from dbmine.tasks.registry import TASKS
 
-UNTIMED = [task for task in TASKS if "OVER" not in task.example.split()]
+UNTIMED = [task for task in TASKS if {"OVER", "reviews", "ratings"}.isdisjoint(task.example.split())]
 every = pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
 untimed = pytest.mark.parametrize("task", UNTIMED, ids=lambda task: task.name)
 

@@ -68,7 +68,9 @@ def about(task: Task) -> Iterator[Row]:
 def runnable(example: str) -> str:
     """It reads the example tables from the package, and makes the model that it needs."""
     lead = _MODEL if " MODEL " in example else ""
-    return re.sub(r"\b(FROM|TO|ON) (sales|students|clicks|takings)\b", r"\1 example('\2')", lead + example)
+    return re.sub(
+        r"\b(FROM|TO|ON) (sales|students|clicks|takings|reviews|ratings)\b", r"\1 example('\2')", lead + example
+    )
 
 
 def _describe(setting: Setting) -> str:

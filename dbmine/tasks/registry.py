@@ -9,7 +9,9 @@ from dbmine.tasks.forecasts.declarations import FORECAST_TASKS
 from dbmine.tasks.hierarchies import SHOW_HIERARCHIES
 from dbmine.tasks.models.listing import DESCRIBE, SHOW
 from dbmine.tasks.models.scoring import APPLY, EVALUATE
+from dbmine.tasks.opinions.declarations import OPINION_TASKS
 from dbmine.tasks.prediction.declarations import CLASSIFICATION, PREDICTION, REGRESSION
+from dbmine.tasks.recommendations.declarations import RECOMMENDATION_TASKS
 from dbmine.tasks.rows.declarations import CLUSTERS, OUTLIERS
 from dbmine.tasks.sequences.declarations import SEQUENCE_TASKS
 from dbmine.tasks.series.declarations import SERIES_TASKS
@@ -17,6 +19,7 @@ from dbmine.tasks.similarity.declarations import SHAPE_TASKS
 from dbmine.tasks.states.declarations import STATE_TASKS
 from dbmine.tasks.survey.declarations import CORRELATIONS, PROFILE, RELEVANT_ATTRIBUTES
 from dbmine.tasks.task import Task
+from dbmine.tasks.topics.declarations import TOPIC_TASKS
 from dbmine.tasks.transforms.declarations import BINS, COMPONENTS, IMPUTATION, SAMPLE, SCALING, WAVELETS
 
 TASKS = (
@@ -46,6 +49,9 @@ TASKS = (
     *SERIES_TASKS,
     *FORECAST_TASKS,
     *SHAPE_TASKS,
+    *RECOMMENDATION_TASKS,
+    *TOPIC_TASKS,
+    *OPINION_TASKS,
 )
 MODEL_TASKS = {
     Verb.APPLY: APPLY,

@@ -1,0 +1,1 @@
+"""Sentiment, opinions and summaries."""

@@ -1,0 +1,3 @@
+from dbmine.tasks.task import Task
+
+OPINION_TASKS: tuple[Task, ...] = ()

@@ -1,0 +1,3 @@
+from dbmine.tasks.task import Task
+
+RECOMMENDATION_TASKS: tuple[Task, ...] = ()

@@ -1,0 +1,3 @@
+from dbmine.tasks.task import Task
+
+TOPIC_TASKS: tuple[Task, ...] = ()
