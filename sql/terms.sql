@@ -1,0 +1,66 @@
+-- The words of a text, as a list. docs/text.md has the rules.
+
+CREATE OR REPLACE TEMP MACRO english_stop_words() AS string_split(
+    'a about above after again against all also am an and any are aren''t as at be because been before being below '
+    || 'between both but by can can''t cannot could couldn''t did didn''t do does doesn''t doing don''t down during each '
+    || 'few for from further had hadn''t has hasn''t have haven''t having he he''d he''ll he''s her here hers herself him '
+    || 'himself his how i i''d i''ll i''m i''ve if in into is isn''t it it''s its itself just let''s me more most my myself '
+    || 'no nor not of off on once only or other our ours ourselves out over own same she she''d she''ll she''s should '
+    || 'shouldn''t so some such than that that''s the their theirs them themselves then there there''s these they '
+    || 'they''d they''ll they''re they''ve this those through to too under until up very was wasn''t we we''d we''ll '
+    || 'we''re we''ve were weren''t what what''s when where which while who whom why will with won''t would wouldn''t you '
+    || 'you''d you''ll you''re you''ve your yours yourself yourselves', ' ');
+
+-- Each match of a regular expression costs as much as splitting ten words, so ASCII text is matched only where it has
+-- rare punctuation, and may leave empty words. Other text is matched word by word: a word, a flag, or an emoji.
+CREATE OR REPLACE TEMP MACRO _terms_split(_text) AS
+CASE WHEN strlen(_text) = length(_text) THEN string_split(regexp_replace(
+    replace(replace(replace(lower(_text), '.', ' '), ',', ' '), '_', ' '), '[^a-z0-9'' ]+|\B''|''\B', ' ', 'g'), ' ')
+ELSE regexp_extract_all(
+    nfc_normalize(lower(replace(replace(replace(_text, '’', ''''), chr(65039), ''), chr(173), ''))),
+    '[\pL\pN][\pL\pN\pM]*(?:[''\x{200C}][\pL\pN][\pL\pN\pM]*)*|[\x{1F1E6}-\x{1F1FF}]{2}|'
+    || '[\x{2300}-\x{23FF}\x{2600}-\x{27BF}\x{2B00}-\x{2BFF}\x{1F000}-\x{1FAFF}]'
+    || '(?:[\x{1F3FB}-\x{1F3FF}]|\x{200D}[\x{2190}-\x{2BFF}\x{1F000}-\x{1FAFF}])*') END;
+
+CREATE OR REPLACE TEMP MACRO _terms_singular(_word) AS
+CASE WHEN NOT suffix(_word, 's') THEN _word
+     WHEN suffix(_word, '''s') THEN _word[:-3]
+     WHEN strlen(_word) < 4 OR regexp_matches(_word, '[siu]s$|^(news|series|species|always|perhaps|lens)$') THEN _word
+     WHEN regexp_matches(_word, '..ies$') AND NOT regexp_matches(_word, '(mov|cook|calor)ies$') THEN _word[:-4] || 'y'
+     WHEN regexp_matches(_word, '(ss|x|ch|sh|zz)es$') THEN _word[:-3]
+     ELSE _word[:-2] END;
+
+-- After the first step of Porter's stemmer: what is left without -ed or -ing gets its e back, or loses a doubled letter.
+CREATE OR REPLACE TEMP MACRO _terms_mended(_root) AS
+CASE WHEN regexp_matches(_root, '..(bb|gg|mm|nn|pp|rr|tt)$') THEN _root[:-2]
+     WHEN regexp_matches(_root, '([^aeo]at|[bcdgkpt]l|[iy]z|[cuv]|[adr]g|[^s]s|[^aeiou][iu][dr])$|^[^aeiou]*[aeiou][^aeiouwxy]$')
+     THEN _root || 'e' ELSE _root END;
+
+CREATE OR REPLACE TEMP MACRO _terms_plain(_word) AS
+CASE WHEN NOT (suffix(_word, 'ed') OR suffix(_word, 'ing')) THEN _word
+     WHEN NOT regexp_full_match(_word, '[a-z]*[aeiouy][a-z]*(ed|ing)') OR strlen(_word) < 4
+          OR regexp_matches(_word, 'eed$|thing$|^(morning|evening|during|hundred)$') THEN _word
+     WHEN suffix(_word, 'ied') THEN CASE WHEN strlen(_word) > 4 THEN _word[:-4] || 'y' ELSE _word[:-2] END
+     ELSE _terms_mended(regexp_replace(_word, '(ed|ing)$', '')) END;
+
+CREATE OR REPLACE TEMP MACRO _terms_stemmed(_words, _stem) AS
+CASE WHEN _stem THEN list_transform(list_transform(_words, lambda _each: _terms_singular(_each)), lambda _one: _terms_plain(_one))
+ELSE _words END;
+
+CREATE OR REPLACE TEMP MACRO _terms_runs(_words, _longest) AS
+CASE WHEN _longest = 1 THEN _words
+     WHEN _longest IN (2, 3, 4, 5) THEN list_transform([_words], lambda _all: CASE WHEN _all IS NOT NULL THEN flatten(
+         list_transform(range(_longest::INTEGER), lambda _more: list_transform(
+             range(1, len(_all) - _more + 1), lambda _at: concat_ws(' ', _all[_at],
+                 CASE WHEN _more > 0 THEN _all[_at + 1] END, CASE WHEN _more > 1 THEN _all[_at + 2] END,
+                 CASE WHEN _more > 2 THEN _all[_at + 3] END, CASE WHEN _more > 3 THEN _all[_at + 4] END)))) END)[1]
+     ELSE error('ngrams is the most words in a term: a whole number from 1 to 5.') END;
+
+-- NULL for stop_words means the English ones, which one automaton finds sooner than a search of their list does.
+CREATE OR REPLACE TEMP MACRO terms(text, stem := false, ngrams := 1, stop_words := NULL) AS
+_terms_runs(_terms_stemmed(
+    CASE WHEN stop_words IS NULL THEN list_filter(_terms_split(text::VARCHAR), lambda _term:
+        _term <> '' AND NOT regexp_full_match(_term, list_aggregate(english_stop_words(), 'string_agg', '|')))
+    ELSE list_filter(_terms_split(text::VARCHAR), lambda _term: _term <> '' AND NOT list_contains(
+        list_transform(stop_words::VARCHAR[], lambda _stop: nfc_normalize(lower(replace(_stop, '’', '''')))), _term)) END,
+    stem), ngrams);
