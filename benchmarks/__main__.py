@@ -14,6 +14,7 @@ from benchmarks import (
     matching,
     pushed,
     quality,
+    recommending,
     sequences,
     trending,
 )
@@ -168,6 +169,13 @@ def sequential(data, _contestants):
     print(f"\n- Lead by geometric mean: {geometric_mean(lead for _, lead in results.values()):.1f}x")
 
 
+def recommendations(data, _contestants):
+    heading("race", "db.sql, ms", "quality", "peer", "ms", "its quality", "lead")
+    for name, seconds, ours, peer, its_seconds, its in recommending.rows(data):
+        times = milliseconds(seconds), f"{ours:.3f}", peer, milliseconds(its_seconds), f"{its:.3f}"
+        line(name, *times, f"{its_seconds / seconds:.1f}x")
+
+
 SECTIONS = {
     "frequent": frequent,
     "condensed": condensed,
@@ -181,6 +189,7 @@ SECTIONS = {
     "description": description,
     "sequences": sequential,
     "series": series,
+    "recommendations": recommendations,
 }
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Reader = Callable[[str], Any]  # from a query to its rows in Arrow
 RULES, CLUSTERS, OUTLIERS = "association rules", "clusters", "outliers"
 SEQUENTIAL_RULES = "sequential rules"
+RECOMMENDATIONS = "recommendations"
 TRANSFORMS = ("imputation", "scaling", "bins", "components", "wavelets")
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from dbmine.catalog import macros, successors, suggestions, transforms
-from dbmine.catalog.reading import RULES, Model
+from dbmine.catalog import macros, recommenders, successors, suggestions, transforms
+from dbmine.catalog.reading import RECOMMENDATIONS, RULES, Model
 from dbmine.catalog.tables import FORMAT, TABLES, Place
 from dbmine.prepare.values import OWN_PREFIX
 from dbmine.quoting import listed, literal, name, sql
@@ -65,6 +65,8 @@ def _flat(macro: str, place: Place) -> str:
 def _macro(model: Model) -> str:
     """It reads no table but its argument, so it works under any name that its file is attached by."""
     rows = f"query_table({_TABLE})"
+    if model.header.knowledge == RECOMMENDATIONS:
+        return recommenders.macro(model, _TABLE)
     if model.is_rules:
         use = suggestions if model.header.knowledge == RULES else successors
         query = use.suggested(model, rows, model.result_as_text(use.RULE), "top")

@@ -22,6 +22,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
+def reordering(function: Function) -> Function:
+    """Like `kernel`, and free to reorder sums of floats, which it must be to use vector instructions on them."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
+
+
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call, which spares it a Python wrapper."""
     return cast(Function, register_jitable(error_model="numpy")(function))

@@ -49,7 +49,7 @@ def _of_cases(
     if not keys and first.repeats and first.values > _FEW and not is_float(first.type) and not is_moment(first.type):
         keys = [first]
     counters = [each for each in table.attributes if is_whole(each.type) and each not in keys[:1]]
-    over = {Clause.OVER: (_times(table) or counters)[:1]} if Clause.OVER in task.clauses else {}
+    over = {Clause.OVER: (_times(table) or counters)[:1]} if Clause.OVER in example(task).clauses else {}
     if task.clauses[Clause.RELATED_TO].startswith("the number"):
         measured = [each for each in numbers if each not in (*keys, *over[Clause.OVER])]
         series = keys or [each for each in words if each.repeats and not element_type(each.type)]

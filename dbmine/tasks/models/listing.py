@@ -76,7 +76,7 @@ def _drawing(request: Request, model: Model) -> str:
     from dbmine.models.forms.trees import Tree
     from dbmine.models.predictor import Predictor
 
-    predictor = None if model.is_rules or model.is_transform else model.row_model
+    predictor = model.row_model if model.parts else None
     if not isinstance(predictor, Predictor) or not all(isinstance(part.form, Tree) for part in predictor.parts):
         raise request.refuse(f"The model {model.place.model} is not a tree.", Clause.DISPLAY_AS)
     rows, shape = [], shape_named("tree", bool(predictor.classes))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from dbmine.catalog import successors, suggestions, transforms
-from dbmine.catalog.reading import CLUSTERS, OUTLIERS, RULES, SEQUENTIAL_RULES, Model
+from dbmine.catalog.reading import CLUSTERS, OUTLIERS, RECOMMENDATIONS, RULES, SEQUENTIAL_RULES, Model
 from dbmine.language.syntax import Clause, Verb
 from dbmine.models.shapes import shape_named
 from dbmine.plan import Kernel, Routine, Sql, Step
@@ -16,6 +16,7 @@ from dbmine.prepare.values import NEW, OWN_PREFIX, TRIMMED, category_code, new_c
 from dbmine.quoting import listed, literal, name
 from dbmine.tasks.learning import FOUND, class_value, found_step, needed_columns, weight_value
 from dbmine.tasks.prediction.declarations import CLASS_DISPLAYS
+from dbmine.tasks.recommendations import stored as recommending
 from dbmine.tasks.settings import FLAG, PREFIX, Setting
 from dbmine.tasks.similarity.cases import scoring_series
 from dbmine.tasks.task import Findings, Request, Task
@@ -30,6 +31,8 @@ _NEW = "_new"
 
 def _plan_apply(request: Request) -> Findings:
     model, prefix, with_reasons = request.model, request.settings["prefix"] or "", request.settings["reasons"]
+    if model.header.knowledge == RECOMMENDATIONS:
+        return recommending.plan_applying(request, _new_rows(request, model, ("key",), {}))
     new = _new_rows(request, model, ("attribute", "group", "key", "item", "items", "time", "output"), {})
     if model.is_transform:
         return _transformed(request, model, new)
@@ -75,14 +78,17 @@ def _plan_evaluate(request: Request) -> Findings:
     if model.is_transform:
         raise request.refuse(f"A model of {knowledge} predicts nothing that could be tested.", Clause.FROM)
     lacking = {Clause.ACCORDING_TO}
-    if model.is_rules or knowledge in (CLUSTERS, OUTLIERS):
-        lacking = {Clause.WEIGHTED_BY, Clause.DISPLAY_AS, *[Clause.FOR_EACH, Clause.ACCORDING_TO] * model.is_rules}
+    suggests = model.is_rules or knowledge == RECOMMENDATIONS
+    if suggests or knowledge in (CLUSTERS, OUTLIERS):
+        lacking = {Clause.WEIGHTED_BY, Clause.DISPLAY_AS, *[Clause.FOR_EACH, Clause.ACCORDING_TO] * suggests}
     for clause in (clause for clause in request.find.clauses if clause in lacking):
         raise request.refuse(f"A model of {knowledge} is evaluated with no {clause.value}.", clause)
     carried = {"_group": "_group", **weight_value(request)}
     if truth := request.single(Clause.ACCORDING_TO):
         carried["target"] = class_value(request, truth)
     new = _new_rows(request, model, ("attribute", "group", "target", "key", "item", "items", "time"), carried)
+    if knowledge == RECOMMENDATIONS:
+        return recommending.plan_testing(request, new)
     if model.is_rules:
         _refuse_other_shape(request, model)
         if knowledge == SEQUENTIAL_RULES:

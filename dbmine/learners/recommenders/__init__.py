@@ -1,0 +1,1 @@
+"""Recommenders: how they are fitted and tested."""
