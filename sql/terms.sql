@@ -43,24 +43,25 @@ CASE WHEN NOT (suffix(_word, 'ed') OR suffix(_word, 'ing')) THEN _word
      WHEN suffix(_word, 'ied') THEN CASE WHEN strlen(_word) > 4 THEN _word[:-4] || 'y' ELSE _word[:-2] END
      ELSE _terms_mended(regexp_replace(_word, '(ed|ing)$', '')) END;
 
-CREATE OR REPLACE TEMP MACRO _terms_stemmed(_words, _stem) AS
-CASE WHEN _stem THEN list_transform(list_transform(_words, lambda _each: _terms_singular(_each)), lambda _one: _terms_plain(_one))
-ELSE _words END;
-
 CREATE OR REPLACE TEMP MACRO _terms_runs(_words, _longest) AS
-CASE WHEN _longest = 1 THEN _words
-     WHEN _longest IN (2, 3, 4, 5) THEN list_transform([_words], lambda _all: CASE WHEN _all IS NOT NULL THEN flatten(
-         list_transform(range(_longest::INTEGER), lambda _more: list_transform(
-             range(1, len(_all) - _more + 1), lambda _at: concat_ws(' ', _all[_at],
-                 CASE WHEN _more > 0 THEN _all[_at + 1] END, CASE WHEN _more > 1 THEN _all[_at + 2] END,
-                 CASE WHEN _more > 2 THEN _all[_at + 3] END, CASE WHEN _more > 3 THEN _all[_at + 4] END)))) END)[1]
-     ELSE error('ngrams is the most words in a term: a whole number from 1 to 5.') END;
+flatten(list_transform(range(_longest::INTEGER), lambda _more: list_transform(
+    range(1, len(_words) - _more + 1), lambda _at: concat_ws(' ', _words[_at],
+        CASE WHEN _more > 0 THEN _words[_at + 1] END, CASE WHEN _more > 1 THEN _words[_at + 2] END,
+        CASE WHEN _more > 2 THEN _words[_at + 3] END, CASE WHEN _more > 3 THEN _words[_at + 4] END))));
 
 -- NULL for stop_words means the English ones, which one automaton finds sooner than a search of their list does.
+CREATE OR REPLACE TEMP MACRO _terms_kept(_from, _stops) AS
+list_filter(_terms_split(_from), lambda _term: _term <> '' AND NOT CASE
+    WHEN _stops IS NULL THEN regexp_full_match(_term, list_aggregate(english_stop_words(), 'string_agg', '|'))
+    ELSE list_contains(
+        list_transform(_stops::VARCHAR[], lambda _stop: nfc_normalize(lower(replace(_stop, '’', '''')))), _term) END);
+
+-- Each mention of an argument is bound anew, so the words pass from stage to stage by name.
 CREATE OR REPLACE TEMP MACRO terms(text, stem := false, ngrams := 1, stop_words := NULL) AS
-_terms_runs(_terms_stemmed(
-    CASE WHEN stop_words IS NULL THEN list_filter(_terms_split(text::VARCHAR), lambda _term:
-        _term <> '' AND NOT regexp_full_match(_term, list_aggregate(english_stop_words(), 'string_agg', '|')))
-    ELSE list_filter(_terms_split(text::VARCHAR), lambda _term: _term <> '' AND NOT list_contains(
-        list_transform(stop_words::VARCHAR[], lambda _stop: nfc_normalize(lower(replace(_stop, '’', '''')))), _term)) END,
-    stem), ngrams);
+list_transform(
+    list_transform([_terms_kept(text::VARCHAR, stop_words)], lambda _kept: CASE
+        WHEN stem THEN list_transform(list_transform(_kept, lambda _each: _terms_singular(_each)), lambda _one: _terms_plain(_one))
+        ELSE _kept END),
+    lambda _all: CASE WHEN ngrams = 1 THEN _all
+        WHEN ngrams IN (2, 3, 4, 5) THEN CASE WHEN _all IS NOT NULL THEN _terms_runs(_all, ngrams) END
+        ELSE error('ngrams is the most words in a term: a whole number from 1 to 5.') END)[1];

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +15,11 @@ from dbmine.kernels.attributes.scales import SCALES
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import is_missing
 from dbmine.models.attributes import Attribute
-from dbmine.prepare.values import element_source
+from dbmine.prepare.values import TERMS, element_source
 from dbmine.quoting import literal
+
+if TYPE_CHECKING:
+    from dbmine.learners.documents import Corpus
 
 MAX_CATEGORIES = 1000
 MISSING = "Some values are missing in"
@@ -25,6 +28,18 @@ _CELL_BYTES = 24
 _GRAIN = 50_000  # rows from which columns are worth threads
 
 Read = tuple[Attribute, Array]
+
+
+def read_input(
+    rows: pa.Table, job: Job, attributes: Sequence[Sequence[Any]], **options: Any
+) -> tuple[list[Read], "Corpus | None"]:
+    """Attributes, or else one list of terms with its corpus."""
+    if not attributes or Attribute(*attributes[0][1:]).kind != TERMS:
+        return read_attributes(rows, job, attributes, **options), None
+    from dbmine.learners.documents import read_documents
+
+    attribute, documents, corpus = read_documents(rows, job, attributes[0])
+    return [(attribute, documents)], corpus
 
 
 def read_attributes(

@@ -76,7 +76,7 @@ def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
         terms = _encoded(cases, lesson, encoding)
         machine = fitted(LinearSVC(C=cost, dual=False), terms, cases.target, sample_weight=cases.weights)
         weights = np.column_stack([machine.intercept_, machine.coef_])
-        weights *= _sharpness(terms @ weights[:, 1:].T + weights[:, 0], cases)
+        weights *= sharpness(terms @ weights[:, 1:].T + weights[:, 0], cases)
         return Learnt(_one_layer(encoding, weights), lambda: _coefficients(encoding, weights, lesson))
     if len(cases) > MAX_KERNEL_ROWS:
         what = f"A kernel machine takes at most {MAX_KERNEL_ROWS:,} rows, as its time grows with their square"
@@ -95,12 +95,12 @@ def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
 
     machines = lesson.job.map(fit, range(cases.classes == 2, cases.classes), progress=1)
     duals, biases, margins = map(np.array, zip(*machines, strict=True))
-    factor, used = _sharpness(margins.T, cases.take(np.arange(margins.shape[1]))), duals.any(axis=0)
+    factor, used = sharpness(margins.T, cases.take(np.arange(margins.shape[1]))), duals.any(axis=0)
     form = SupportVectors(encoding, terms[used], duals[:, used] * factor, biases * factor, gamma, degree)
     return Learnt(form, figures={"support_vectors": used.sum(), "gamma": gamma})
 
 
-def _sharpness(margins: Array, cases: Cases) -> float:
+def sharpness(margins: Array, cases: Cases) -> float:
     """Platt's scaling with no offset, so that the most probable class is still the machine's own."""
     margins = np.column_stack([np.zeros(len(margins)), margins]) if cases.classes == 2 else margins
     doubt = cases.classes / (len(cases) + cases.classes)

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dbmine.kernels.job import Array, Job
 from dbmine.models.attributes import Attribute
 from dbmine.models.forms.form import Form
+
+if TYPE_CHECKING:
+    from dbmine.learners.documents import Corpus
 
 MAX_PARTS = 1000
 
@@ -23,6 +26,7 @@ class Lesson:
     attributes: Sequence[Attribute]
     job: Job
     notices: list[str]
+    corpus: "Corpus | None" = None  # if the one attribute is a list of terms
 
     def setting(self, name: str, default: Any) -> Any:
         given = self.settings.get(name)

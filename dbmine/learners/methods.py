@@ -100,6 +100,14 @@ METHODS: Mapping[str, Predicting] = {
 }
 # What `auto` tries, the easiest to read first: that one wins a tie.
 CANDIDATES = ("tree", "linear", "logistic", "naive_bayes", "boosting", "forest")
+# Those that take a list of terms. The first is the default.
+TEXT_METHODS: Mapping[str, Method] = {
+    "naive_bayes": Method("multinomial", "text:fit_bayes", ()),
+    "logistic": Method("on TF-IDF", "text:fit_logistic", ()),
+    "svm": Method("linear, on TF-IDF", "text:fit_svm", ()),
+    "knn": Method("by the cosine of TF-IDF", "text:fit_neighbours", ()),
+}
+TEXT_CANDIDATES = ("naive_bayes", "logistic", "svm")
 LOWER_IS_BETTER = frozenset({"log_loss", "cost", "mae", "rmse"})
 
 _MEANS = ("euclidean", "mahalanobis", "cosine")  # distances under which a mean is a centre

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,14 @@ from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, is_missing
 from dbmine.kernels.learning.leaks import gives_away
-from dbmine.learners.attributes import read_attributes
+from dbmine.learners.attributes import read_input
 from dbmine.learners.target import read_target, read_weights
 from dbmine.models.attributes import Attribute
 from dbmine.models.predictor import Predictor
+from dbmine.prepare.values import TERMS
+
+if TYPE_CHECKING:
+    from dbmine.learners.documents import Corpus
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Training:
     model: Predictor  # with no parts yet
     cases: Cases  # of all groups
     groups: Mapping[int, Examples]  # those that have a label
+    corpus: "Corpus | None" = None
 
 
 def read_training(
@@ -50,7 +55,7 @@ def read_training(
     """`target` has the first fields of an Attribute."""
     if "time" in rows.column_names and rows["time"].null_count:
         raise DataError(f"OVER is NULL in {counted(rows['time'].null_count, 'row')}. Leave them out with WHERE.")
-    read = read_attributes(rows, job, attributes, may_be_ids)
+    read, corpus = read_input(rows, job, attributes, may_be_ids=may_be_ids)
     model, answers, is_known = read_target(rows["target"], Attribute(*target), settings, job)
     counts = read_weights(rows["weight"], job) if "weight" in rows.column_names else None
     is_counted = np.ones(len(rows), bool) if counts is None else counts > 0
@@ -76,13 +81,13 @@ def read_training(
     if "_group" in rows.column_names:
         groups = list(map(labelled, arrow.group_rows(arrow.numbers(rows["_group"], np.int32))))
     known = tuple(attribute for attribute, _ in read)
-    if leaks := [known[attribute].name for attribute in gives_away(whole.cases)]:
+    if not corpus and (leaks := [known[attribute].name for attribute in gives_away(whole.cases)]):
         job.notices.append(
             f"By itself, {' or '.join(leaks)} gives {model.target.name} away. "
             "If that is not known in time to predict, leave it out with RELATED TO * EXCLUDE (…)."
         )
     model = replace(model, attributes=known, prior=whole.cases.prior if len(whole.cases) else model.prior)
-    return Training(model, whole.cases, {number: each for number, each in enumerate(groups) if len(each.cases)})
+    return Training(model, whole.cases, {number: each for number, each in enumerate(groups) if len(each.cases)}, corpus)
 
 
 def with_typicals(model: Predictor, cases: Cases) -> Predictor:
@@ -94,6 +99,8 @@ def with_typicals(model: Predictor, cases: Cases) -> Predictor:
             np.quantile(known, 0.5, method="lower") if column.dtype.kind == "f" else np.bincount(known).argmax()
         )
 
+    if model.attributes[0].kind == TERMS:
+        return model
     rows = cases.sample(5000)
     pairs = zip(model.attributes, cases.columns, strict=True)
     return replace(model, attributes=tuple(replace(each, typical=typical(column[rows])) for each, column in pairs))

@@ -26,7 +26,7 @@ _FIGURE_ROWS = 2000
 
 def learn(rows: pa.Table, job: Job, method: str, shape: Shape, is_stored: bool, **reading: Any) -> Outputs:
     training = read_training(rows, job, **reading)
-    trainer = Trainer(training.model, reading["settings"], job)
+    trainer = Trainer(training.model, reading["settings"], job, training.corpus)
     if is_stored and not training.groups:
         raise DataError(f"No row has a value of {training.model.target.name}, so there is nothing to learn from.")
     if is_stored:
@@ -46,7 +46,7 @@ def learn(rows: pa.Table, job: Job, method: str, shape: Shape, is_stored: bool, 
 
 def cross_validate(rows: pa.Table, job: Job, method: str, table: str, shape: Shape, **reading: Any) -> Outputs:
     training = read_training(rows, job, **reading)
-    trainer = Trainer(training.model, reading["settings"], job)
+    trainer = Trainer(training.model, reading["settings"], job, training.corpus)
     tables = _by_group(training, job, lambda examples: TABLES[table](trainer.tested(method, examples, job.notices)))
     job.notices = list(dict.fromkeys(job.notices))
     return {"found": found_rows(tables, shape, training.model.target.categories)}

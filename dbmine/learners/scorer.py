@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import duckdb
 import numpy as np
@@ -16,14 +17,22 @@ from dbmine.models.forms.clusters import Members
 from dbmine.models.forms.form import FOUND, Form
 from dbmine.models.forms.outliers import Neighbourhood
 from dbmine.models.forms.space import Neighbours
+from dbmine.models.forms.terms import TermNeighbours
 from dbmine.models.predictor import CHOICE, SHIFTS, Predictor
 from dbmine.models.row_model import PART, SCORE, Part, RowModel
+
+if TYPE_CHECKING:
+    from dbmine.learners.documents import Corpus
 
 _BATCH_ROWS = 2**14
 
 
 def found_by_kernel(form: Form, columns: Sequence[Array], typicals: Sequence[float] | None, job: Job) -> Array:
     """For each row, the list that the form's SQL reads. These modules load the compiler, which the others can spare."""
+    if isinstance(form, TermNeighbours):
+        from dbmine.learners.text import found_votes
+
+        return found_votes(form, columns[0], job)
     from dbmine.learners.clusters.linked import found_clusters
     from dbmine.learners.neighbours import found_scores
     from dbmine.learners.outliers.neighbourhoods import found_oddness
@@ -39,8 +48,8 @@ def found_by_kernel(form: Form, columns: Sequence[Array], typicals: Sequence[flo
 class Scorer:
     """It has a database of its own, as the user's connection is busy running the kernel or waiting for it."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, corpus: "Corpus | None" = None) -> None:
+        self._job, self._corpus = job, corpus
 
     def scores(self, model: Predictor, part: Part, columns: Sequence[Array]) -> tuple[Array, Array]:
         """The scores by row and output, and each row's predicted class."""
@@ -71,10 +80,11 @@ class Scorer:
         self._job.check()
         model = replace(model, parts=tuple(parts))
         values = [arrow.joined(pieces, pieces[0].dtype) for pieces in zip(*columns, strict=True)]
-        prepared = {name: arrow.wrap(each, ~is_missing(each)) for name, each in zip(model.values, values, strict=True)}
+        prepared = {name: self._as_arrow(each) for name, each in zip(model.values, values, strict=True)}
         prepared[PART] = arrow.wrap(np.arange(len(parts), dtype=np.int32).repeat([len(own[0]) for own in columns]))
         if parts[0].form.needs_kernel:
             typicals = [each.typical for each in model.attributes] if options.get("with_shifts") else None
+            columns = [[self._corpus.of(own[0])] for own in columns] if self._corpus else columns
             found = [
                 found_by_kernel(part.form, own, typicals, self._job) for part, own in zip(parts, columns, strict=True)
             ]
@@ -84,3 +94,10 @@ class Scorer:
         scored = rows.query("cases", f"SELECT {wanted} FROM ({query})")
         assert scored is not None
         return list(scored.to_arrow_table().columns)
+
+    def _as_arrow(self, column: Array) -> pa.Array:
+        if not self._corpus:
+            return arrow.wrap(column, ~is_missing(column))
+        from dbmine.learners.documents import as_lists
+
+        return as_lists(self._corpus.of(column))

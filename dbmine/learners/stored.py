@@ -43,7 +43,8 @@ def search(
 
 def judge(rows: pa.Table, job: Job, constants: Mapping[str, Any], shape: Shape) -> dict[str, pa.Table]:
     """The rows have their values, perhaps `target`, and `cluster`, or else `outlier_score` and `is_outlier`."""
-    from dbmine.learners.clusters import summary
+    from dbmine.learners.clusters import spherical, summary
+    from dbmine.learners.documents import tf_idf
     from dbmine.learners.outliers import routines
 
     is_scored = rows.column(0).is_valid()
@@ -53,7 +54,10 @@ def judge(rows: pa.Table, job: Job, constants: Mapping[str, Any], shape: Shape) 
     truths, labels = read_labels(rows["target"], job) if "target" in rows.column_names else (None, [])
     groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
     for group, own in ((group, own) for group, own in enumerate(arrow.group_rows(groups)) if len(own)):
-        if "cluster" in rows.column_names:
+        if "cluster" in rows.column_names and (rarities := _arrays(constants, 0).get("rarities")) is not None:
+            vectors, clusters = tf_idf(_values(rows)[0][own], rarities), arrow.numbers(rows["cluster"], np.int32)[own]
+            tables[group] = spherical.quality_table(vectors, clusters, None if truths is None else truths[own])
+        elif "cluster" in rows.column_names:
             space, columns = Space.of(_arrays(constants, 0), "space."), [each[own] for each in _values(rows)]
             clusters, lesson = arrow.numbers(rows["cluster"], np.int32)[own], Lesson({}, (), job, job.notices)
             tables[group] = summary.quality_table(
@@ -69,13 +73,18 @@ def judge(rows: pa.Table, job: Job, constants: Mapping[str, Any], shape: Shape) 
 
 
 def _values(rows: pa.Table) -> list[Array]:
-    return [
-        arrow.floats(each)
-        if pa.types.is_floating(each.type)
-        else np.where(arrow.validity(each), arrow.numbers(each, np.int32), -1)
-        for name, each in zip(rows.column_names, rows.columns, strict=True)
-        if name.startswith("_dbmine_value_")
-    ]
+    return [_value(rows[name]) for name in rows.column_names if name.startswith("_dbmine_value_")]
+
+
+def _value(column: pa.ChunkedArray) -> Any:
+    """Lists of terms become a sparse matrix."""
+    if pa.types.is_floating(column.type):
+        return arrow.floats(column)
+    if pa.types.is_nested(column.type):
+        from dbmine.learners.documents import from_lists
+
+        return from_lists(column)
+    return np.where(arrow.validity(column), arrow.numbers(column, np.int32), -1)
 
 
 def _arrays(constants: Mapping[str, Any], part: int) -> dict[str, Array]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,12 +14,23 @@ from dbmine.kernels.learning.cases import Cases, is_missing
 from dbmine.kernels.learning.folds import Scheme, splits, unpacked
 from dbmine.kernels.learning.metrics import Outcomes, all_shares, metrics
 from dbmine.learners.lesson import Learnt, Lesson, Table
-from dbmine.learners.methods import AUTO, CANDIDATES, LOWER_IS_BETTER, METHODS, function_of
+from dbmine.learners.methods import (
+    AUTO,
+    CANDIDATES,
+    LOWER_IS_BETTER,
+    METHODS,
+    TEXT_CANDIDATES,
+    TEXT_METHODS,
+    function_of,
+)
 from dbmine.learners.reading import Examples
 from dbmine.learners.scorer import Scorer
 from dbmine.models.forms.trees import Tree
 from dbmine.models.predictor import Predictor
 from dbmine.models.row_model import Part
+
+if TYPE_CHECKING:
+    from dbmine.learners.documents import Corpus
 
 _SURE = 0.9  # the probability from which self-training believes its own label
 _SELF_ROUNDS = 10
@@ -36,8 +47,9 @@ class Trained:
 
 
 class Trainer:
-    def __init__(self, model: Predictor, settings: Mapping[str, Any], job: Job) -> None:
-        self.model, self.settings, self.job, self.scorer = model, settings, job, Scorer(job)
+    def __init__(self, model: Predictor, settings: Mapping[str, Any], job: Job, corpus: "Corpus | None" = None) -> None:
+        self.model, self.settings, self.job, self.scorer = model, settings, job, Scorer(job, corpus)
+        self.corpus = corpus
 
     def train(self, method: str, examples: Examples, notices: list[str]) -> Trained:
         if method == AUTO:
@@ -81,8 +93,8 @@ class Trainer:
         if cases.classes == 1 or not any(map(_varies, cases.columns)):
             learnt = _constant(cases)
         else:
-            function = function_of(METHODS[method])
-            learnt = function(cases, Lesson(self.settings, self.model.attributes, self.job, notices))
+            function = function_of((TEXT_METHODS if self.corpus else METHODS)[method])
+            learnt = function(cases, Lesson(self.settings, self.model.attributes, self.job, notices, self.corpus))
         self.job.check()
         return Trained(method, learnt, Part(learnt.form, tuple(present.tolist())))
 
@@ -109,6 +121,7 @@ class Trainer:
         usual = "cost" if self.model.cost else {0: "rmse", 2: "auc"}.get(classes, "accuracy")
         metric = self.settings.get("metric") or usual
         methods = [name for name in CANDIDATES if (METHODS[name].classifies if classes else METHODS[name].regresses)]
+        methods = list(TEXT_CANDIDATES) if self.corpus else methods
         is_large = len(examples.cases) >= _AUTO_HOLDOUT_ROWS
         scheme = self._scheme(Scheme(holdout=0.2) if is_large else Scheme(folds=_AUTO_FOLDS))
         outcomes = [self.tested(method, examples, notices, scheme) for method in methods]

@@ -12,7 +12,7 @@ from dbmine.errors import DataError
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Group, Job
 from dbmine.kernels.learning.cases import Cases
-from dbmine.learners.attributes import read_attributes
+from dbmine.learners.attributes import read_input
 from dbmine.learners.lesson import Lesson, refuse_many_parts
 from dbmine.learners.target import read_labels
 
@@ -35,7 +35,7 @@ class Unlabelled:
     def read(
         cls, rows: pa.Table, job: Job, settings: Mapping[str, Any], is_stored: bool = False, **reading: Any
     ) -> "Unlabelled":
-        read = read_attributes(rows, job, **{"refuses_infinity": True, **reading})
+        read, corpus = read_input(rows, job, **{"refuses_infinity": True, **reading})
         attributes = [attribute for attribute, _ in read]
         levels = [len(attribute.categories) for attribute in attributes]
         cases = Cases([column for _, column in read], levels, np.zeros(len(rows), np.int32), 0)
@@ -48,7 +48,7 @@ class Unlabelled:
             refuse_many_parts(len(groups), job)
         truths, labels = read_labels(rows["target"], job) if "target" in rows.column_names else (None, [])
         places = arrow.numbers(rows["row"], np.int64) - 1 if "row" in rows.column_names else np.empty(0, int)
-        return cls(cases, Lesson(settings, attributes, job, []), places, groups, truths, labels)
+        return cls(cases, Lesson(settings, attributes, job, [], corpus), places, groups, truths, labels)
 
     def cases_of(self, rows: Array | None) -> Cases:
         return self.cases if rows is None else self.cases.take(rows)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from dbmine.models.attributes import Attribute
 from dbmine.models.forms.form import Form, Scope
-from dbmine.prepare.values import NEW, OWN_PREFIX, scoring_value
+from dbmine.models.forms.terms import term_codes
+from dbmine.prepare.values import NEW, OWN_PREFIX, TERMS, scoring_value
 from dbmine.quoting import listed, literal, name
 
 PART, SCORE = "_dbmine_part", "_dbmine_score"
@@ -56,16 +57,18 @@ class RowModel:
 
     def prepared(self, source: str, is_clean: bool = False) -> str:
         """A query for the rows of a table, with `values` and PART. Clean ones have finite DOUBLEs, and bind faster."""
-        pairs = zip(self.values, self.attributes, strict=True)
-        added = {value: each.source if is_clean else self._value(each) for value, each in pairs}
+        pairs, scope = zip(self.values, self.attributes, strict=True), Scope(lead="_dbmine_vocabulary_")
+        added = {value: each.source if is_clean else self._value(each, scope) for value, each in pairs}
         cases = " ".join(f"WHEN {self._is_in(part)} THEN {index}" for index, part in enumerate(self.parts))
-        return _with(added | {PART: f"CASE {cases} END" if self.keys else "0"}, f"FROM {source}")
+        return layered(f"FROM {source}", scope, [added | {PART: f"CASE {cases} END" if self.keys else "0"}])
 
     def applied(self, scored: str, with_reasons: bool = False, prefix: str = "") -> str:
         outputs = listed(f"{value} AS {name(prefix + column)}" for column, value in self.outputs(with_reasons).items())
         return f"SELECT COLUMNS(lambda _name: NOT starts_with(_name, '{OWN_PREFIX}')), {outputs}\nFROM ({scored})"
 
-    def _value(self, attribute: Attribute) -> str:
+    def _value(self, attribute: Attribute, scope: Scope) -> str:
+        if attribute.kind == TERMS:
+            return term_codes(attribute.source, attribute.categories, scope)
         return scoring_value(attribute.source, attribute.kind, attribute.categories, attribute.name)
 
     def _is_in(self, part: Part) -> str:

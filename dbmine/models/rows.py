@@ -17,6 +17,7 @@ from dbmine.models.forms.form import Form
 from dbmine.models.forms.intervals import Bayes, RuleList
 from dbmine.models.forms.outliers import Ellipsoid, FarFromCentres, Fences, Isolation, Neighbourhood, Screen
 from dbmine.models.forms.space import Neighbours
+from dbmine.models.forms.terms import TermCentres, TermNeighbours, TermWeights
 from dbmine.models.forms.trees import Ensemble, Tree
 from dbmine.models.forms.vectors import Layers, SupportVectors
 from dbmine.models.predictor import Predictor
@@ -39,6 +40,9 @@ FORMS: Mapping[str, type[Form]] = {
     "isolation": Isolation,
     "far_from_centres": FarFromCentres,
     "neighbourhood": Neighbourhood,
+    "term_weights": TermWeights,
+    "term_neighbours": TermNeighbours,
+    "term_centres": TermCentres,
 }
 _WHOLE_MODEL = -1  # the part of parameters that belong to none
 _FORM_NAMES = {form: name for name, form in FORMS.items()}
@@ -120,7 +124,7 @@ def row_model_of(
         ),
         "keys": tuple(Key(row["name"], row["source"], row["kind"]) for row in columns if row["role"] == "group"),
     }
-    if isinstance(forms[0], Clusters):
+    if isinstance(forms[0], Clusters | TermCentres):
         return Clustering(parts[0]["method"], **shared)
     if isinstance(forms[0], Screen):
         return Screening(**shared)

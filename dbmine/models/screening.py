@@ -46,7 +46,7 @@ class Screening(RowModel):
             assert isinstance(part.form, Screen)
             yield part.form
 
-    def _value(self, attribute: Attribute) -> str:
+    def _value(self, attribute: Attribute, scope: Scope) -> str:
         """Infinity is not missing here, but as odd as can be."""
         value = scoring_value(attribute.source, attribute.kind, attribute.categories, attribute.name)
         if attribute.kind not in ("number", "element"):

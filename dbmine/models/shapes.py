@@ -22,6 +22,7 @@ _SHAPES: Mapping[str, Shape] = {
     "tested terms": {**_TERMS, "std_error": NUMBER, "t_value": NUMBER, "p_value": NUMBER},
     "odds": {**_TERMS, "std_error": NUMBER, "p_value": NUMBER, "odds_ratio": NUMBER, "class": CLASS},
     "margins": {**_TERMS, "class": CLASS},
+    "telling terms": {"term": TEXT, "class": CLASS, "coefficient": NUMBER, "count": COUNT},
     "ranking": {"rank": WHOLE, "method": TEXT, **_METRIC},
     "metrics": _METRIC,
     "quality": {"metric": TEXT, "value": NUMBER},

@@ -8,6 +8,7 @@ from dbmine.plan import Column
 from dbmine.prepare import types
 from dbmine.quoting import listed, literal, name
 
+TERMS = "terms"  # the kind of a list of text
 OWN_PREFIX = "_dbmine_"  # of the columns that scoring adds along the way
 NEW = "_dbmine_new"  # what the SQL of a stored model calls a new row
 TRIMMED = r"regexp_replace({}, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')"
@@ -81,13 +82,19 @@ def kind_of(column: Column) -> str | None:
     return _KINDS.get(column.type, "moment" if types.is_moment(column.type) else "other")
 
 
+def is_terms(column: Column) -> bool:
+    element = types.element_type(column.type) or ""
+    return element.startswith(("VARCHAR", "ENUM")) and not types.element_type(element)
+
+
 def training_value(value: str, kind: str) -> str:
     """SQL for a column whose type is known to be of the kind: a DOUBLE, a BOOLEAN or text."""
     if kind in _ORDERED:
         type_name, position = _ORDERED[kind]
         number = position.format(f"{value}::{type_name}")
         return f"CASE WHEN isinf({value}) THEN 'inf' ELSE {number} END" if "STAMP" in type_name else number
-    return value if kind == "flag" else f"{value}::{'DOUBLE[]' if kind == 'vector' else 'VARCHAR'}"
+    type_name = {"vector": "DOUBLE[]", TERMS: "VARCHAR[]"}.get(kind, "VARCHAR")
+    return value if kind == "flag" else f"{value}::{type_name}"
 
 
 def scoring_value(value: str, kind: str, categories: Sequence[str], column: str) -> str:

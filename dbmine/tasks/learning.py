@@ -13,7 +13,7 @@ from dbmine.models.shapes import CLASS, COUNT, COUNTS, FLAG, NUMBER, TEXT, TEXTS
 from dbmine.plan import Column, Kernel, Routine, Sql, Step
 from dbmine.prepare import types
 from dbmine.prepare.groups import GROUPS, ROWS
-from dbmine.prepare.values import columns_read, kind_of, training_value
+from dbmine.prepare.values import TERMS, columns_read, is_terms, kind_of, training_value
 from dbmine.quoting import listed, literal, name
 from dbmine.tasks.sources import Source, source_of, sources_of
 from dbmine.tasks.task import Request
@@ -43,18 +43,23 @@ class Inputs:
 
 
 def inputs_of(
-    request: Request, target: Column | None, with_target: bool = False, sources: dict[Column, Source] | None = None
+    request: Request,
+    target: Column | None,
+    with_target: bool = False,
+    sources: dict[Column, Source] | None = None,
+    terms: Column | None = None,
 ) -> Inputs:
-    """The target is no attribute, or with `with_target` the last."""
+    """The target is no attribute, or with `with_target` the last. `terms` is the list of text that may be one."""
     sources, kinds, others = sources or sources_of(request), {}, []
     aim = source_of(request, Clause.ACCORDING_TO, target).subject.lower() if target else None
     for column, source in sources.items():
         if source.subject.lower() == aim:
             continue
-        if kind := kind_of(column):
+        if kind := TERMS if column == terms else kind_of(column):
             kinds[column] = "other" if source.is_cast_to_text else kind
         elif source.is_named:
             message = f"An attribute is one value or a list of numbers, and {column.name} is {column.type}."
+            message += " A list of text is for FIND CLASSIFICATION, CLUSTERS and ASSOCIATION RULES." * is_terms(column)
             raise request.refuse(message, Clause.RELATED_TO)
         else:
             others.append(column.name)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from dbmine.catalog.macros import inlined
 from dbmine.errors import StatementError
 from dbmine.language.syntax import Clause, Expression
 from dbmine.language.tokens import Kind, Token, tokenize
@@ -61,7 +62,7 @@ def _source(request: Request, column: Column, expression: Expression | None) -> 
         return _by_name(tokens[0].identifier, column, is_named=True)
     is_call = len(tokens) > 1 and tokens[1].word == "(" and _closes_last(tokens[1:])
     is_path = all(token.word == "." for token in tokens[1::2])
-    is_cast = len(tokens) > 2 and tokens[-1 - is_call].word in _TEXT_TYPES
+    is_cast = len(tokens) > 2 and tokens[-1 - is_call].word in _TEXT_TYPES and tokens[-2 - is_call].word in ("::", "AS")
     return Source(repeated, text if is_call or is_path else f"({text})", True, is_cast)
 
 
@@ -103,7 +104,7 @@ def _repeated(request: Request, expression: Expression) -> str:
         value = new_column(column.name) if is_whole else typed_column(column)
         fields = "".join(f"[{literal(field)}]" for field in path[at + 1 :])
         query = query[:begin] + (value + fields).encode() + query[end:]
-    return f"({query.decode().removeprefix('SELECT ')})"
+    return f"({inlined(query.decode().removeprefix('SELECT '))})"
 
 
 def _nodes(tree: Any) -> Iterator[Mapping[str, Any]]:

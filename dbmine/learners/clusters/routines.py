@@ -24,6 +24,11 @@ from dbmine.models.shapes import Shape
 
 def label_rows(rows: pa.Table, job: Job, method: str, extras: list[str], **reading: Any) -> Outputs:
     table = Unlabelled.read(rows, job, **reading)
+    if table.lesson.corpus:
+        from dbmine.learners.clusters.spherical import fit_spherical
+
+        clusters = table.by_group(lambda own: fit_spherical(table.cases_of(own), table.lesson).labels)
+        return table.row_outputs(table.by_row(clusters, np.int32), [])
     found = table.by_group(lambda own: _clustered(method, table.cases_of(own), table.lesson)[1])
     labels = table.by_row({group: each.labels for group, each in found.items()}, np.int32)
     numbers = [
@@ -52,7 +57,17 @@ def describe(
             return quality_table(cloud.space, cases.columns, found.labels, table.truths_of(own), table.lesson)
         return _dendrogram(found, np.argsort(np.argsort(table.places[slice(None) if own is None else own])))
 
-    tables = table.by_group(of_group)
+    def of_documents(own: Array | None) -> Table:
+        from dbmine.learners.clusters import spherical
+
+        found = spherical.fit_spherical(table.cases_of(own), table.lesson)
+        if is_stored:
+            parts.append((Part(found.form), method, {"rows": len(found.labels), "clusters": found.labels.max() + 1}))
+        if display == "summary":
+            return found.summary(table.lesson)
+        return spherical.quality_table(found.vectors[found.places], found.labels, table.truths_of(own))
+
+    tables = table.by_group(of_documents if table.lesson.corpus else of_group)
     outputs = {"found": found_rows(tables, shape, ())}
     if is_stored:
         outputs |= model_rows(

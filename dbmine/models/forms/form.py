@@ -28,6 +28,7 @@ class Scope:
     texts: dict[str, str] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
     variant: str = "0"  # SQL for which attribute, from 1, has been given its typical value
+    lead: str = "_dbmine_array_"  # of the columns' names
 
     def array(self, values: Array, ends: Array | None = None) -> str:
         """With `ends`, or with two dimensions, it is a list of lists."""
@@ -44,7 +45,7 @@ class Scope:
         return self._named(list_text(texts), "VARCHAR[]")
 
     def _named(self, text: str, type_name: str) -> str:
-        name = f"_dbmine_array_{len(self.texts)}"
+        name = f"{self.lead}{len(self.texts)}"
         self.texts[name], self.types[name] = literal(text), type_name
         return name
 

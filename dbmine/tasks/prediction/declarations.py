@@ -22,7 +22,7 @@ _COLUMNS = {
     "count": "trees and rules: the training cases that it is about",
     "attribute": "ensembles, knn, networks and kernel machines: each attribute",
     "importance": "its share of what the attributes do",
-    "term": "linear models: SQL for each term",
+    "term": "linear models: SQL for each term; from a list of text: each of its terms",
     "coefficient": "the term's weight, in its own units",
     "std_error": "the coefficient's standard error",
     "p_value": "of the test that the coefficient is 0",

@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from dbmine.language.syntax import Clause, Verb
-from dbmine.learners.methods import METHODS
+from dbmine.learners.methods import AUTO, METHODS, TEXT_METHODS
 from dbmine.models.shapes import shape_named
 from dbmine.plan import Column, Routine, Step
 from dbmine.prepare import types
 from dbmine.prepare.values import kind_of, training_value
 from dbmine.quoting import listed
+from dbmine.tasks.documents import for_terms, terms_of
 from dbmine.tasks.learning import FOUND, STORED, class_value, found_step, inputs_of, stored_steps, weight_value
 from dbmine.tasks.prediction.settings import check_settings
 from dbmine.tasks.similarity.cases import learning_from_series
@@ -28,10 +29,12 @@ def plan_prediction(has_classes: bool | None, request: Request) -> Findings:
     target, find = _target(request, has_classes), request.find
     is_kind_open = has_classes is None
     has_classes = not types.is_number(target.type) if has_classes is None else has_classes
+    if terms := terms_of(request) if has_classes else None:
+        request = for_terms(request, [*TEXT_METHODS, AUTO])
     check_settings(request, has_classes)
     table, inputs, own = (
-        _table(request, has_classes),
-        inputs_of(request, target),
+        _table(request, has_classes, bool(terms)),
+        inputs_of(request, target, terms=terms),
         source_of(request, Clause.ACCORDING_TO, target),
     )
     shape = shape_named(table, has_classes)
@@ -78,7 +81,7 @@ def _parting_values(request: Request) -> Iterator[tuple[str, str]]:
         yield "time", types.present(training_value(over.sql, kind), "DOUBLE")
 
 
-def _table(request: Request, has_classes: bool) -> str:
+def _table(request: Request, has_classes: bool, has_terms: bool) -> str:
     display, method = request.display, request.algorithm
     if request.find.verb is Verb.EVALUATE:
         if display == "tree" or (display and not has_classes):
@@ -87,6 +90,8 @@ def _table(request: Request, has_classes: bool) -> str:
     if display and (display != "tree" or method != "tree"):
         advice = "is for USING tree" if display == "tree" else "is a test's result: write EVALUATE FIND"
         raise request.refuse(f"DISPLAY AS {display} {advice}.", Clause.DISPLAY_AS)
+    if has_terms and method != AUTO:
+        return "telling terms"
     return display or (
         "importance" if request.settings.get("kernel") in ("rbf", "polynomial") else METHODS[method].shape
     )

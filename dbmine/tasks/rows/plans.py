@@ -6,10 +6,11 @@ from dataclasses import replace
 from dbmine.catalog.reading import CLUSTERS, OUTLIERS
 from dbmine.language.syntax import Clause, Verb
 from dbmine.learners.methods import CLUSTER_METHODS, OUTLIER_METHODS, WARPING, Method
-from dbmine.models.shapes import CLUSTER_EXTRAS, NUMBER, TEXT, WHOLE, Shape, shape_named
+from dbmine.models.shapes import CLUSTER_EXTRAS, NUMBER, TEXT, TEXTS, WHOLE, Shape, shape_named
 from dbmine.plan import Column, Routine, Sql, Step
-from dbmine.prepare.values import kind_of
+from dbmine.prepare.values import is_terms, kind_of
 from dbmine.quoting import listed, name
+from dbmine.tasks.documents import for_terms, terms_of
 from dbmine.tasks.learning import (
     FOUND,
     STORED,
@@ -48,11 +49,13 @@ def plan_clusters(request: Request) -> Findings:
         return learning_from_series(request, plan_clusters)
     if Clause.PER in request.find.clauses:
         raise request.refuse("PER makes series of the rows, and needs OVER. For other cases, use GROUP BY.", Clause.PER)
+    if terms := terms_of(request):
+        request = for_terms(request, ["kmeans"])
     if check_series_settings(request) and request.algorithm == "kmodes":
         raise request.refuse("kmodes is for categories, and not for series.", Clause.USING)
     if request.settings["distance"] == "dtw" and request.algorithm not in WARPING:
         raise request.refuse(f"The distance dtw is for USING {listed(WARPING)}.", Clause.USING)
-    method, inputs = request.algorithm, _inputs(request, CLUSTER_METHODS)
+    method, inputs = request.algorithm, _inputs(request, CLUSTER_METHODS, terms)
     _check_linkage(request)
     display = _display(request)
     if display == "dendrogram":
@@ -102,7 +105,7 @@ def plan_outliers(request: Request) -> Findings:
     return replace(findings, ties=(oddest,) * bool(request.top))
 
 
-def _inputs(request: Request, methods: Mapping[str, Method]) -> Inputs:
+def _inputs(request: Request, methods: Mapping[str, Method], terms: Column | None = None) -> Inputs:
     refuse_others_settings(request, methods)
     distance, target = request.settings["distance"], request.single(Clause.ACCORDING_TO)
     if distance and distance not in (allowed := methods[request.algorithm].distances or (distance,)):
@@ -111,7 +114,7 @@ def _inputs(request: Request, methods: Mapping[str, Method]) -> Inputs:
         raise request.refuse("power is for distance minkowski.", "power")
     if target and request.find.verb is not Verb.EVALUATE:
         raise request.refuse("ACCORDING TO is what a test compares with. Write EVALUATE FIND.", Clause.ACCORDING_TO)
-    inputs = inputs_of(request, target)
+    inputs = inputs_of(request, target, terms=terms)
     inputs.values.update({"row": "_row"} | ({"target": class_value(request, target)} if target else {}))
     return inputs
 
@@ -170,6 +173,9 @@ def _cluster_summary(request: Request, inputs: Inputs) -> Findings:
     shape = {"cluster": WHOLE, "size": WHOLE, "share": NUMBER, "traits": TEXT}
     values = {prefix + column: column for column in shape} | {prefix + "cluster": "cluster::INTEGER"}
     for column in inputs.attributes:
+        if is_terms(column):
+            shape["terms"], values[prefix + "terms"] = TEXTS, "terms"
+            continue
         shape[f"centre {column.name}"] = TEXT
         values[column.name + "_centre" * (column.name.lower() in values)] = (
             f"try_cast({name(f'centre {column.name}')} AS {_centre_type(column)})"
