@@ -27,17 +27,30 @@ LEFT JOIN (FROM _model_parts WHERE kind = 'user') u ON u.who = p.who
 LEFT JOIN (FROM _model_parts WHERE kind = 'item') i ON i.what = p.what
 LEFT JOIN (FROM _model_parts WHERE kind = 'popularity') o ON o.what = p.what
 LEFT JOIN (
-    SELECT who, what, sum(weight * deviation) AS total, sum(weight) AS weight FROM (
-        SELECT d.who, n.what, n.value AS weight, d.value AS deviation
-        FROM (FROM _model_parts WHERE kind = 'deviation' AND who IN (SELECT who FROM _model_asked)) d
-        JOIN _model_parts n ON n.kind = 'item neighbour' AND n.other_what = d.what
-        UNION ALL
-        SELECT n.who, d.what, n.value, d.value
-        FROM (FROM _model_parts WHERE kind = 'user neighbour' AND who IN (SELECT who FROM _model_asked)) n
-        JOIN _model_parts d ON d.kind = 'deviation' AND d.who = n.other_who
-    ) {wanted}
-    GROUP BY who, what
+    SELECT who, what, sum(weight * deviation) AS total, sum(weight) AS weight FROM ({votes}) GROUP BY who, what
 ) v ON (v.who, v.what) = (p.who, p.what)
+"""
+# For all items of some users, the votes spread from what those have; for some pairs, they are looked up.
+_SPREAD = """
+SELECT d.who, n.what, n.value AS weight, d.value AS deviation
+FROM (FROM _model_parts WHERE kind = 'deviation' AND who IN (SELECT who FROM _model_asked)) d
+JOIN _model_parts n ON n.kind = 'item neighbour' AND n.other_what = d.what
+UNION ALL
+SELECT n.who, d.what, n.value, d.value
+FROM (FROM _model_parts WHERE kind = 'user neighbour' AND who IN (SELECT who FROM _model_asked)) n
+JOIN _model_parts d ON d.kind = 'deviation' AND d.who = n.other_who
+"""
+_LOOKED_UP = """
+SELECT n.who, n.what, weight, d.value AS deviation
+FROM (
+    SELECT a.*, a.who AS voter, other_what AS voted, value AS weight
+    FROM (SELECT DISTINCT who, what FROM _model_asked) a
+    JOIN _model_parts n ON n.kind = 'item neighbour' AND n.what = a.what
+    UNION ALL
+    SELECT a.*, other_who, a.what, value FROM (SELECT DISTINCT who, what FROM _model_asked) a
+    JOIN _model_parts n ON n.kind = 'user neighbour' AND n.who = a.who
+) n
+JOIN _model_parts d ON d.kind = 'deviation' AND d.who = voter AND d.what = voted
 """
 _VALUE = "if(mean IS NULL, if(score > 0, score, popularity), least(greatest(score, lowest), highest))"
 _IS_FALLBACK = "(is_new OR (mean IS NULL AND score <= 0 AND {is_personal}))"
@@ -104,9 +117,7 @@ def predicted(model: Model, rows: str, parts: str, prefix: str = "") -> str:
         f"SELECT {NEW} AS given, row_number() OVER () AS place, {_typed(model, 'key')} AS who, "
         f"{_typed(model, 'item')} AS what FROM {rows} {NEW}"
     )
-    scored = sql(
-        _SCORED, pairs="FROM _model_asked", wanted="SEMI JOIN _model_asked USING (who, what)", shrinkage=SHRINKAGE
-    )
+    scored = sql(_SCORED, pairs="FROM _model_asked", votes=_LOOKED_UP, shrinkage=SHRINKAGE)
     added = f"{_VALUE} AS {name(prefix + 'prediction')}, {_is_fallback(model)} AS {name(prefix + 'is_fallback')}"
     return _with(parts, asked, f"SELECT given.*, {added} FROM ({scored}) ORDER BY place ASC")
 
@@ -130,7 +141,7 @@ def recommended(
     )
     if not column(model, "repeats"):
         pairs += _UNSEEN + "ANTI JOIN _model_asked s ON s.given = a.given AND s.what = i.what" * has_items
-    scored = sql(_SCORED, pairs=pairs, wanted="", shrinkage=SHRINKAGE)
+    scored = sql(_SCORED, pairs=pairs, votes=_SPREAD, shrinkage=SHRINKAGE)
     found = sql(_RANKED, value=_VALUE, is_fallback=_is_fallback(model), top=top, scored=scored)
     selected = listed(
         f"{value} AS {name(each)}" for each, value in columns_of_lists(model, with_reasons, prefix).items()

@@ -23,7 +23,8 @@ def solve(
     job: Job,
 ) -> None:
     """Improves `own`. `confidence` is what a cell weighs beyond an empty one; 0 if those do not count."""
-    gram = (other.T @ other if confidence else np.empty((0, 0))).astype(np.float32)
+    # Not by BLAS, whose threads would go on spinning beside ours.
+    gram = (np.einsum("if,ig->fg", other, other) if confidence else np.empty((0, 0))).astype(np.float32)
     weights = np.array([penalty, confidence or 1, confidence + 1], np.float32)
     pulls = own[:0] if prior is None else prior.astype(np.float32)
 

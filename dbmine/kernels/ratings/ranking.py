@@ -9,9 +9,13 @@ from dbmine.kernels.job import Array
 from dbmine.kernels.ratings.sparse import Sparse
 
 
-class Votes(NamedTuple):
-    """What neighbours say. A deviation is a rating less the biases, or 1 where there are no ratings."""
+class Scoring(NamedTuple):
+    """A deviation is a rating less the biases, or 1 where there are no ratings."""
 
+    user_biases: Array  # with the mean
+    item_biases: Array
+    user_factors: Array  # [user, factor]
+    item_factors: Array  # [factor, item]; a multiple of four factors
     deviations: Sparse  # users by items
     like_users: Sparse  # each user's neighbours
     like_items: Sparse  # for each item, those that have it as a neighbour
@@ -32,8 +36,8 @@ def keep_best(best: Array, scores: Array, size: int, candidate: int, score: floa
 
 
 @step
-def _vote(votes: Votes, user: int, sums: Array, weights: Array) -> None:
-    own, users, items = votes.deviations, votes.like_users, votes.like_items
+def _vote(model: Scoring, user: int, sums: Array, weights: Array) -> None:
+    own, users, items = model.deviations, model.like_users, model.like_items
     for cell in range(own.starts[user], own.starts[user + 1]):
         for at in range(unsigned(items.starts[own.columns[cell]]), unsigned(items.starts[own.columns[cell] + 1])):
             sums[unsigned(items.columns[at])] += items.values[at] * np.float64(own.values[cell])
@@ -44,25 +48,48 @@ def _vote(votes: Votes, user: int, sums: Array, weights: Array) -> None:
             weights[unsigned(own.columns[at])] += users.values[cell]
 
 
-@kernel
-def add_votes(votes: Votes, users: Array, scores: Array) -> None:
-    """scores[row, item] gets what the neighbours of users[row] say."""
-    sums, weights = np.zeros(scores.shape[1]), np.zeros(scores.shape[1])
-    for row, user in enumerate(users):
-        _vote(votes, user, sums, weights)
-        for item in range(len(sums)):
-            scores[row, item] += sums[item] / (weights[item] + votes.shrinkage) if votes.shrinkage else sums[item]
+@step
+def _score(model: Scoring, user: int, scores: Array, products: Array, sums: Array, weights: Array) -> None:
+    """The last three are room for work, and are all 0 before and after."""
+    own, items, bias = model.user_factors, model.item_factors, model.user_biases[user]
+    for f in range(0, len(items), 4):
+        a, b, c, d = own[user, f], own[user, f + 1], own[user, f + 2], own[user, f + 3]
+        for item in range(len(scores)):
+            products[item] += (
+                a * items[f, item] + b * items[f + 1, item] + c * items[f + 2, item] + d * items[f + 3, item]
+            )
+    for item in range(len(scores)):
+        scores[item], products[item] = model.item_biases[item] + bias + products[item], 0
+    if len(model.like_users.values) or len(model.like_items.values):
+        _vote(model, user, sums, weights)
+        for item in range(len(scores)):
+            scores[item] += sums[item] / (weights[item] + model.shrinkage) if model.shrinkage else sums[item]
             sums[item] = weights[item] = 0
 
 
 @kernel
-def best_items(scores: Array, users: Array, banned: Sparse, best: Array, best_scores: Array) -> None:
-    """Each row's best items that are not banned for its user. Places that are left stay as they are."""
+def best_items(model: Scoring, users: Array, banned: Sparse, fallback: Array, best: Array, best_scores: Array) -> None:
+    """Each user's best items that are not banned. Any `fallback` stands in for scores that are not above 0."""
+    width = len(model.item_biases)
+    scores, products, sums, weights = np.zeros(width), np.zeros(width, np.float32), np.zeros(width), np.zeros(width)
     for row, user in enumerate(users):
+        _score(model, user, scores, products, sums, weights)
+        for item in range(len(fallback)):
+            scores[item] = scores[item] if scores[item] > 0 else fallback[item]
         for cell in range(banned.starts[user], banned.starts[user + 1]):
-            scores[row, banned.columns[cell]] = -np.inf
-        own, kept, kept_scores, size, least = scores[row], best[row], best_scores[row], 0, -np.inf
-        for item in range(len(own)):
-            if own[item] > least:
-                size = keep_best(kept, kept_scores, size, item, own[item])
+            scores[banned.columns[cell]] = -np.inf
+        kept, kept_scores, size, least = best[row], best_scores[row], 0, -np.inf
+        for item in range(width):
+            if scores[item] > least:
+                size = keep_best(kept, kept_scores, size, item, scores[item])
                 least = kept_scores[size - 1] if size == len(kept) else least
+
+
+@kernel
+def score_cells(model: Scoring, users: Array, cells: Sparse, found: Array) -> None:
+    width = len(model.item_biases)
+    scores, products, sums, weights = np.zeros(width), np.zeros(width, np.float32), np.zeros(width), np.zeros(width)
+    for user in users:
+        _score(model, user, scores, products, sums, weights)
+        for cell in range(cells.starts[user], cells.starts[user + 1]):
+            found[cell] = scores[cells.columns[cell]]

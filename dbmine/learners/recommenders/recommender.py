@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dbmine.kernels.job import Array, Job, spans
-from dbmine.kernels.ratings.ranking import Votes, add_votes, best_items
+from dbmine.kernels.ratings.ranking import Scoring, best_items, score_cells
 from dbmine.kernels.ratings.sparse import Sparse, nothing, transposed
 
-_BLOCK = 2**19  # scores that a thread holds at a time
+_BLOCK = 2**22  # scores that make a part of the work
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,12 @@ class Recommender:
         top = max(min(top, len(self.popularity)), 1)
         job.need(len(users) * top * 120, "Give a lower TOP")
         items, scores = np.full((len(users), top), -1, np.int32), np.zeros((len(users), top))
-        banned, votes = nothing(len(self.user_biases)) if repeats else self.deviations, self._votes()
+        banned, model = nothing(len(self.user_biases)) if repeats else self.deviations, self._scoring()
+        fallback = np.empty(0) if self.bounds else self.popularity - 2
 
         def rank(part: tuple[int, int]) -> None:
             own = slice(*part)
-            block = self._scores(users[own], votes)
-            if not self.bounds:
-                block = np.where(block > 0, block, self.popularity - 2)
-            best_items(block, users[own], banned, items[own], scores[own])
+            best_items(model, users[own], banned, fallback, items[own], scores[own])
 
         job.map(rank, self._blocks(len(users)), progress=0.5)
         if self.bounds:
@@ -56,28 +54,24 @@ class Recommender:
     def predicted(self, cells: Sparse, job: Job) -> Array:
         """The ratings that it expects in the cells of a matrix of the same shape."""
         assert self.bounds
-        users, votes, rows = np.flatnonzero(np.diff(cells.starts)), self._votes(), cells.rows
-        found = np.empty(len(rows))
-
-        def predict(part: tuple[int, int]) -> None:
-            own = users[slice(*part)]
-            span = slice(cells.starts[own[0]], cells.starts[own[-1] + 1])
-            found[span] = self._scores(own, votes)[np.searchsorted(own, rows[span]), cells.columns[span]]
-
-        job.map(predict, self._blocks(len(users)))
+        users, model, found = np.flatnonzero(np.diff(cells.starts)), self._scoring(), np.empty(len(cells.values))
+        job.map(lambda part: score_cells(model, users[slice(*part)], cells, found), self._blocks(len(users)))
         return found.clip(*self.bounds)
 
     def _blocks(self, users: int) -> list[tuple[int, int]]:
         return spans(users, min(users, 1 + users * len(self.popularity) // _BLOCK))
 
-    def _votes(self) -> Votes:
-        like_items = transposed(self.like_items, len(self.popularity))
-        return Votes(self.deviations, self.like_users, like_items, self.shrinkage if self.bounds else 0.0)
-
-    def _scores(self, users: Array, votes: Votes) -> Array:
-        scores: Array = self.item_biases + (self.mean + self.user_biases[users, None])
-        if self.item_factors.shape[1]:
-            scores += self.user_factors[users] @ self.item_factors.T
-        if len(self.like_users.values) or len(self.like_items.values):
-            add_votes(votes, users, scores)
-        return scores
+    def _scoring(self) -> Scoring:
+        users, items = (
+            np.pad(each, ((0, 0), (0, -each.shape[1] % 4))) for each in (self.user_factors, self.item_factors)
+        )
+        return Scoring(
+            self.mean + self.user_biases,
+            self.item_biases,
+            users,
+            np.ascontiguousarray(items.T),
+            self.deviations,
+            self.like_users,
+            transposed(self.like_items, len(self.popularity)),
+            self.shrinkage if self.bounds else 0.0,
+        )
