@@ -22,6 +22,8 @@ GUIDES = {
     "deviations": ("DEVIATIONS",),
     "forecasts": ("FORECAST",),
     "similar-series": ("SIMILAR SERIES", "MOTIFS"),
+    "opinions": ("SENTIMENT", "OPINIONS", "SUMMARY"),
+    "topics": ("KEYWORDS", "TOPICS", "TERM HIERARCHY"),
 }
 PARTS = {
     "Statement": ("clause", "algorithm"),

@@ -134,13 +134,13 @@ VIEWS: dict[str, tuple[View, ...]] = {
     "RECOMMENDATIONS": (View(CHART, "learnt:suggestions", "score is_fallback", "Recommendations"), _METRICS),
     "KEYWORDS": (View("bars", "words:keywords", "term score", "Keywords", "the best of each"),),
     "TOPICS": (
-        View("bars", "words:topics", "topic term weight", "Topics", "the terms of each"),
+        View("bars", "words:topics", "", "Topics", "the terms of each"),
         View("documents chart", "words:documents", "topic", "Topics", "how many documents each has"),
     ),
     "TERM HIERARCHY": (View(CHART, "words:hierarchy", "term parent", "Terms"),),
     "SENTIMENT": (View("histogram", "opinions:sentiment", "sentiment", "Sentiment", "of the documents"),),
     "OPINIONS": (View("bars", "opinions:features", "feature positive negative", "Opinions", "for and against"),),
-    "SUMMARY": (View(CHART, "opinions:sentences", "sentence", "Summary"),),
+    "EXTRACTIVE SUMMARY": (View(CHART, "opinions:sentences", "sentence", "Summary"),),
     "APPLY MODEL": (
         View(CHART, "learnt:predictions", "prediction", "Predictions"),
         *_CLUSTERS[1:],
