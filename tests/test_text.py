@@ -1,5 +1,6 @@
 """terms(), and classes, clusters and associations from its lists."""
 
+import gzip
 import random
 import re
 import unicodedata
@@ -17,6 +18,7 @@ from sklearn.svm import LinearSVC
 
 import dbmine
 from dbmine.catalog.macros import inlined
+from dbmine.models.rows import TERM_FORMS
 
 pytestmark = pytest.mark.filterwarnings("ignore::dbmine.Notice")
 
@@ -229,3 +231,15 @@ def test_accuracy_on_public_data(db, data, method):
     db.sql(f"CREATE TABLE r8 AS FROM '{data}/text/reuters_r8.csv.gz'")
     db.sql(f"CREATE MODEL m AS {find} r8 WHERE split = 'train' USING {method}")
     assert db.sql("EVALUATE MODEL m ON r8 WHERE split = 'test'").fetchall()[0][1] >= 0.95
+
+
+def test_stored_models_of_format_1_score_as_they_did(tmp_path):
+    """The fixture has what each model gave when it was made. It is never made anew."""
+    path = tmp_path / "old.duckdb"
+    path.write_bytes(gzip.decompress((ROOT / "tests/formats/1-text.duckdb.gz").read_bytes()))
+    with dbmine.connect(str(path)) as db:
+        assert {form for (form,) in db.sql("SELECT form FROM dbmine.model_parts").fetchall()} == set(TERM_FORMS)
+        for model in ("bayes", "svm", "knn", "groups"):
+            own = "cluster" if model == "groups" else "prediction, round(probability, 9)"
+            then = db.sql(f"SELECT {own} FROM scored_{model}").fetchall()
+            assert db.sql(f"APPLY MODEL {model} TO reviews").select(own).fetchall() == then

@@ -14,7 +14,7 @@ from dbmine.learners.results import found_rows
 from dbmine.learners.scorer import found_by_kernel
 from dbmine.learners.target import read_labels
 from dbmine.models.forms.space import Space
-from dbmine.models.rows import FORMS, shaped
+from dbmine.models.rows import ALL_FORMS, shaped
 from dbmine.models.shapes import Shape
 
 
@@ -30,9 +30,9 @@ def search(
     columns, numbers = _values(rows), arrow.numbers(rows["row"], np.int64)
     places, scores, sizes = [np.empty(0, np.int64)], [np.empty(0)], []
     for (part, form), own in zip(forms, arrow.group_rows(arrow.numbers(rows["part"], np.int32)), strict=False):
-        if len(own) and FORMS[form].needs_kernel:
+        if len(own) and ALL_FORMS[form].needs_kernel:
             found = found_by_kernel(
-                FORMS[form].of(_arrays(constants, part)), [each[own] for each in columns], typicals, job
+                ALL_FORMS[form].of(_arrays(constants, part)), [each[own] for each in columns], typicals, job
             )
             places.append(numbers[own])
             scores.append(found.ravel())

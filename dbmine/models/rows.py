@@ -24,6 +24,7 @@ from dbmine.models.predictor import Predictor
 from dbmine.models.row_model import Key, Part, RowModel
 from dbmine.models.screening import Screening
 
+# Each of these two sets has a fixture in tests/formats/.
 FORMS: Mapping[str, type[Form]] = {
     "tree": Tree,
     "ensemble": Ensemble,
@@ -40,12 +41,15 @@ FORMS: Mapping[str, type[Form]] = {
     "isolation": Isolation,
     "far_from_centres": FarFromCentres,
     "neighbourhood": Neighbourhood,
+}
+TERM_FORMS: Mapping[str, type[Form]] = {
     "term_weights": TermWeights,
     "term_neighbours": TermNeighbours,
     "term_centres": TermCentres,
 }
+ALL_FORMS = {**FORMS, **TERM_FORMS}
 _WHOLE_MODEL = -1  # the part of parameters that belong to none
-_FORM_NAMES = {form: name for name, form in FORMS.items()}
+_FORM_NAMES = {form: name for name, form in ALL_FORMS.items()}
 
 Figured = tuple[Part, str, Mapping[str, float]]  # with its method and its figures
 
@@ -116,7 +120,7 @@ def row_model_of(
         own = ({**row, "categories": tuple(row["categories"])} for row in columns if row["role"] == role)
         return tuple(Attribute(*(row[each.name] for each in fields(Attribute))) for row in own)
 
-    forms = [FORMS[row["form"]].of(arrays[row["part"]]) for row in parts]
+    forms = [ALL_FORMS[row["form"]].of(arrays[row["part"]]) for row in parts]
     shared: dict[str, Any] = {
         "attributes": attributes("attribute"),
         "parts": tuple(
