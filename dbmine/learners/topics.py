@@ -12,8 +12,8 @@ from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.learners.term_matrix import Corpus, each_corpus
 
-_ROUND = 10  # iterations of NMF
-_SETTLED = 1e-6  # NMF stops at a round that lowers its error by less than this share
+_ROUND = 20  # iterations of NMF
+_SETTLED = 1e-5  # NMF stops at a round that lowers its error by less than this share
 _DIGITS = 12  # beyond them is rounding, which must break no tie
 
 
