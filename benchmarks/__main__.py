@@ -12,10 +12,13 @@ from benchmarks import (
     interfaces,
     learning,
     matching,
+    opinions,
     pushed,
     quality,
     recommending,
     sequences,
+    texts,
+    topics,
     trending,
 )
 from benchmarks.contestants import CONTESTANTS, PEERS
@@ -157,6 +160,10 @@ def series(data, _contestants):
         against_peers(module.rows(data))
 
 
+def text(data, _contestants):
+    against_peers(race for module in (texts, topics, opinions) for race in module.rows(data))
+
+
 def against_peers(races):
     heading("race", "db.sql, ms", "dmql(), ms", "peer", "ms", "lead")
     for name, stepwise, inline, peer, seconds in races:
@@ -189,6 +196,7 @@ SECTIONS = {
     "description": description,
     "sequences": sequential,
     "series": series,
+    "text": text,
     "recommendations": recommendations,
 }
 

@@ -22,6 +22,7 @@ GUIDES = {
     "deviations": ("DEVIATIONS",),
     "forecasts": ("FORECAST",),
     "similar-series": ("SIMILAR SERIES", "MOTIFS"),
+    "recommendations": ("RECOMMENDATIONS",),
     "opinions": ("SENTIMENT", "OPINIONS", "SUMMARY"),
     "topics": ("KEYWORDS", "TOPICS", "TERM HIERARCHY"),
 }

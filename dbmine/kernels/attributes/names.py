@@ -7,3 +7,7 @@ _ID = re.compile(r"(?i:^id|[_ ]id)$|[a-z](Id|ID)$")
 
 def is_named_as_id(name: str) -> bool:
     return bool(_ID.search(name))
+
+
+def is_named_as_prose(name: str) -> bool:
+    return bool(re.fullmatch(r"(?i)(.*_)?(body|text|comment|review|content|message|description)s?", name))

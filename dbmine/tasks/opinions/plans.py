@@ -1,7 +1,6 @@
 """SQL makes a row of each sentence, with its words. A routine then scores them all at once."""
 
-import re
-
+from dbmine.kernels.attributes.names import is_named_as_prose
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import ROWS
@@ -29,7 +28,6 @@ SUMMARIZE = Routine(
 )
 _SIDES = ("positive", "negative", "neutral")
 _NONE = "[]::VARCHAR[]"
-_PROSE = re.compile(r"(?i)(.*_)?(body|text|review|comment|content|message)")
 SENTENCES = 3  # in a summary, without TOP
 
 
@@ -127,7 +125,7 @@ def _text(request: Request) -> Column:
     texts = [each for each in related if each.type in ("VARCHAR", '"NULL"') or each.type.startswith("ENUM(")]
     is_open = not request.find.listed(Clause.RELATED_TO)
     if is_open:
-        texts = [each for each in texts if _PROSE.fullmatch(each.name)] or texts
+        texts = [each for each in texts if is_named_as_prose(each.name)] or texts
     if len(texts) == 1 and (is_open or len(related) == 1):
         return texts[0]
     if len(related) == 1:

@@ -1,11 +1,11 @@
 """From rows of text to documents, and how often each has each term."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
+from dbmine.kernels.attributes.names import is_named_as_prose
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import GROUPS
@@ -17,7 +17,6 @@ MEMBERS = "_members"  # the rows, each with its `document`: a number that no oth
 DOCUMENTS = "_documents"  # _group, document, and the columns of PER and ACCORDING TO
 VOCABULARY = "_vocabulary"  # the terms that pass the cuts: _group, term, df, occurrences, and the group's n documents
 COUNTS = "_counts"  # _group, document, term and count, of those terms
-_PROSE = re.compile(r"(?i)(.*_)?(body|text|comment|review|content|message|description)s?")
 
 
 class Floor(NamedTuple):
@@ -103,7 +102,7 @@ def _texts(request: Request) -> tuple[Column, ...]:
     columns, given = request.listed(Clause.RELATED_TO), request.find.listed(Clause.RELATED_TO)
     if not given or any(each.has_star for each in given):
         columns = tuple(filter(_has_terms, columns))
-        columns = tuple(each for each in columns if _PROSE.fullmatch(each.name)) or columns
+        columns = tuple(each for each in columns if is_named_as_prose(each.name)) or columns
         if len(columns) != 1:
             has = f"It could be {listed(each.name for each in columns)}." if columns else "No column is text."
             raise request.refuse(f"Say which column has the text, with RELATED TO. {has}", Clause.RELATED_TO)
