@@ -190,6 +190,46 @@ def test_the_metrics_are_those_of_the_lists(shop):
     assert measured[0][2] == pytest.approx(np.nanmean(abs(mean - ratings)), abs=1e-5)
 
 
+@pytest.mark.parametrize("is_rated", [True, False])
+def test_popularity_is_a_fallback_for_a_user_with_nothing(shop, is_rated):
+    shop.sql(f"INSERT INTO t (who) VALUES (99); CREATE MODEL m AS {find('popularity', is_rated)}")
+    for statement in (find("popularity", is_rated), "APPLY MODEL m TO t TOP 10"):
+        assert shop.sql(f"SELECT DISTINCT who FROM ({statement}) WHERE is_fallback").fetchall() == [(99,)]
+
+
+def test_a_reason_is_an_item_that_the_user_liked(shop):
+    shop.sql(f"UPDATE t SET rating = rating - 10 WHERE item < 'i05'; CREATE MODEL m AS {find('item_based')}")
+    for statement in (find("item_based"), "APPLY MODEL m TO t"):
+        given = f"({statement} WITH reasons true TOP 20) f JOIN t ON t.who = f.who AND t.item = f.reasons[-3:]"
+        assert shop.sql(f"SELECT min(rating) FROM {given}").fetchall()[0][0] > 0
+
+
+def test_trust_is_read_in_the_type_of_the_users(runner):
+    runner.setup(TABLES)
+    expected = runner.rows(find("trust"))
+    runner.setup(
+        "CREATE OR REPLACE TABLE links AS SELECT who::VARCHAR, other::VARCHAR FROM links "
+        "UNION ALL VALUES ('ann', '1'), ('1.4', '2')"
+    )
+    assert runner.rows(find("trust")) == expected
+    runner.setup("DELETE FROM links")
+    runner.rows(find("trust"))
+    assert "No row of the trust table" in runner.notices[-1]
+
+
+@pytest.mark.parametrize(("repeats", "recall"), [("false", 1), ("true", 0.5)])
+def test_an_item_that_cannot_be_listed_is_not_missed(db, repeats, recall):
+    rows = "(VALUES (1, 'x', 0), (2, 'x', 0), (2, 'y', 0), (1, 'x', 1), (1, 'y', 1)) v(who, item, day)"
+    statement = f"EVALUATE FIND RECOMMENDATIONS RELATED TO item PER who OVER day FROM {rows} USING popularity"
+    assert db.sql(f"{statement} WITH holdout 40%, repeats {repeats} TOP 1").fetchall()[1][1:] == (recall, recall)
+
+
+def test_a_model_refuses_too_high_a_top(shop):
+    shop.sql(f"CREATE MODEL m AS {find('popularity')}")
+    with pytest.raises(dbmine.StatementError, match="lower TOP"):
+        shop.sql("APPLY MODEL m TO t TOP 1000000")
+
+
 @pytest.mark.parametrize("method", ["item_based", "user_based", "factorization"])
 def test_filmtrust_beats_its_baselines(db, data, method):
     rows = f"RELATED TO movie_id PER user_id FROM '{data}/ratings/filmtrust_ratings.csv.gz' USING {method}"

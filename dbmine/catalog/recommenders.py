@@ -4,7 +4,7 @@ from dbmine.catalog.reading import Model
 from dbmine.prepare.values import NEW
 from dbmine.quoting import listed, literal, name, sql
 
-TOP = 10
+TOP, HIGHEST_TOP = 10, 999_999  # the second is the most that min_by keeps
 KINDS = (
     *("mean", "lowest", "highest", "user", "item", "popularity"),
     *("deviation", "user neighbour", "item neighbour", "similar item"),
@@ -70,13 +70,20 @@ ANTI JOIN (SELECT who, what FROM _model_parts WHERE kind = 'deviation') d ON (d.
 
 
 def reasons(found: str, parts: str, keys: str = "") -> str:
-    """The rows of `found`, which have `who` and `what`, with the `liked` item that speaks most for each."""
+    """The rows of `found`, which have `who` and `what`, with the `liked` item that speaks most for each.
+
+    A low rating of a bad item has a deviation above 0 too, so that of a liked one must also reach the user's usual.
+    """
     return sql(
         """
         SELECT f.*, r.liked FROM ({found}) f LEFT JOIN (
             SELECT {own} f.who, f.what, min_by(d.what, (-n.value * d.value, d.what)) AS liked
             FROM ({found}) f
-            JOIN (FROM {parts} WHERE kind = 'deviation' AND value > 0) d USING ({keys} who)
+            JOIN (
+                FROM (FROM {parts} WHERE kind = 'deviation' AND value > 0)
+                JOIN (SELECT {keys} what, value AS bias FROM {parts} WHERE kind = 'item') USING ({keys} what)
+                WHERE value + bias >= 0
+            ) d USING ({keys} who)
             JOIN (
                 SELECT {keys} what AS own, other_what, value FROM {parts}
                 WHERE kind IN ('item neighbour', 'similar item')
@@ -97,8 +104,11 @@ def column(model: Model, role: str) -> dict[str, str]:
 
 
 def _typed(model: Model, role: str) -> str:
-    """A value that changes in the cast, as 1.4 does to 1, is another."""
-    source, kind = (column(model, role)[each] for each in ("source", "kind"))
+    return as_key(column(model, role)["source"], column(model, role)["kind"])
+
+
+def as_key(source: str, kind: str) -> str:
+    """SQL for a user or an item in the type of the known ones. One that changes, as 1.4 does to 1, is another."""
     cast = f"try_cast({source} AS {kind})"
     return f"CASE WHEN try_cast({source} AS DOUBLE) IS NOT DISTINCT FROM try_cast({cast} AS DOUBLE) THEN {cast} END"
 

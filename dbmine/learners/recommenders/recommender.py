@@ -26,7 +26,7 @@ class Recommender:
     like_users: Sparse  # each one's neighbours
     like_items: Sparse
     shrinkage: float
-    is_personal: bool = True  # or else the fallback is all that it has, and is not marked as one
+    is_personal: bool = True  # or else the fallback is all that it has, and is marked only for unknown users
 
     @property
     def is_known(self) -> Array:
@@ -46,10 +46,10 @@ class Recommender:
             best_items(model, users[own], banned, fallback, items[own], scores[own])
 
         job.map(rank, self._blocks(len(users)), progress=0.5)
+        is_new = np.broadcast_to(~self.is_known[users, None], items.shape)
         if self.bounds:
-            is_fallback = np.broadcast_to(~self.is_known[users, None], items.shape)
-            return items, scores.clip(*self.bounds), is_fallback & self.is_personal
-        return items, np.where(scores < 0, self.popularity[items], scores), (scores < 0) & self.is_personal
+            return items, scores.clip(*self.bounds), is_new
+        return items, np.where(scores < 0, self.popularity[items], scores), is_new | (scores < 0) & self.is_personal
 
     def predicted(self, cells: Sparse, job: Job) -> Array:
         """The ratings that it expects in the cells of a matrix of the same shape."""

@@ -69,6 +69,8 @@ def _each_group(
         raise DataError("A rating is beyond 1e15. Scale them down.")
     members = arrow.group_rows(arrow.numbers(rows["_group"], np.int32)) if job.group_names else [slice(None)]
     links = {name: np.array(own or [], np.int64).reshape(-1, 3) for name, own in (constants or {}).items()}
+    if "trust" in links and not len(links["trust"]):
+        job.notices.append("No row of the trust table has two of these users in its first two columns.")
 
     def run(group: int) -> list[tuple[int, str, Columns]]:
         own = {name: pairs[pairs[:, 0] == group, 1:] for name, pairs in links.items()}
@@ -181,9 +183,12 @@ def _held_out(given: _Rows, share: float, seed: int) -> Array:
 
 
 def _ranking(model: Recommender, tested: Sparse, least: float, top: int, repeats: bool, job: Job) -> list[float]:
-    """Means over the users who have a tested item that they like."""
+    """Means over the users who have a tested item that they like, and that may be listed."""
     items = len(model.popularity)
     liked = as_scipy(tested._replace(values=(tested.values >= least).astype(np.float32)), items)
+    if not repeats:
+        had = model.deviations
+        liked = liked - liked * as_scipy(had._replace(values=np.ones_like(had.values)), items)
     wanted = liked.sum(axis=1).astype(np.int64)
     if not len(users := np.flatnonzero(wanted)):
         return [np.nan] * 4

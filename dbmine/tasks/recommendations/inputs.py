@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dbmine.catalog.recommenders import as_key
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Sql, Step
 from dbmine.prepare.events import Clock
@@ -76,10 +77,12 @@ def link_step(request: Request) -> Sql | None:
         pairs = sql(
             """
             SELECT DISTINCT [a._group, a.who, b.who] AS link
-            FROM query_table({table}) links(truster, trustee)
+            FROM (SELECT {truster} AS truster, {trustee} AS trustee FROM query_table({table}) t(_from, _to)) links
             JOIN {users} a ON a.{key} = links.truster JOIN {users} b ON b.{key} = links.trustee AND b._group = a._group
             """,
             table=literal(trust),
+            truster=as_key("_from", user.type),
+            trustee=as_key("_to", user.type),
             users=USERS,
             key=user.sql,
         )

@@ -28,6 +28,8 @@ def plan_applying(request: Request, new: Sql) -> Findings:
     has_items = {each.lower() for each in needed} <= {each.lower() for each in own}
     if request.find.listed(Clause.TOP):
         raise request.refuse("Recommendations are ranked by their score. TOP k takes no BY here.", Clause.TOP)
+    if (request.top or 0) > recommenders.HIGHEST_TOP:
+        raise request.refuse(f"A model lists at most {recommenders.HIGHEST_TOP:,} items. Give a lower TOP.", Clause.TOP)
     if has_items and not request.top:
         if with_reasons:
             raise request.refuse("reasons are for a user's best items. Write TOP k.", "reasons")
