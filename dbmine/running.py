@@ -151,7 +151,11 @@ class Running:
         plan = plan_statement(request, schema, self.catalog)
         kept = [step.name for step in plan.steps if step.name.startswith("_model_")]
         tables = stepwise.run_keeping(plan, self.client, self.listener, kept)
-        return str(plan.knowledge), request.algorithm, {name[1:]: rows for name, rows in tables.items()}
+        method = request.algorithm
+        if Clause.USING not in find.clauses and "_model_parts" in tables:  # the default can depend on the attributes
+            used = {own for (own,) in tables["_model_parts"].select("method").fetchall()} & {*request.task.algorithms}
+            method = min(used, default=method)
+        return str(plan.knowledge), method, {name[1:]: rows for name, rows in tables.items()}
 
     def mine(self, find: Find, client: Client) -> Relation:
         self.mine_nested(find.nested)

@@ -243,3 +243,13 @@ def test_stored_models_of_format_1_score_as_they_did(tmp_path):
             own = "cluster" if model == "groups" else "prediction, round(probability, 9)"
             then = db.sql(f"SELECT {own} FROM scored_{model}").fetchall()
             assert db.sql(f"APPLY MODEL {model} TO reviews").select(own).fetchall() == then
+
+
+def test_a_model_names_the_method_that_text_gets(db):
+    db.sql(f"{REVIEWS}; CREATE MODEL m AS FIND CLASSIFICATION RELATED TO terms(body) ACCORDING TO product FROM reviews")
+    assert db.sql("SELECT method FROM (SHOW MODELS)").fetchall() == [("naive_bayes",)]
+
+
+def test_clusters_of_documents_are_drawn_by_size(db):
+    find = "FIND CLUSTERS RELATED TO terms(body) FROM example('reviews') WITH k 3 DISPLAY AS"
+    assert db.sql(f"{find} chart").chart.to_dict() == db.sql(f"{find} bars").chart.to_dict()

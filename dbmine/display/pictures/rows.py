@@ -36,6 +36,8 @@ def clusters(subject: Subject) -> Spec:
         rows, axes = series.several(subject, _cluster(subject))
         style = {"strokeWidth": 1, "opacity": 0.7}
         return mark("line", rows, style, **axes, color=_colours(subject, rows)) | subject.size
+    if [each.type for each in subject.listed(Clause.RELATED_TO)] == ["VARCHAR[]"]:  # documents have no place in a plane
+        return sizes(subject)
     rows, axes = projected(subject, _cluster(subject), _OF_CLUSTERS)
     dots = mark("circle", rows, {"size": 20}, **axes, color=_colours(subject, rows))
     if len({row["cluster"] for row in rows}) <= len(_PALETTE):
