@@ -224,6 +224,12 @@ def test_an_item_that_cannot_be_listed_is_not_missed(db, repeats, recall):
     assert db.sql(f"{statement} WITH holdout 40%, repeats {repeats} TOP 1").fetchall()[1][1:] == (recall, recall)
 
 
+@pytest.mark.parametrize(("rating", "message"), [("rating + 1e9", "Subtract 1000000001"), ("rating * 1e20", "Scale")])
+def test_ratings_that_cannot_be_held_are_refused(shop, rating, message):
+    with pytest.raises(dbmine.DataError, match=message):
+        shop.sql(f"FIND RECOMMENDATIONS RELATED TO item PER who ACCORDING TO {rating} AS r FROM t").fetchall()
+
+
 def test_a_model_refuses_too_high_a_top(shop):
     shop.sql(f"CREATE MODEL m AS {find('popularity')}")
     with pytest.raises(dbmine.StatementError, match="lower TOP"):

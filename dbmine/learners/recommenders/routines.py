@@ -49,6 +49,15 @@ class _Rows:
         return Lesson(cells, items, "rating" in self.columns, self.settings, self.job, **links)
 
 
+def _check_scale(ratings: Array) -> None:
+    """They are held in single precision. A spread that is only rounding counts as none."""
+    size = np.abs(ratings).max()
+    if size > 1e15:
+        raise DataError("A rating is beyond 1e15. Scale them down.")
+    if 1e-12 * size < np.ptp(ratings) < 1e-5 * size:
+        raise DataError(f"The ratings differ only past their fifth digit. Subtract {ratings.min():.15g} from them.")
+
+
 def _each_group(
     rows: pa.Table,
     job: Job,
@@ -62,11 +71,6 @@ def _each_group(
         name: arrow.numbers(rows[name], np.int32) if name in ("who", "what") else arrow.floats(rows[name])
         for name in names
     }
-    if (
-        np.abs(columns.get("rating", np.zeros(1))[np.isfinite(columns.get("rating", np.zeros(1)))]).max(initial=0)
-        > 1e15
-    ):
-        raise DataError("A rating is beyond 1e15. Scale them down.")
     members = arrow.group_rows(arrow.numbers(rows["_group"], np.int32)) if job.group_names else [slice(None)]
     links = {name: np.array(own or [], np.int64).reshape(-1, 3) for name, own in (constants or {}).items()}
     if "trust" in links and not len(links["trust"]):
@@ -75,7 +79,11 @@ def _each_group(
     def run(group: int) -> list[tuple[int, str, Columns]]:
         own = {name: pairs[pairs[:, 0] == group, 1:] for name, pairs in links.items()}
         given = _Rows({name: column[members[group]] for name, column in columns.items()}, own, settings, job)
-        return [(group, *each) for each in work(given)] if given.is_usable.any() else []
+        if not given.is_usable.any():
+            return []
+        if "rating" in columns:
+            _check_scale(given.columns["rating"][given.is_usable])
+        return [(group, *each) for each in work(given)]
 
     groups = [Group(name, {}) for name in job.group_names or [""]][: len(members)]
     return [piece for pieces in job.each_group(groups, run) for piece in pieces]
