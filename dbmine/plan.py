@@ -6,8 +6,8 @@ column, which numbers the FOR EACH groups from 0 and is 0 where there are none.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
@@ -43,6 +43,9 @@ class Routine:
     With `roles`, it is called as `function(groups, job, **options)` on numpy arrays, and gives the columns of its one
     output for each group in turn. Without, it is called as `function(table, job, **options)` on all the rows in Arrow,
     and gives an Arrow table for each output.
+
+    `in_parts` is called in the same way where the rows are too many for memory, or lie on a cluster. It gets `Parts` of
+    the table, or groups that have `parts`, cut by their KEY.
     """
 
     name: str
@@ -51,12 +54,18 @@ class Routine:
     outputs: Mapping[
         str, Mapping[str, str]
     ]  # each table's columns, other than `_group`: DuckDB's types, LABELS or EVENTS
+    in_parts: str | None = None  # "module:name"
 
 
 @dataclass(frozen=True)
 class Sql:
     name: str
     query: str
+
+
+@dataclass(frozen=True)
+class Tally(Sql):
+    """A small summary of many rows, whose readers add its rows up again. So each part of the rows may give its own."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,13 @@ class Kernel:
     fitting: "Fitting | None" = None
 
     @property
+    def in_parts(self) -> "Kernel | None":
+        """What runs on rows that are in parts: itself, the kernel of its fitting, or nothing if it cannot."""
+        if self.routine.in_parts:
+            return self
+        return replace(self, routine=self.fitting.routine) if self.fitting and self.fitting.routine.in_parts else None
+
+    @property
     def outputs(self) -> dict[str, str]:
         """The routine's name for each output, by the name that steps have for it."""
         return {f"{self.name}_{output}": output for output in self.routine.outputs}
@@ -80,11 +96,16 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Fitting:
-    """How a kernel that learns a little from its rows, and then applies that to each, can become plain SQL."""
+    """How a kernel that learns a little from its rows, and then applies that to each, can become plain SQL.
+
+    Runners take this way where the rows are in parts, if its routine can work in parts.
+    """
 
     routine: Routine  # takes the kernel's input and options, and gives one output
-    # From that output's rows and the names of any groups: steps that end in the kernel's outputs.
+    # From that output's rows and the names of any groups: steps that stand for the kernel, and for any later steps of
+    # their names.
     as_sql: Callable[[list[tuple[Any, ...]], list[str] | None], list[Sql]]
+    is_quick: bool = True  # enough for EXPLAIN to run it
 
 
 @dataclass(frozen=True)
@@ -109,6 +130,12 @@ class Plan:
     ends_in_projection: bool = False  # the steps after the kernel are so cheap that they may run at each reading
     knowledge: str | None = None  # what it learns, if that can be a model
     reread: frozenset[str] = frozenset()  # steps that cost less to run again than to hold
+
+    def fitted(self, kernel: Kernel, steps: Sequence[Sql]) -> "Plan":
+        """With what its `Fitting` gives in place of a kernel."""
+        at, names = self.steps.index(kernel), {step.name for step in steps}
+        later = (step for step in self.steps[at + 1 :] if step.name not in names)
+        return replace(self, steps=(*self.steps[:at], *steps, *later), ends_in_projection=False)
 
     @cached_property
     def reads(self) -> Mapping[str, list[str]]:

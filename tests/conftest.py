@@ -1,10 +1,13 @@
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import warnings
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import duckdb
 import pytest
@@ -14,6 +17,26 @@ import dbmine
 ROOT = Path(__file__).parent.parent
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with Ctrl-C ignored
+
+
+@contextmanager
+def in_parts(count=3):
+    """In the block, what can work in parts does, on about so many. Gives a list of the inputs that were cut."""
+    from dbmine.runners import spilling
+
+    taken, cut, run_map = spilling.taken, [], spilling._Stored.map
+
+    def taken_small(reader, _limit, directory):
+        rows = reader.read_all()
+        limit = min(2 * spilling.footprint(rows) // count, spilling.footprint(rows) - 1)
+        cut.append(taken(rows.to_reader(), max(limit, 2), directory))
+        return cut[-1]
+
+    def sent_map(parts, work, job):
+        return run_map(parts, pickle.loads(pickle.dumps(work)), job)  # as a cluster would
+
+    with patch.object(spilling, "taken", taken_small), patch.object(spilling._Stored, "map", sent_map):
+        yield cut
 
 
 class Runner:
@@ -31,8 +54,9 @@ class Runner:
         """The result, read once and held. Its notices are left in `notices`."""
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            if self.name == "stepwise":
-                result = self.db.sql(statement).materialize()
+            if self.name != "inline":
+                with in_parts() if self.name == "parted" else nullcontext():
+                    result = self.db.sql(statement).materialize()
             else:
                 result = self.db.connection.sql("FROM dmql(?)", params=[statement]).materialize()
         self.notices = [str(each.message) for each in caught if each.category is dbmine.Notice]
@@ -44,7 +68,7 @@ class Runner:
     @property
     def error(self):
         """DuckDB wraps what a function raises in an exception of its own."""
-        return dbmine.Error if self.name == "stepwise" else duckdb.Error
+        return duckdb.Error if self.name == "inline" else dbmine.Error
 
 
 def stock(path, script):

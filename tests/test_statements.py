@@ -8,6 +8,7 @@ each line, or nothing if there must be none; and `error`, with parts of the mess
 from pathlib import Path
 
 import pytest
+from conftest import Runner
 
 FILES = sorted((Path(__file__).parent / "statements").glob("*.test"))
 
@@ -29,7 +30,14 @@ def shown(relation):
 
 
 @pytest.mark.parametrize("path", FILES, ids=[path.stem for path in FILES])
-def test_file(runner, path):
+@pytest.mark.parametrize("way", ["stepwise", "inline", "parted"])
+def test_file(way, path):
+    runner = Runner(way)
+    with runner.db:
+        run_file(runner, path)
+
+
+def run_file(runner, path):
     for header, statement, expected in records(path):
         if header == "setup":
             runner.setup(statement)

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.errors import LimitError
+
+if TYPE_CHECKING:
+    from dbmine.kernels.parts import Parts
 
 MAX_CELLS = 2**31 - 1  # rows of an input, and elements of a column of lists: both have 32-bit offsets
 
@@ -33,6 +36,7 @@ class Group:
 
     name: str  # such as "Country = France"; empty without FOR EACH
     columns: Mapping[str, Array]
+    parts: "Parts[Mapping[str, Array]] | None" = None  # in place of the columns
 
 
 class CancelledError(Exception):
@@ -93,6 +97,16 @@ class Job:
             raise failures[0]
         return [answers[index] for index in range(len(parts))]
 
+    def aside(self, work: Callable[[Part, "Job"], Answer], part: Part) -> Answer:
+        """Work on one part of the rows. The memory that it keeps, its notices and its progress end with it."""
+        self.check()
+        before = self._kept, self.notices, self._share
+        self.notices, self._share = [], 0.0
+        try:
+            return work(part, self)
+        finally:
+            self._kept, self.notices, self._share = before
+
     def rounds(self, count: int) -> Iterator[int]:
         """Counts rounds that make up the group's work."""
         for number in range(count):
@@ -111,9 +125,9 @@ class Job:
     def need(self, size: float, ways_out: str) -> None:
         """Refuse work that takes `size` more bytes than the memory limit leaves."""
         if size > self.free_memory:
-            limit = f"{self.memory_limit / 2**20:,.0f} MiB"
+            needed, limit = (f"{each / 2**20:,.0f} MiB" for each in (self._kept + size, self.memory_limit))
             raise self.past_limit(
-                f"The work needs more memory than DuckDB's memory_limit ({limit})",
+                f"The work needs at least {needed}, which is more memory than DuckDB's memory_limit ({limit})",
                 f"{ways_out}, or raise the limit with SET memory_limit",
             )
 

@@ -5,15 +5,16 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
 from dbmine.errors import LimitError
 from dbmine.kernels.job import MAX_CELLS, Job
+from dbmine.kernels.parts import TableParts
 from dbmine.plan import Routine
+from dbmine.runners import rendering
 from dbmine.runners.grouping import Grouping
-
-_UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,10 @@ class Order:
 
 
 class KernelCall:
-    def __init__(self, order: Order, rows: pa.Table) -> None:
-        amount, unit = order.memory_limit.split()
-        self.job = Job(order.threads, int(float(amount) * _UNITS.get(unit, 1)), order.group_names)
+    def __init__(self, order: Order, rows: pa.Table | TableParts) -> None:
+        self.job = Job(order.threads, rendering.size(order.memory_limit), order.group_names)
         self._order = order
-        self._rows = [rows]  # taken out by their reader, which frees them as early as can be
+        self._rows: list[Any] = [rows]  # taken out by their reader, which frees them as early as can be
         self._answer: Mapping[str, pa.Table] | BaseException = {}
         self._finished = threading.Event()
         threading.Thread(target=self._work, name="dbmine", daemon=True).start()
@@ -60,12 +60,10 @@ class KernelCall:
             self._finished.set()
 
     def _call(self) -> Mapping[str, pa.Table]:
-        routine = self._order.routine
-        if len(self._rows[0]) >= MAX_CELLS:
-            raise LimitError(
-                f"The input has {len(self._rows[0]):,} rows, and under {MAX_CELLS:,} can be mined at once."
-            )
-        module, name = routine.function.split(":")
+        routine, is_whole = self._order.routine, isinstance(self._rows[0], pa.Table)
+        if is_whole and (size := len(self._rows[0])) >= MAX_CELLS:
+            raise LimitError(f"The input has {size:,} rows, and under {MAX_CELLS:,} can be mined at once.")
+        module, name = str(routine.function if is_whole else routine.in_parts).split(":")
         function = partial(getattr(importlib.import_module(module), name), job=self.job, **self._order.options)
         if self._order.constants is not None:
             function = partial(function, constants=self._order.constants)

@@ -11,6 +11,13 @@ SCHEMA = (
     "typeof(_probe), "
     "list_value(unpack(cast_to_type('\u00c1', COLUMNS(_probe.*)::VARCHAR) IN ('\u00e1', 'A', 'A\u0301')))"
 )
+_UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
+
+
+def size(setting: str) -> int:
+    """In bytes, from a size as DuckDB prints it."""
+    amount, unit = setting.split()
+    return int(float(amount) * _UNITS.get(unit, 1))
 
 
 def schema(row_type: str, collated: Sequence[bool]) -> list[Column]:

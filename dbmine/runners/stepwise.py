@@ -6,13 +6,21 @@ reader has run.
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from dbmine.errors import DataError
-from dbmine.plan import Check, Column, Kernel, Plan, Sql, Step
+from dbmine.plan import Check, Column, Kernel, Plan, Sql
 from dbmine.runners import rendering
 from dbmine.runners.client import Client, Relation, held
 
+if TYPE_CHECKING:
+    from dbmine.runners.call import KernelCall
+
 _POLL_SECONDS = 0.1
+# Where a kernel's input may go. Ours is not encrypted, so it goes nowhere if DuckDB's would be.
+_SPILLING = "CASE WHEN NOT current_setting('temp_file_encryption') THEN current_setting('temp_directory') END"
+_NO_SPILLING = "It goes to disk only with a temp_directory and no temp_file_encryption. Use fewer rows"
+_NO_STREAMING = "This method cannot stream. Use fewer rows or columns"
 
 
 @dataclass(frozen=True)
@@ -38,21 +46,26 @@ def run_keeping(plan: Plan, client: Client, listener: Listener, kept: Collection
 
 def without_kernels(plan: Plan, client: Client, listener: Listener) -> Plan:
     """The plan as plain SQL, if running the fitting part of each kernel now is all that this takes."""
-    if not all(step.fitting for step in plan.steps if isinstance(step, Kernel)):
+    kernels = [step for step in plan.steps if isinstance(step, Kernel)]
+    if not all(step.fitting and step.fitting.is_quick for step in kernels):
         return plan
-    steps: list[Step] = []
-    for step in plan.steps:
-        if isinstance(step, Kernel) and step.fitting:
-            fit = replace(step, routine=step.fitting.routine)
-            fitted = Sql(
-                "_fitted", f"SELECT * EXCLUDE (_group), {rendering.group_names(plan)} FROM {next(iter(fit.outputs))}"
-            )
-            rows = run(Plan((*steps, fit, fitted), groups=plan.groups), client, listener).fetchall()
-            steps += step.fitting.as_sql([row[:-1] for row in rows], rows[0][-1])
-            plan = replace(plan, remarks=(*plan.remarks, "Ids, flags and bins are fitted to the rows as they are now."))
-        else:
-            steps.append(step)
-    return replace(plan, steps=tuple(steps))
+    for step in kernels:
+        assert step.fitting
+        fit = replace(step, routine=step.fitting.routine, fitting=None)
+        fitted = Sql("_fitted", _fit_query(plan, fit))
+        steps = (*plan.steps[: plan.steps.index(step)], fit, fitted)
+        plan = _with_fit(plan, step, run(Plan(steps, groups=plan.groups), client, listener).fetchall())
+        plan = replace(plan, remarks=(*plan.remarks, "Ids, flags and bins are fitted to the rows as they are now."))
+    return plan
+
+
+def _fit_query(plan: Plan, fit: Kernel) -> str:
+    return f"SELECT * EXCLUDE (_group), {rendering.group_names(plan)} FROM {next(iter(fit.outputs))}"
+
+
+def _with_fit(plan: Plan, step: Kernel, rows: list[tuple[Any, ...]]) -> Plan:
+    assert step.fitting
+    return plan.fitted(step, step.fitting.as_sql([row[:-1] for row in rows], rows[0][-1]))
 
 
 class _Run:
@@ -60,29 +73,31 @@ class _Run:
         self.plan, self.client, self.listener, self.kept = plan, client, listener, kept
         self.queries: dict[str, str] = {}  # of the steps that later ones may still read
         self.held: dict[str, Relation] = {}
-        self.to_hold = plan.shared.union(kept, *(step.outputs for step in plan.steps if isinstance(step, Kernel)))
 
     def result(self) -> Relation:
-        *steps, last = self.plan.steps
-        assert isinstance(last, Sql)
         self.listener.progress("reading", None)
         for notice in self.plan.notices:
             self.listener.notice(notice)
-        for step in steps:
+        at = 0
+        while at < len(self.plan.steps) - 1:
+            step = self.plan.steps[at]
             if isinstance(step, Kernel):
-                self.hold(step, self.call(step))
+                self.kernel(step)
             elif isinstance(step, Check):
                 self.check(step)
-            elif step.name in self.to_hold:
+            elif step.name in self.plan.shared or step.name in self.kept:
                 self.hold(step, {step.name: self.client.read(self.sql(step.name, step.query), held)})
             else:
                 self.queries[step.name] = step.query
+            at += self.plan.steps[at] is step  # or else its fitting has put other steps in its place
+        last = self.plan.steps[-1]
+        assert isinstance(last, Sql)
         return self.finish(last)
 
     def sources(self, name: str) -> set[str]:
         """The steps that a step's query needs, down to those that are held."""
         names = set(self.plan.reads[name])
-        return names.union(*(self.sources(source) for source in names if source not in self.to_hold))
+        return names.union(*(self.sources(source) for source in names if source not in self.held))
 
     def sql(self, name: str, query: str) -> str:
         sources = self.sources(name)
@@ -104,14 +119,41 @@ class _Run:
         for _, message in findings:
             self.listener.notice(message)
 
-    def call(self, step: Kernel) -> dict[str, Relation]:
-        from dbmine.runners.call import KernelCall, Order, decoded  # pyarrow and numpy load only if they are needed
+    def kernel(self, step: Kernel) -> None:
+        ran, call = self.started(step)
+        outputs = self.outputs(ran, call)
+        if ran is step:
+            self.hold(step, outputs)
+            return
+        [(name, fit)] = outputs.items()
+        query = f"SELECT * FROM (WITH {name} AS ({fit.sql_query()}) {_fit_query(self.plan, ran)})"
+        self.plan = _with_fit(self.plan, step, self.client.rows(self.sql(step.name, query)))
+
+    def started(self, step: Kernel) -> tuple[Kernel, "KernelCall"]:
+        """The kernel that runs, which is that of the step's fitting if only this can take so many rows."""
+        from dbmine.kernels.parts import TableParts  # pyarrow and numpy load only if they are needed
+        from dbmine.runners import spilling
+        from dbmine.runners.call import KernelCall, Order
 
         plan = self.plan
-        context = self.sql(step.name, f"SELECT {rendering.kernel_context(plan, step)}")
-        order = Order(step.routine, step.options, *self.client.look_up(context))
-        rows = f"SELECT {', '.join(rendering.kernel_inputs(plan, step))} FROM {step.source}"
-        call = KernelCall(order, self.client.read(self.sql(step.name, rows), Relation.to_arrow_table))
+        context = self.sql(step.name, f"SELECT {rendering.kernel_context(plan, step)}, {_SPILLING}")
+        *given, directory = self.client.look_up(context)
+        limit = rendering.size(given[-1])
+
+        def take(relation: Relation) -> Any:
+            with relation.to_arrow_reader() as reader:
+                if step.in_parts and directory:
+                    return spilling.taken(reader, limit, directory)
+                return spilling.taken_whole(reader, limit, _NO_SPILLING if step.in_parts else _NO_STREAMING)
+
+        columns = ", ".join(rendering.kernel_inputs(plan, step))
+        rows = self.client.read(self.sql(step.name, f"SELECT {columns} FROM {step.source}"), take)
+        ran = step.in_parts if step.in_parts and isinstance(rows, TableParts) else step
+        return ran, KernelCall(Order(ran.routine, ran.options, *given), rows)
+
+    def outputs(self, step: Kernel, call: "KernelCall") -> dict[str, Relation]:
+        from dbmine.runners.call import decoded
+
         try:
             while not call.wait(_POLL_SECONDS):
                 self.listener.progress("mining", call.job.done)

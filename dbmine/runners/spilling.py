@@ -1,0 +1,192 @@
+"""A kernel's input: in memory if it fits, and otherwise in parts in a file beside DuckDB's own temporary ones."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from dbmine.errors import LimitError
+from dbmine.kernels import arrow
+from dbmine.kernels.job import MAX_CELLS, Array, Job
+from dbmine.kernels.parts import Answer, Part, Parts, TableParts
+
+CELL_BYTES = 32  # a kernel's working memory for each value of its input
+
+
+def footprint(rows: pa.Table | pa.RecordBatch) -> int:
+    """About the memory that mining these rows at once takes."""
+    return int(rows.get_total_buffer_size() + CELL_BYTES * rows.num_rows * rows.num_columns)
+
+
+def taken_whole(reader: pa.RecordBatchReader, limit: int, ways_out: str) -> pa.Table:
+    """For a kernel that cannot stream. Past the limit, the rows are only measured."""
+    batches, size, needed, rows = [], 0, 0, 0
+    for batch in reader:
+        size, needed, rows = size + batch.get_total_buffer_size(), needed + footprint(batch), rows + len(batch)
+        batches.append(batch)
+        if size > limit:
+            batches.clear()
+    if size > limit:
+        raise too_large(rows, needed, limit, ways_out)
+    return pa.Table.from_batches(batches, reader.schema)
+
+
+def too_large(rows: int, needed: float, limit: int, ways_out: str) -> LimitError:
+    return LimitError(
+        f"The input's {rows:,} rows must be in memory at once, which takes about {needed / 2**20:,.0f} MiB, and "
+        f"DuckDB's memory_limit is {limit / 2**20:,.0f} MiB. {ways_out}, or raise the limit with SET memory_limit."
+    )
+
+
+def taken(reader: pa.RecordBatchReader, limit: int, directory: str) -> pa.Table | TableParts:
+    """A part takes half of the limit, which leaves the rest for what is found."""
+    batches, size, spilled = [], 0, None
+    limit = min(limit, MAX_CELLS * CELL_BYTES // 2)
+    for batch in reader:
+        batches.append(batch)
+        size += footprint(batch)
+        if size > (limit // 2 if spilled else limit):
+            spilled = spilled or _Spilled(_File(directory), reader.schema, limit // 2)
+            batches = spilled.add(batches, is_last=False)
+            size = sum(map(footprint, batches))
+    if not spilled:
+        return pa.Table.from_batches(batches, reader.schema)
+    spilled.add(batches, is_last=True)
+    return spilled
+
+
+class _File:
+    """It has no name, so that nobody else can open it and nothing is left behind by a process that is killed."""
+
+    def __init__(self, directory: str) -> None:
+        path = Path(directory).absolute()
+        self._folder = next(each for each in (path, *path.parents) if each.is_dir())
+        self._file: Any = None
+
+    def put(self, value: Part) -> Callable[[], Part]:
+        """Gives what reads it again."""
+        buffers: list[pickle.PickleBuffer] = []
+        pieces = [memoryview(pickle.dumps(value, 5, buffer_callback=buffers.append)), *(each.raw() for each in buffers)]
+        try:
+            self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            start = self._file.seek(0, 2)
+            self._file.writelines(pieces)
+            self._file.flush()
+        except OSError as failure:
+            raise LimitError(
+                f"The input is too large for memory_limit, and its parts cannot be written to {self._folder}: "
+                f"{failure.strerror}. Choose another place with SET temp_directory."
+            ) from failure
+        return partial(self._get, start, [each.nbytes for each in pieces])
+
+    def _get(self, start: int, sizes: Sequence[int]) -> Any:
+        self._file.seek(start)
+        pieces = [np.empty(size, np.uint8) for size in sizes]
+        for piece in pieces:
+            self._file.readinto(piece)
+        return pickle.loads(pieces[0].data, buffers=pieces[1:])
+
+    def __del__(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+class _Stored(Parts[Part]):
+    """One part is in memory at a time, and has all of the job's threads."""
+
+    def __init__(self, file: _File, loaders: list[Callable[[], Part]]) -> None:
+        self._file, self._loaders, self.count = file, loaders, len(loaders)
+
+    def map(self, work: Callable[[Part, Job], Answer], job: Job) -> Iterator[Answer]:
+        return (job.aside(work, load()) for load in self._loaders)
+
+    def kept(self, work: Callable[[Part, Job], Answer], job: Job) -> Parts[Answer]:
+        return _Stored(self._file, list(map(self._file.put, self.map(work, job))))
+
+    def joined(self, work: Callable[[Part, Job], Answer], job: Job) -> Parts[list[Answer]]:
+        return _Stored(self._file, [self._file.put(list(self.map(work, job)))])
+
+
+class _Spilled(_Stored[pa.Table], TableParts):
+    def __init__(self, file: _File, schema: pa.Schema, part_bytes: int) -> None:
+        super().__init__(file, [])
+        self.schema, self._part_bytes = schema, part_bytes
+        self._sizes = np.zeros(1, np.int64)  # of each group
+        self._part_rows = MAX_CELLS
+
+    def add(self, batches: list[pa.RecordBatch], is_last: bool) -> list[pa.RecordBatch]:
+        """Write full parts, and give the rows that are left."""
+        rows = pa.Table.from_batches(batches, self.schema)
+        size = max(len(rows) * self._part_bytes // max(footprint(rows), 1), 1)
+        self._part_rows = min(self._part_rows, size) if len(rows) else self._part_rows
+        while len(rows) >= (1 if is_last else size):
+            part, rows = rows[:size], rows[size:]
+            self._loaders.append(self._file.put(part))
+            sizes = np.bincount(_groups_of(part), minlength=len(self._sizes)) if "_group" in part.schema.names else None
+            if sizes is None:
+                self._sizes[0] += len(part)
+            else:
+                self._sizes = sizes + np.pad(self._sizes, (0, len(sizes) - len(self._sizes)))
+        self.count = len(self._loaders)
+        batches.clear()
+        return list(rows.to_batches())
+
+    def cut(self, key: str, job: Job) -> dict[int, Parts[pa.Table]]:
+        """Small groups stay whole, and share a bin with their neighbours. Each part of a large one has its own."""
+        counts = -(-self._sizes // self._part_rows)
+        firsts, total, room = np.zeros(len(counts), np.int64), 0, 0
+        for group, size in enumerate(self._sizes.tolist()):
+            if size > room:
+                total, room = total + counts[group], max(self._part_rows, size)
+            firsts[group], room = total - counts[group], room - size
+        file = _File(str(self._file._folder))
+        bins: list[list[Callable[[], pa.Table]]] = [[] for _ in range(total)]
+        with duckdb.connect(config={"threads": job.threads}) as hasher:
+            for load in self._loaders:
+                job.check()
+                rows = load()
+                own = _groups_of(rows) if "_group" in rows.schema.names else 0
+                hashes = hasher.from_arrow(rows.select([key])).select(f"(hash({key}) >> 33)::INTEGER").to_arrow_table()
+                places = firsts[own] + arrow.numbers(hashes[0], np.int32) % counts[own].astype(np.int32)
+                rows = arrow.table({name: _compact(rows[name]) for name in rows.schema.names})
+                for place, members in enumerate(arrow.group_rows(places)):
+                    if len(members):
+                        bins[place].append(file.put(rows.take(arrow.wrap(members))))
+        self._loaders.clear()
+        self._file = file
+
+        def whole(place: int) -> pa.Table:
+            return pa.concat_tables([load() for load in bins[place]]) if bins[place] else self.schema.empty_table()
+
+        @lru_cache(1)
+        def shared(place: int) -> tuple[pa.Table, list[Array]]:
+            rows = whole(place)
+            rows = arrow.table({name: rows[name].combine_chunks() for name in rows.schema.names})
+            return rows, arrow.group_rows(_groups_of(rows) - int(firsts.searchsorted(place)))
+
+        def member(group: int) -> pa.Table:
+            rows, members = shared(firsts[group])
+            return rows.take(arrow.wrap(members[group - firsts.searchsorted(firsts[group])]))
+
+        def loaders(group: int) -> list[Callable[[], pa.Table]]:
+            if counts[group] == 1 and len(counts) > 1:
+                return [partial(member, group)]
+            return [partial(whole, firsts[group] + at) for at in range(counts[group])]
+
+        return {group: _Stored(file, loaders(group)) for group in np.flatnonzero(counts).tolist()}
+
+
+def _groups_of(rows: pa.Table) -> Array:
+    return arrow.numbers(rows["_group"], np.int32)
+
+
+def _compact(column: pa.ChunkedArray) -> pa.Array:
+    """In one chunk, from which Arrow takes rows much faster."""
+    column = arrow.without_views(column)
+    return (column.cast(pa.large_string()) if pa.types.is_string(column.type) else column).combine_chunks()
