@@ -10,8 +10,14 @@ import pyarrow.compute as pc
 
 from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
-from dbmine.kernels.attributes.reading import Categories, Ordered, are_unnamed, read_attribute
-from dbmine.kernels.attributes.scales import SCALES
+from dbmine.kernels.attributes.reading import (
+    Categories,
+    Ordered,
+    are_different_wholes,
+    are_unnamed,
+    is_running_number,
+    read_attribute,
+)
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import is_missing
 from dbmine.models.attributes import Attribute
@@ -23,6 +29,7 @@ if TYPE_CHECKING:
 
 MAX_CATEGORIES = 1000
 MISSING = "Some values are missing in"
+TEXT_KINDS = ("text", "uuid", "other")
 _ROWS_PER_CATEGORY = 8
 _CELL_BYTES = 24
 _GRAIN = 50_000  # rows from which columns are worth threads
@@ -56,45 +63,61 @@ def read_attributes(
     judged = {
         column: read_attribute(each.name, each.kind, rows[column], job, as_categories=f"{each.subject}::VARCHAR")
         for column, each in given.items()
-        if each.kind in ("text", "uuid", "other")
+        if each.kind in TEXT_KINDS
     }
 
     def read(column: str) -> list[Read]:
         attribute = given[column]
         if column in judged:
-            return [_text(attribute, judged[column])]
+            return [text_attribute(attribute, judged[column])]
         if attribute.kind == "vector":
             return _elements(attribute, rows[column], column in may_be_ids, refuses_infinity)
         if attribute.kind == "flag":
-            return [_flag(attribute, rows[column])]
+            return [(flag_attribute(attribute, rows[column].null_count), flag_codes(rows[column]))]
         return [_number(attribute, arrow.floats(rows[column]), rows[column].null_count, refuses_infinity)]
 
     found = dict(zip(given, job.map(read, given, is_small=len(rows) < _GRAIN), strict=True))
     ids = [column for column in may_be_ids if found[column] and _is_id(judged.get(column), *found[column][0])]
+    bare = {column: [attribute for attribute, _ in own] for column, own in found.items()}
+    kept = kept_columns(given, bare, judged, ids, len(rows), job, bool(may_be_ids), may_keep_none)
+    return [each for column in kept for each in found[column]]
+
+
+def kept_columns(
+    given: Mapping[str, Attribute],
+    found: Mapping[str, list[Attribute]],
+    judged: Mapping[str, Categories | Ordered],
+    ids: Sequence[str],
+    rows: int,
+    job: Job,
+    are_implied: bool,
+    may_keep_none: bool = False,
+) -> list[str]:
+    """Tells the user what became of the columns. They `are_implied` if the statement does not name them all."""
     kept = {column: own for column, own in found.items() if own and column not in ids}
     if not kept and not may_keep_none:
         names = ", ".join(each.name for each in given.values())
         raise DataError(
             f"No attribute is left, as each looks like an id or is no vector: {names}. Name one in RELATED TO."
         )
-    if may_be_ids and are_unnamed([each.name for each in given.values()]):
+    if are_implied and are_unnamed([each.name for each in given.values()]):
         job.notices.append(
             "The columns have no names. If the file has a title above them, write read_csv(…, skip = 1)."
         )
     reasons = {
         "Left out as an id: {}. Name a column in RELATED TO to keep it.": ids,
         "Left out, as the lists differ in length: {}.": [column for column, own in found.items() if not own],
-        **_remarks(kept, judged, len(rows)),
+        **_remarks(kept, judged, rows),
     }
     job.notices += [text.format(", ".join(given[each].name for each in own)) for text, own in reasons.items() if own]
-    return [each for own in kept.values() for each in own]
+    return list(kept)
 
 
 def _remarks(
-    kept: Mapping[str, list[Read]], judged: Mapping[str, Categories | Ordered], rows: int
+    kept: Mapping[str, list[Attribute]], judged: Mapping[str, Categories | Ordered], rows: int
 ) -> dict[str, list[str]]:
     """The columns that each notice is about."""
-    texts = {column: own[0][0] for column, own in kept.items() if column in judged}
+    texts = {column: own[0] for column, own in kept.items() if column in judged}
     return {
         "Text read as numbers, with blanks as missing: {}.": [
             at for at, each in texts.items() if each.kind == "number"
@@ -106,7 +129,7 @@ def _remarks(
             at for at, each in texts.items() if each.has_others
         ],
         f"{MISSING}: {{}}. Their rows are kept.": [
-            at for at, own in kept.items() if any(each.has_missing for each, _ in own)
+            at for at, own in kept.items() if any(each.has_missing for each in own)
         ],
         "Most categories have only a few rows, which invites chance findings, in: {}.": [
             at for at, each in texts.items() if len(each.categories) > max(rows / _ROWS_PER_CATEGORY, 50)
@@ -115,54 +138,87 @@ def _remarks(
 
 
 def _elements(attribute: Attribute, lists: pa.ChunkedArray, may_go: bool, refuses_infinity: bool) -> list[Read]:
+    lengths = lengths_of(lists)
+    elements = element_attributes(attribute, lengths, may_go)
+    values = element_values(lists, max(lengths, default=0)) if elements else np.empty(0)
+    return [
+        _number(element, own, int(np.isnan(own).sum()), refuses_infinity)
+        for element, own in zip(elements, values, strict=True)
+    ]
+
+
+def lengths_of(lists: pa.ChunkedArray) -> set[int]:
+    """Of the shortest and the longest."""
+    return {each.as_py() for each in pc.min_max(pc.list_value_length(lists)).values() if each.is_valid}
+
+
+def element_attributes(attribute: Attribute, lengths: set[int], may_go: bool) -> list[Attribute]:
     """Nothing if the lists are no vectors and the column may be left out."""
+    if len(lengths) > 1 and not may_go:
+        raise DataError(
+            f"{attribute.name} is no vector, as its lists have from {min(lengths)} to {max(lengths)} elements."
+        )
+    name, size = attribute.name, 0 if len(lengths) > 1 else max(lengths | {1})
+    return [
+        Attribute(
+            f"{name}[{at}]", element_source(attribute.source, at, size, name), "element", f"{attribute.subject}[{at}]"
+        )
+        for at in range(1, size + 1)
+    ]
+
+
+def element_values(lists: pa.ChunkedArray, length: int) -> Array:
+    """[element, row]"""
     known = lists.filter(lists.is_valid()) if lists.null_count else lists
-    shortest, longest = (each.as_py() or 0 for each in pc.min_max(pc.list_value_length(known)).values())
-    if shortest != longest and not may_go:
-        raise DataError(f"{attribute.name} is no vector, as its lists have from {shortest} to {longest} elements.")
-    if shortest != longest:
-        return []
-    flat, values = pc.list_flatten(known), np.full((max(longest, 1), len(lists)), np.nan)
-    values[:longest, arrow.validity(lists) if lists.null_count else slice(None)] = (
-        arrow.floats(flat).reshape(len(known), longest).T
+    values = np.full((max(length, 1), len(lists)), np.nan)
+    values[:length, arrow.validity(lists) if lists.null_count else slice(None)] = (
+        arrow.floats(pc.list_flatten(known)).reshape(len(known), length).T
     )
-    elements = []
-    for at, own in enumerate(values, 1):
-        source = element_source(attribute.source, at, len(values), attribute.name)
-        element = Attribute(f"{attribute.name}[{at}]", source, "element", f"{attribute.subject}[{at}]")
-        elements.append(_number(element, own, int(np.isnan(own).sum()), refuses_infinity))
-    return elements
+    return values
 
 
 def _is_id(judged: Categories | Ordered | None, attribute: Attribute, column: Array) -> bool:
     if isinstance(judged, Categories):
         return judged.is_id
-    first = column[:100][~is_missing(column[:100])]
-    may_be = attribute.kind == "number" and (first == np.floor(first)).all() and len(np.unique(first)) == len(first)
-    return bool(may_be and Ordered(attribute.name, column, ~np.isnan(column), SCALES["number"]).is_id)
+    may_be = attribute.kind == "number" and are_different_wholes(column[:100][~is_missing(column[:100])])
+    return may_be and is_running_number(attribute.name, column[~np.isnan(column)])
 
 
 def _number(attribute: Attribute, values: Array, nulls: int, refuses_infinity: bool) -> Read:
+    missing = len(values) - int(np.count_nonzero(np.isfinite(values)))
+    attribute = number_attribute(attribute, nulls, missing, count_huge(values) if refuses_infinity else 0)
+    return attribute, finite(values) if missing > nulls else values
+
+
+def count_huge(values: Array) -> int:
+    return int(np.count_nonzero(values > 1e150) + np.count_nonzero(values < -1e150))
+
+
+def finite(values: Array) -> Array:
     """What is not finite is missing."""
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def number_attribute(attribute: Attribute, nulls: int, missing: int, refused: int) -> Attribute:
     subject = f"epoch({attribute.subject})" if attribute.kind == "duration" else attribute.subject
-    is_finite = np.isfinite(values)
-    missing = len(values) - np.count_nonzero(is_finite)
-    if refuses_infinity and (huge := np.count_nonzero(values > 1e150) + np.count_nonzero(values < -1e150)):
+    if refused:
         advice = "Leave them out with WHERE, or make them NULL."
-        raise DataError(f"{attribute.name} is infinite or over 1e150 in {counted(int(huge), 'row')}. {advice}")
+        raise DataError(f"{attribute.name} is infinite or over 1e150 in {counted(refused, 'row')}. {advice}")
     if missing > nulls:
-        values = np.where(is_finite, values, np.nan)
         subject = f"CASE WHEN isfinite({subject}) THEN {subject} END"
-    return replace(attribute, subject=subject, has_missing=bool(missing)), values
+    return replace(attribute, subject=subject, has_missing=bool(missing))
 
 
-def _flag(attribute: Attribute, column: pa.ChunkedArray) -> Read:
-    codes = np.where(arrow.validity(column), arrow.numbers(column.cast(pa.int8()), np.int32), np.int32(-1))
-    return replace(attribute, categories=("false", "true"), has_missing=bool(column.null_count)), codes
+def flag_attribute(attribute: Attribute, nulls: int) -> Attribute:
+    return replace(attribute, categories=("false", "true"), has_missing=bool(nulls))
 
 
-def _text(attribute: Attribute, judged: Categories | Ordered) -> Read:
-    """Blank text is missing."""
+def flag_codes(column: pa.ChunkedArray) -> Array:
+    return np.where(arrow.validity(column), arrow.numbers(column.cast(pa.int8()), np.int32), np.int32(-1))
+
+
+def text_attribute(attribute: Attribute, judged: Categories | Ordered, weights: Array | None = None) -> Read:
+    """Blank text is missing. `weights` has how many rows each of the judged ones stands for."""
     subject = attribute.subject
     if isinstance(judged, Ordered):
         if not judged.known.any():
@@ -172,7 +228,7 @@ def _text(attribute: Attribute, judged: Categories | Ordered) -> Read:
         return replace(attribute, **changes, has_missing=not judged.known.all()), values
     if judged.padding:
         subject = f"trim({subject})" if judged.padding == " " else f"trim({subject}, {literal(judged.padding)})"
-    counts = np.bincount(judged.codes + 1, minlength=len(judged.values) + 1)[1:]
+    counts = np.bincount(judged.codes + 1, weights, len(judged.values) + 1)[1:]
     is_blank = arrow.view(pc.binary_length(judged.values)) == 0
     if is_blank.any():
         subject, counts = f"nullif({subject}, '')", counts * ~is_blank
@@ -182,6 +238,7 @@ def _text(attribute: Attribute, judged: Categories | Ordered) -> Read:
         recoded = np.full(len(counts) + 1, -1, np.int32)
         recoded[kept] = np.arange(len(kept))
         codes = recoded[codes] if len(kept) else np.full(len(codes), np.nan)
-    facts = {"has_missing": bool(counts.sum() < len(codes)), "has_others": bool(np.count_nonzero(counts) > len(kept))}
+    rows = len(codes) if weights is None else weights.sum()
+    facts = {"has_missing": bool(counts.sum() < rows), "has_others": bool(np.count_nonzero(counts) > len(kept))}
     categories = tuple(judged.values.take(arrow.wrap(kept)).to_pylist())
     return replace(attribute, subject=subject, categories=categories, **facts), codes  # type: ignore[arg-type]

@@ -21,6 +21,7 @@ CODE = r"^(0\d+|-?\d{16,}(\.\d*)?)$"  # digits that name something, as a postcod
 MISSING = r"(?i:#?n[/.]?a\.?|nan|null|none|nil|missing|unknown|\\n|[?.]|-+|#[a-z/0]+[!?])"
 _GROUPED = r"\d{1,3}([,' \x{a0}\x{202f}]\d{3})+([,.]\d+)?|\d{1,3}(\.\d{3}){1,2}(,\d+)?|\d\d?(,\d\d)+,\d{3}(\.\d+)?"
 DRESSED_NUMBER = rf"[-+(]?[$€£¥₩]? ?-?(\d+([,.]\d+)?|{_GROUPED}) ?[$€£¥₩%]?\)?"
+_SPOILT = f"^({MISSING}|{DRESSED_NUMBER})$"
 _UNNAMED = re.compile(r"column\d+")
 _READ_BASKETS = (
     "For a file with a basket on each line, write FROM read_baskets('file'), with separator := ' ' if need be."
@@ -58,11 +59,18 @@ class Ordered:
 
 
 def is_running_number(name: str, values: Array) -> bool:
+    may_be = len(values) and spans_as_id(name, len(values), values.max().item() - values.min().item())
+    return bool(may_be and are_different_wholes(values))
+
+
+def spans_as_id(name: str, count: int, span: float) -> bool:
     """It may have gaps if its name says that it is an id."""
-    if len(values) < ID_ROWS:
-        return False
-    may_be = values.max().item() - values.min().item() + 1 == len(values) or is_named_as_id(name)
-    return bool(may_be and (values == np.floor(values)).all() and np.diff(np.sort(values)).all())
+    return count >= ID_ROWS and (span + 1 == count or is_named_as_id(name))
+
+
+def are_different_wholes(values: Array) -> bool:
+    """The first few mostly settle it."""
+    return all((own == np.floor(own)).all() and np.diff(np.sort(own)).all() for own in (values[:100], values))
 
 
 Attribute = Categories | Ordered
@@ -81,15 +89,19 @@ def read_attribute(
     if kind == "list":
         rows = np.repeat(np.arange(len(column)), np.where(arrow.validity(column), _lengths(column), 0))
         return Categories(name, *arrow.encode(pc.list_flatten(column), job), rows)
+    categories = read_categories(name, kind, column, job)
+    return read_text(categories, kind == "text", as_categories) if kind in ("text", "digits") else categories
+
+
+def read_categories(name: str, kind: str, column: pa.ChunkedArray, job: Job) -> Categories:
     codes, values = arrow.encode(column, job)
     padded = _matching(values, r"^[\s\pZ]|[\s\pZ]$").to_pylist() if kind == "text" else []
     if padded:
         merged, values = arrow.encode(pa.chunked_array([pc.utf8_trim_whitespace(values)]), job)
         codes = np.append(merged, -1)[codes]
     all_differ = len(values) >= ID_ROWS and len(values) == len(column) - column.null_count
-    categories = Categories(name, codes, values, is_id=all_differ and kind != "other")
-    categories = replace(categories, padding="".join(sorted(filter(str.isspace, set("".join(padded))))))
-    return _read_text(categories, kind == "text", as_categories) if kind in ("text", "digits") else categories
+    padding = "".join(sorted(filter(str.isspace, set("".join(padded)))))
+    return Categories(name, codes, values, is_id=all_differ and kind != "other", padding=padding)
 
 
 def refuse_basket_file(attributes: Sequence[Attribute]) -> None:
@@ -125,12 +137,31 @@ def _share_values(texts: Sequence[Categories]) -> bool:
     )
 
 
-def _read_text(text: Categories, was_text: bool, as_categories: str) -> Attribute:
+def telling_values(values: pa.Array) -> tuple[pa.Array, int]:
+    """A few of the ordered values, by which `read_text` judges as it does by all; and the `surplus` of all."""
+    numbers, words = _numbers_and_words(values)[1:]
+    unspoilt = words.filter(pc.invert(pc.match_substring_regex(words, _SPOILT)))
+    sorts = values, numbers, _matching(numbers, CODE), words, _matching(words, r"\d"), unspoilt
+    return pa.concat_arrays([each[: MAX_CATEGORIES + 1] for each in sorts]), _surplus(numbers, words)
+
+
+def _numbers_and_words(values: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """First, which are numbers."""
+    is_number = pc.match_substring_regex(values, NUMBER)
+    return is_number, values.filter(is_number), _matching(values.filter(pc.invert(is_number)), ".")
+
+
+def _surplus(numbers: pa.Array, words: pa.Array) -> int:
+    """Above 0 if the words are so few that they seem to have strayed among the numbers."""
+    return len(numbers) - MAX_CATEGORIES * len(words)
+
+
+def read_text(text: Categories, was_text: bool, as_categories: str, surplus: int | None = None) -> Attribute:
+    """`surplus` is given where the text has only some of the column's values."""
     values = text.values
     if not len(_matching(values, r"\d")):
         return text if len(values) else Ordered(text.name, text.codes, text.codes >= 0, SCALES["flag"])
-    is_number = pc.match_substring_regex(values, NUMBER)
-    numbers, words = values.filter(is_number), _matching(values.filter(pc.invert(is_number)), ".")
+    is_number, numbers, words = _numbers_and_words(values)
     if len(_matching(numbers, CODE)) and (was_text or len(numbers) <= MAX_CATEGORIES):
         return text
     if not len(words):
@@ -142,7 +173,7 @@ def _read_text(text: Categories, was_text: bool, as_categories: str) -> Attribut
         if (positions == np.floor(positions)).all() and np.abs(positions).max() < 2**53:
             positions = positions.astype(np.int64)
         return Ordered(text.name, positions[text.codes], known[text.codes], SCALES["number"], was_text)
-    is_spoilt = len(_matching(words, f"^({MISSING}|{DRESSED_NUMBER})$")) == len(words)
+    is_spoilt = len(_matching(words, _SPOILT)) == len(words)
     if is_spoilt and len(numbers) + len(_matching(words, r"\d")) > MAX_CATEGORIES:
         raise DataError(
             f"{text.name} holds numbers but for values such as '{_example(words)}', "
@@ -150,7 +181,8 @@ def _read_text(text: Categories, was_text: bool, as_categories: str) -> Attribut
             "Read the file with read_csv(…, nullstr = 'N/A') or read_csv(…, decimal_separator = ',') as it needs, "
             f"or convert the column with try_cast. To keep the values as categories, write {as_categories} AS name."
         )
-    return replace(text, stray=_example(words)) if is_spoilt or len(numbers) > MAX_CATEGORIES * len(words) else text
+    surplus = _surplus(numbers, words) if surplus is None else surplus
+    return replace(text, stray=_example(words)) if is_spoilt or surplus > 0 else text
 
 
 def are_unnamed(names: Sequence[str]) -> bool:
