@@ -1,6 +1,7 @@
 """ANALYZE over the rows of a cell. Each aggregate is made of parts that can be added up from smaller cells."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dbmine.errors import StatementError
@@ -16,6 +17,11 @@ SHARE = "count%"
 class Part(NamedTuple):
     function: str  # sum, count, min or max
     column: Column
+
+
+def added_up(parts: Sequence[Part]) -> str:
+    """More of a SELECT list: `part0` and so on of a cell, from those of smaller cells."""
+    return "".join(f", {part.function.replace('count', 'sum')}(part{at}) AS part{at}" for at, part in enumerate(parts))
 
 
 class Aggregate(NamedTuple):

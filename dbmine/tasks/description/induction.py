@@ -2,6 +2,7 @@
 
 `_cells` groups the rows once, and has each attribute's ladder in the list `ladders`. Everything after that is about
 those cells: a list `levels` has the rung that each attribute stands on, and is raised by one threshold after another.
+Only `_surveyed` and `_bases` read the rows, and a cell may come several times: once from each part of them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,11 +11,11 @@ from itertools import accumulate
 from dbmine.catalog.hierarchies import Hierarchy
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.syntax import Clause
-from dbmine.plan import Check, Column, Sql, Step
+from dbmine.plan import Check, Column, Sql, Step, Tally
 from dbmine.prepare.groups import ROWS
 from dbmine.quoting import listed, literal, sql
-from dbmine.tasks.description.aggregates import Part
-from dbmine.tasks.description.ladders import ladder_of
+from dbmine.tasks.description.aggregates import Part, added_up
+from dbmine.tasks.description.ladders import Ladder, ladder_of
 from dbmine.tasks.hierarchies import hierarchies_of, lacking, strays
 from dbmine.tasks.task import Request
 
@@ -48,11 +49,8 @@ def induction_steps(request: Request, classes: Sequence[str], class_value: str, 
         steps.append(Sql("_few_enough", sql(_FEW_ENOUGH, levels=levels, most=request.settings["relation"], out=OUT)))
         levels = "_few_enough"
     steps.append(Sql("_levels", sql(_SHIFTED, levels=levels, shifts=shifts)))
-    totals = "".join(
-        f", {part.function.replace('count', 'sum')}(part{at}) AS part{at}" for at, part in enumerate(parts)
-    )
     general = (
-        f"SELECT _group, class, {_GENERAL} AS general, sum(size)::BIGINT AS size{totals} "
+        f"SELECT _group, class, {_GENERAL} AS general, sum(size)::BIGINT AS size{added_up(parts)} "
         "FROM _cells, (FROM _levels) GROUP BY ALL"
     )
     steps += [_left_out(columns, relevant, levels), *_unmoved(request, levels, shifts)]
@@ -104,17 +102,7 @@ def _cell_steps(
         each: ladder_of(each, hierarchies.get(each), threshold, _drills(shift), bool(shift or relation))
         for each, shift in zip(columns, shifts, strict=True)
     }
-    first = "SELECT " + listed(
-        f"{_distinct(value, each)} <= {threshold} AS {name}"
-        for each, ladder in ladders.items()
-        for name, value in (ladder.tried or {f"few_{each.sql}": each.sql}).items()
-    )
-    surveys = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.surveys.items()]
     members = f" WHERE {' OR '.join(classes)}" * _leaves_rows_out(request)
-    start = (
-        f"FROM ({first} FROM (FROM {ROWS}{members} LIMIT {_FIRST_ROWS}))"
-        + f", (SELECT {listed(surveys)} FROM {ROWS}{members})" * bool(surveys)
-    )
     keys = ["_group", *classes, *(f"{ladder.base} AS {each.sql}" for each, ladder in ladders.items())]
     totals = ["count(*) AS size", *(f"{part.function}({part.column.sql}) AS part{at}" for at, part in enumerate(parts))]
     cells = sql(
@@ -128,23 +116,63 @@ def _cell_steps(
         too_fine=listed(ladder.too_fine for ladder in ladders.values()),
         joins=" ".join(ladder.join for ladder in ladders.values()),
     )
+    places = listed(map(str, range(1, len(keys) + 1)))
+    bases = f"SELECT {listed(keys + totals)}\nFROM {ROWS} CROSS JOIN _start{members}\nGROUP BY {places}"
     return [
-        Sql("_start", start),
-        Sql(
-            "_bases",
-            (
-                f"SELECT {listed(keys + totals)}\nFROM {ROWS} CROSS "
-                f"JOIN _start{members}\nGROUP BY {listed(map(str, range(1, len(keys) + 1)))}"
-            ),
-        ),
+        *_survey_steps(ladders, f"FROM {ROWS}{members}", threshold),
+        *(Sql(f"_members_{each.sql}", hierarchy.members) for each, hierarchy in hierarchies.items()),
+        Tally("_bases", _pooled(bases, ladders, classes, parts)),
         *(strays(each, hierarchy, _bases_of(each)) for each, hierarchy in hierarchies.items()),
         Sql("_cells", cells),
     ]
 
 
-def _distinct(value: str, column: Column) -> str:
-    """Each count(DISTINCT) has a hash table of its own, which is too much for hundreds of columns."""
-    return f"count(DISTINCT {value})" if column.is_collated else f"coalesce(list_unique(list({value})), 0)"
+def _survey_steps(ladders: Mapping[Column, Ladder], rows: str, threshold: int) -> list[Sql]:
+    """Up to `_start`, the one row that steers the grouping.
+
+    Each count(DISTINCT) has a hash table of its own, which is too much for hundreds of columns. Collations need it.
+    """
+    seen, verdicts = [], []
+    for each, ladder in ladders.items():
+        for name, value in (ladder.tried or {f"few_{each.sql}": each.sql}).items():
+            own, merged = (
+                (f"count(DISTINCT {value})", f"max({name})")
+                if each.is_collated
+                else (f"list_distinct(list({value}))[:{threshold + 1}]", f"list_unique(flatten(list({name})))")
+            )
+            seen.append(f"{own} AS {name}")
+            verdicts.append(f"{merged} <= {threshold} AS {name}")
+    extremes = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.extremes.items()]
+    surveys = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.surveys.items()]
+    surveyed = f"FROM (SELECT {listed(seen)} FROM ({rows} LIMIT {_FIRST_ROWS}))"
+    return [
+        Tally("_surveyed", surveyed + f", (SELECT {listed(extremes)} {rows})" * bool(extremes)),
+        Sql("_start", f"SELECT {listed(verdicts + surveys)} FROM _surveyed"),
+    ]
+
+
+def _pooled(bases: str, ladders: Mapping[Column, Ladder], classes: Sequence[str], parts: Sequence[Part]) -> str:
+    """A hierarchy's ranges may hold as many values as there are rows. Its join is slow, so grouping comes first."""
+    pools = {each.sql: ladder for each, ladder in ladders.items() if ladder.pool}
+    if not pools:
+        return bases
+    keys = ["_group", *classes, *(each.sql for each in ladders if each.sql not in pools)]
+    return sql(
+        """
+        SELECT {keys}, {pooled}, sum(size)::BIGINT AS size{parts}
+        FROM ({bases}) CROSS JOIN _start {joins}
+        GROUP BY {keys}, {pools}
+        """,
+        keys=listed(keys),
+        pooled=listed(f"min({own}) AS {own}" for own in pools),
+        parts=added_up(parts),
+        bases=bases,
+        joins=" ".join(ladder.join for ladder in pools.values()),
+        pools=listed(
+            f"{ladder.pool}, CASE WHEN few_{own} OR {ladder.pool} IS NULL THEN {own} END"
+            for own, ladder in pools.items()
+        ),
+    )
 
 
 def _leaves_rows_out(request: Request) -> bool:

@@ -18,12 +18,14 @@ _WIDEST = 616  # the step of 1e308
 
 @dataclass(frozen=True)
 class Ladder:
-    surveys: dict[str, str]  # aggregates over all rows that the others read, by name
+    surveys: dict[str, str]  # aggregates over `extremes` that the others read, by name
     base: str  # over a row, with `few`: whether the first rows have no more values than the threshold
     rungs: str  # over the base, as the column
     join: str = ""  # that the rungs read
     too_fine: str = "0"  # how many of the lowest rungs have too many values, though the cells may not show it
     tried: dict[str, str] = field(default_factory=dict)  # values over a row, if not the column, by their `few` names
+    extremes: dict[str, str] = field(default_factory=dict)  # aggregates over the rows, or over each part of them
+    pool: str = ""  # over the join. Unless the values are few, one of them stands for all that are equal in this
 
 
 def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drills: int, climbs: bool) -> Ladder:
@@ -34,7 +36,11 @@ def ladder_of(column: Column, hierarchy: Hierarchy | None, threshold: int, drill
         rungs = (
             f"[{own}::VARCHAR] || coalesce({members}.path, list_resize([]::VARCHAR[], {levels - 1}, {own}::VARCHAR))"
         )
-        return Ladder({}, own, rungs, f"LEFT JOIN ({hierarchy.members}) {members} ON {hierarchy.match(own, members)}")
+        join = f"LEFT JOIN _{members} {members} ON {hierarchy.match(own, members)}"
+        if drills or not hierarchy.has_ranges:
+            return Ladder({}, own, rungs, join)
+        are_many = f"NOT {few} OR (SELECT count(DISTINCT {own}) FROM _bases) > {threshold}"
+        return Ladder({}, own, rungs, join, f"({are_many})::INTEGER", pool=f"{members}.path")
     if types.is_moment(column.type):
         year = f"year({own})"
         units = [
@@ -98,13 +104,14 @@ def _ranges(column: Column, threshold: int, drills: int, climbs: bool) -> Ladder
     wider = _WIDER if climbs or not is_whole else 0  # infinities can make the first too many
     steps = f"range({finest}, least({finest} + {drills + wider}, {_WIDEST}) + 1)"
     rungs = f"[{exact}] || list_transform({steps}, lambda _step: {label})"
-    return Ladder(surveys, base, rungs, too_fine=f"(NOT {few})::INTEGER")
+    finite = f" FILTER (isfinite({own}))" * types.is_float(column.type)
+    extremes = {f"{function}_{own}": f"({function}({own}){finite})::DOUBLE" for function in ("min", "max")}
+    return Ladder(surveys, base, rungs, too_fine=f"(NOT {few})::INTEGER", extremes=extremes)
 
 
 def _first_scale(column: Column, threshold: int, least: int) -> str:
     """An aggregate for the narrowest ranges that fit the threshold, and whose bounds can be told apart in print."""
-    finite = f" FILTER (isfinite({column.sql}))" * types.is_float(column.type)
-    low, high = (f"({function}({column.sql}){finite})::DOUBLE" for function in ("min", "max"))
+    low, high = (f"{function}({function}_{column.sql})" for function in ("min", "max"))
     grain = f"greatest(abs(_low), abs(_high)) * {1e-6 if column.type == 'FLOAT' else 1e-13}"
     spread = f"least(greatest(_high / {threshold} - _low / {threshold}, {grain}, 1e-290), 2e307)"
     power = f"greatest(floor(log10({spread}))::BIGINT, {least // 2})"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Sql, Step
 from dbmine.quoting import listed, literal, name, sql
-from dbmine.tasks.description.aggregates import Part, aggregates_of
+from dbmine.tasks.description.aggregates import Part, added_up, aggregates_of
 from dbmine.tasks.description.induction import OUT, induction_steps
 from dbmine.tasks.task import Findings, Request
 
@@ -86,9 +86,7 @@ def _weighed(request: Request, attributes: int, parts: Sequence[Part], compares:
             all=_ALL,
             kept=kept,
             own_class=_unlike_all("class"),
-            parts="".join(
-                f", {part.function.replace('count', 'sum')}(part{at}) AS part{at}" for at, part in enumerate(parts)
-            ),
+            parts=added_up(parts),
             margins=[0, *range(1 if attributes > 1 else 2, attributes + 2)],
             all_classes=", true" * compares,
         )
