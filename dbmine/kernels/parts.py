@@ -32,6 +32,10 @@ class Parts(ABC, Generic[Part]):
     def joined(self, work: Callable[[Part, Job], Answer], job: Job) -> "Parts[list[Answer]]":
         """One part that has all the answers, such as a sample: rows never come to the caller."""
 
+    @abstractmethod
+    def shuffled(self, work: Callable[[Part, Job], list[Answer]], count: int, job: Job) -> "Parts[list[Answer]]":
+        """So many new parts. The work gives a piece for each, and each has its pieces in the order of these parts."""
+
     def total(self, work: Callable[[Part, Job], Answer], merge: Callable[[Answer, Answer], Answer], job: Job) -> Answer:
         """One pass, with the answers merged in any order."""
         return reduce(merge, self.map(work, job))
@@ -63,6 +67,9 @@ class _View(Parts[Part]):
 
     def joined(self, work: Callable[[Part, Job], Answer], job: Job) -> Parts[list[Answer]]:
         return self._parts.joined(partial(_in_turn, self._view, work), job)
+
+    def shuffled(self, work: Callable[[Part, Job], list[Answer]], count: int, job: Job) -> Parts[list[Answer]]:
+        return self._parts.shuffled(partial(_in_turn, self._view, work), count, job)
 
     def total(self, work: Callable[[Part, Job], Answer], merge: Callable[[Answer, Answer], Answer], job: Job) -> Answer:
         return self._parts.total(partial(_in_turn, self._view, work), merge, job)

@@ -112,6 +112,10 @@ class _Stored(Parts[Part]):
     def joined(self, work: Callable[[Part, Job], Answer], job: Job) -> Parts[list[Answer]]:
         return _Stored(self._file, [self._file.put(list(self.map(work, job)))])
 
+    def shuffled(self, work: Callable[[Part, Job], list[Answer]], count: int, job: Job) -> Parts[list[Answer]]:
+        pieces = [list(map(self._file.put, answer)) for answer in self.map(work, job)]
+        return _Stored(self._file, [partial(lambda at: [own[at]() for own in pieces], at) for at in range(count)])
+
 
 class _Spilled(_Stored[pa.Table], TableParts):
     def __init__(self, file: _File, schema: pa.Schema, part_bytes: int) -> None:
