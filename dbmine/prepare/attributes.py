@@ -1,7 +1,7 @@
 """Attributes as baskets. SQL brings each column to a number or to text, and a kernel judges and bins them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from dbmine.plan import Column, Fitting, Kernel, Routine, Sql
@@ -27,6 +27,7 @@ def _routine(name: str, *keys: str) -> Routine:
 
 ITEMIZE, ITEMIZE_WEIGHTED = _routine("itemize", "basket"), _routine("itemize_weighted", "basket", "weight")
 _DESCRIBE = Routine("describe", "dbmine.kernels.attributes.fitting:describe", None, {"fit": {"fit": "VARCHAR"}})
+_DESCRIBE_IN_PARTS = replace(_DESCRIBE, in_parts="dbmine.learners.survey.parted_fitting:describe")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Reading:
     target: Column | None  # one more attribute, which is never an id or a bare flag, and stays text if it is text
     are_items: bool  # the attributes' values are items, and are never binned
     ranges: bool = False  # each run of neighbouring bins is an item too
+    is_grouped: bool = False  # under FOR EACH
 
 
 def attribute_baskets(
@@ -60,7 +62,7 @@ def attribute_baskets(
         "target": target.name if target else None,
     }
     inputs = (*keys, *(column.sql for column in forms))
-    fitting = Fitting(_DESCRIBE, partial(fitted_steps, attributes, keys))
+    fitting = Fitting(_DESCRIBE if reading.is_grouped else _DESCRIBE_IN_PARTS, partial(fitted_steps, attributes, keys))
     steps = (
         *(keyed_rows(per, weight, rows) if keys else ()),
         Sql("_attributes", f"SELECT {values} FROM {'_keyed' if keys else rows}"),

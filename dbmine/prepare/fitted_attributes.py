@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from dbmine.plan import Sql
+from dbmine.plan import Sql, Tally
 from dbmine.prepare.groups import GROUPS
 from dbmine.prepare.values import TRIMMED
 from dbmine.quoting import listed, literal
@@ -16,24 +16,31 @@ def fitted_steps(
     fit: list[tuple[Any, ...]],
     groups: list[str] | None,
 ) -> list[Sql]:
-    """The outputs of the kernel `_itemized`. `attributes` has the column, name and kind of each in `_attributes`."""
+    """The outputs of the kernel `_itemized`. `attributes` has the column, name and kind of each in `_attributes`.
+
+    Each of the two makes the cells anew: a step that both read would be held, and is many times as long as the input.
+    """
     fitted = json.loads(fit[0][0])
-    carried = listed(["_group", "basket", *(key for key in keys if key != "basket")])
-    cells = [f"SELECT {carried}, NULL::VARCHAR AS attribute, NULL::VARCHAR AS label FROM _numbered"]
-    cells += [
-        f"SELECT {carried}, {literal(name)}, {_label(column, name, kind, fitted[column], groups)} FROM _numbered"
-        for column, name, kind in attributes
-        if column in fitted
-    ]
+    plain, lists = ["{'attribute': NULL::VARCHAR, 'label': NULL::VARCHAR}"], []  # a basket with no item counts too
+    for column, name, kind in (each for each in attributes if each[0] in fitted):
+        label = _label("_element" if kind == "list" else column, name, kind, fitted[column], groups)
+        cell = f"{{'attribute': {literal(name)}, 'label': {label}}}"
+        if kind == "list":
+            lists.append(f"list_transform({column}, lambda _element: {cell})")
+        else:
+            plain.append(cell)
+    cells = f"unnest(list_concat([{listed(plain[1:] or plain)}], {listed(lists or ['NULL'])}), recursive := true)"
     source = f"_attributes JOIN (SELECT _group, _name FROM {GROUPS}) USING (_group)" if groups else "_attributes"
-    items = "SELECT DISTINCT label, attribute FROM _cells WHERE label IS NOT NULL"
+    if "basket" in keys:
+        source = numbered = f"{source} WHERE basket IS NOT NULL"
+    else:
+        numbered = f"(SELECT *, row_number() OVER () AS basket FROM {source})"
+    carried = listed(["_group", "basket", *(key for key in keys if key != "basket")])
+    order = "row_number() OVER (ORDER BY label ASC, attribute ASC)::INTEGER"
     return [
-        Sql("_numbered", f"SELECT *{'' if 'basket' in keys else ', row_number() OVER () AS basket'} FROM {source}"),
-        Sql("_cells", "\nUNION ALL\n".join(cells)),
-        Sql(
-            "_itemized_items",
-            f"SELECT row_number() OVER (ORDER BY label ASC, attribute ASC)::INTEGER AS code, * FROM ({items})",
-        ),
+        Tally("_labels", f"SELECT DISTINCT * FROM (SELECT {cells} FROM {source}) WHERE label IS NOT NULL"),
+        Sql("_itemized_items", f"SELECT {order} AS code, * FROM (SELECT DISTINCT label, attribute FROM _labels)"),
+        Sql("_cells", f"SELECT {carried}, {cells} FROM {numbered}"),
         Sql(
             "_itemized_baskets",
             f"SELECT {carried}, code AS item FROM _cells LEFT JOIN _itemized_items USING (label, attribute)",
@@ -43,7 +50,7 @@ def fitted_steps(
 
 def _label(column: str, name: str, kind: str, fit: list[Any], groups: list[str] | None) -> str:
     is_bare, cuts = fit
-    text = TRIMMED.format(column) if kind == "text" else f"unnest({column})" if kind == "list" else column
+    text = TRIMMED.format(column) if kind == "text" else column
     position = f"try_cast({text} AS DOUBLE)" if kind in ("text", "digits") else column
     if is_bare:
         return f"CASE WHEN {position} = 1 THEN {literal(name)} END"

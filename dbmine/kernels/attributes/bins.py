@@ -23,11 +23,24 @@ class Bins(NamedTuple):
     labels: list[str]
 
 
-def equal_depth(values: Array, counts: Array, bins: int, scale: Scale) -> Bins:
-    """At most about `bins` bins for distinct, finite, ascending values that occur `counts` times."""
-    gaps = _gaps(counts, bins)
-    edges = sorted({scale.roundest(values[below].item(), values[above].item()) for below, above in gaps})
-    return labelled(values, edges, scale)
+def equal_depth(values: Array, counts: Array, bins: int, scale: Scale, before: Array | None = None) -> Bins:
+    """At most about `bins` bins for distinct, finite, ascending values that occur `counts` times.
+
+    With `before`, the rows below each value and then all rows, values may be left out: all but the commonest, those at
+    the ends, the `depths` and the `round_edges`, and their neighbours.
+    """
+    return labelled(values, round_edges(values, counts, bins, scale, before), scale)
+
+
+def round_edges(values: Array, counts: Array, bins: int, scale: Scale, before: Array | None) -> list[Position]:
+    gaps = _gaps(counts, np.concatenate([[0], counts.cumsum()]) if before is None else before, bins)
+    return sorted({scale.roundest(values[below].item(), values[above].item()) for below, above in gaps})
+
+
+def depths(counts: Array, before: Array, bins: int) -> list[float]:
+    """The ranks of the rows at which edges are looked for."""
+    runs = _runs(counts, before, bins)
+    return [depth + side * slack for _, _, own, slack in runs for depth in own for side in (-1, 0, 1)]
 
 
 def labelled(values: Array, edges: list[Position], scale: Scale) -> Bins:
@@ -47,21 +60,24 @@ def labelled(values: Array, edges: list[Position], scale: Scale) -> Bins:
     return Bins(edges, labels)
 
 
-def _gaps(counts: Array, bins: int) -> Iterator[tuple[int, int]]:
-    """For each cut, the indexes of a value that must lie below it and of one that must not."""
-    before = np.concatenate([[0], counts.cumsum()])  # rows below each value
+def _runs(counts: Array, before: Array, bins: int) -> Iterator[tuple[int, int, list[float], float]]:
+    """Each dominant value and each stretch between them: its begin and end, the depths of its cuts, and their slack."""
     total = int(before[-1])
     dominant = np.flatnonzero(counts * bins > total).tolist()
     bins_per_row = (bins - len(dominant)) / max(total - sum(int(counts[index]) for index in dominant), 1)
     bounds = sorted({0, len(counts), *dominant, *(index + 1 for index in dominant)})
     for begin, end in pairwise(bounds):
-        if begin:
-            yield begin - 1, begin
         base, rows = int(before[begin]), int(before[end] - before[begin])
         parts = max(1, round(rows * bins_per_row)) if end - begin > 1 else 1
-        slack = _TOLERANCE * rows / parts
-        for part in range(1, parts):
-            depth = base + rows * part / parts
+        yield begin, end, [base + rows * part / parts for part in range(1, parts)], _TOLERANCE * rows / parts
+
+
+def _gaps(counts: Array, before: Array, bins: int) -> Iterator[tuple[int, int]]:
+    """For each cut, the indexes of a value that must lie below it and of one that must not."""
+    for begin, end, own, slack in _runs(counts, before, bins):
+        if begin:
+            yield begin - 1, begin
+        for depth in own:
             cut = bisect_left(before, depth, begin + 1, end - 1)
             cut -= cut > begin + 1 and depth - before[cut - 1] < before[cut] - depth
             lowest = min(cut, bisect_left(before, depth - slack, begin + 1, end))

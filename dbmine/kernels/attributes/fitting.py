@@ -1,7 +1,7 @@
 """What must be learnt from a table's rows before they can become items: its ids, its flags and its bins."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from dbmine.kernels.attributes.reading import (
     read_attribute,
     refuse_basket_file,
 )
-from dbmine.kernels.attributes.scales import Position
+from dbmine.kernels.attributes.scales import Position, Scale
 from dbmine.kernels.job import Array, Job
 
 _CELL_BYTES = 48
@@ -63,49 +63,70 @@ def fit(
     is_keyed = "basket" in rows.column_names
     rows = arrow.with_known(rows, "basket", job) if is_keyed else rows
     read = {column: read_attribute(name, kind, rows[column], job) for column, name, kind in attributes}
-    if drop_ids and not is_keyed and all(kind == "text" for _, _, kind in attributes):
-        refuse_basket_file(list(read.values()))
-    if drop_ids and are_unnamed([each.name for each in read.values()]):
-        job.notices.append(
-            "The columns have no names. If the file has a title above its heading, write read_csv(…, skip = 1); "
-            "if it has a basket on each line, write read_baskets(…)."
-        )
-    others = {column: each for column, each in read.items() if each.name != target}
-    ids = [column for column, each in others.items() if drop_ids and each.is_id]
-    flagged = [column for column, each in others.items() if isinstance(each, Ordered) and each.is_flag]
-    are_flags_bare = len(flagged) + len(ids) == len(others) if flags is None else flags
+    if drop_ids:
+        check_file(read, attributes, is_keyed, job)
+    ids = [column for column, each in read.items() if drop_ids and each.name != target and each.is_id]
+    bare = bare_flags(read, ids, flags, target)
     groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
     members = arrow.group_rows(groups) if groups.any() else [slice(None)]
 
     def fit_column(column: str) -> Fitted:
-        attribute, is_bare = read[column], are_flags_bare and column in flagged
+        attribute, is_bare = read[column], column in bare
         cuts = [] if is_bare or isinstance(attribute, Categories) else [_cuts(attribute, own, bins) for own in members]
         return Fitted(column, attribute, is_bare, cuts)
 
     fitted = job.map(fit_column, [column for column in read if column not in ids], is_small=len(rows) < GRAIN)
-    _give_notices(fitted, [read[column].name for column in ids], job)
+    give_notices(fitted, [read[column].name for column in ids], job)
     return Table(rows, groups, members, fitted)
 
 
 def describe(rows: pa.Table, job: Job, **options: Any) -> dict[str, pa.Table]:
-    """The kernel that gives the fit alone: in JSON, for each column that stays, whether it is bare, and its cuts."""
-    fitted = {each.column: (each.is_bare, each.cuts) for each in fit(rows, job, **options).fitted}
-    return {"fit": arrow.table({"fit": arrow.texts([json.dumps(fitted)])})}
+    """The kernel that gives the fit alone."""
+    return described(fit(rows, job, **options).fitted)
+
+
+def described(fitted: Sequence[Fitted]) -> dict[str, pa.Table]:
+    """In JSON, for each column that stays, whether it is bare, and its cuts."""
+    text = json.dumps({each.column: (each.is_bare, each.cuts) for each in fitted})
+    return {"fit": arrow.table({"fit": arrow.texts([text])})}
+
+
+def check_file(
+    read: Mapping[str, Attribute], attributes: Sequence[tuple[str, str, str]], is_keyed: bool, job: Job
+) -> None:
+    """For signs that the columns come from a file that was misread."""
+    if not is_keyed and all(kind == "text" for _, _, kind in attributes):
+        refuse_basket_file(list(read.values()))
+    if are_unnamed([each.name for each in read.values()]):
+        job.notices.append(
+            "The columns have no names. If the file has a title above its heading, write read_csv(…, skip = 1); "
+            "if it has a basket on each line, write read_baskets(…)."
+        )
+
+
+def bare_flags(read: Mapping[str, Attribute], ids: Sequence[str], flags: bool | None, target: str | None) -> list[str]:
+    others = {column: each for column, each in read.items() if each.name != target}
+    flagged = [column for column, each in others.items() if isinstance(each, Ordered) and each.is_flag]
+    return flagged if (len(flagged) + len(ids) == len(others) if flags is None else flags) else []
 
 
 def _cuts(attribute: Ordered, rows: Array | slice, bins: int) -> Cuts:
-    scale = attribute.scale
     values, counts = np.unique(attribute.positions[rows][attribute.known[rows]], return_counts=True)
+    return cuts_of(values, counts, bins, attribute.scale)
+
+
+def cuts_of(values: Array, counts: Array, bins: int, scale: Scale, before: Array | None = None) -> Cuts:
+    """`before` is of the finite values, as `equal_depth` takes it."""
     finite = scale.is_finite(values)
     if finite.sum() <= MAX_CATEGORIES:
         return Cuts(values.tolist(), [scale.text(value) for value in values.tolist()], are_bins=False)
-    edges, texts = equal_depth(values[finite], counts[finite], bins, scale)
+    edges, texts = equal_depth(values[finite], counts[finite], bins, scale, before)
     below, above = values[:1][~finite[:1]].tolist(), values[-1:][~finite[-1:]].tolist()
     lows = [*below, values[finite.argmax()].item(), *edges, *above]
     return Cuts(lows, [*map(scale.text, below), *texts, *map(scale.text, above)], are_bins=True)
 
 
-def _give_notices(fitted: Sequence[Fitted], ids: list[str], job: Job) -> None:
+def give_notices(fitted: Sequence[Fitted], ids: list[str], job: Job) -> None:
     read = [each.attribute for each in fitted]
     numeric_text = [each.name for each in read if isinstance(each, Ordered) and each.was_text]
     strays = [f"{each.name} (for '{each.stray}')" for each in read if isinstance(each, Categories) and each.stray]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
@@ -15,25 +14,21 @@ from dbmine.kernels.attributes.bins import equal_depth
 from dbmine.kernels.attributes.reading import MAX_CATEGORIES
 from dbmine.kernels.attributes.scales import SCALES
 from dbmine.kernels.job import Array, Job
-from dbmine.kernels.learning.cases import Cases
-from dbmine.kernels.learning.leaks import gives_away
 from dbmine.learners.lesson import Table
 from dbmine.learners.results import found_rows
 from dbmine.learners.survey.categories import with_every_category
 from dbmine.learners.survey.digits import long_values
-from dbmine.learners.survey.profile import columns_of, statistics, tallied
-from dbmine.learners.survey.traps import twins, warnings_of
+from dbmine.learners.survey.likeness import exactly, first_twins, leak_sample, leaks
+from dbmine.learners.survey.profile import profile_table, statistics, tally_of, without_views
+from dbmine.learners.survey.traps import of_counts, of_values
 from dbmine.learners.unlabelled import Outputs, Unlabelled
-from dbmine.models.attributes import Attribute
 from dbmine.models.shapes import Shape
-
-_LEAK_ROWS = 4000
 
 
 def profile(rows: pa.Table, job: Job, columns: Sequence[Sequence[str]], shape: Shape, target: str | None) -> Outputs:
     """`columns` has each one's name in the rows, its own name, its kind and its type. The target is the last."""
     job.need(rows.nbytes + 40 * len(rows) * job.threads, "Profile fewer rows or columns at once")
-    rows = pa.Table.from_arrays(list(map(arrow.without_views, rows.columns)), rows.column_names)
+    rows = without_views(rows, job)
     groups = {0: rows}
     if "_group" in rows.column_names:
         members = arrow.group_rows(arrow.numbers(rows["_group"], np.int32))
@@ -44,46 +39,14 @@ def profile(rows: pa.Table, job: Job, columns: Sequence[Sequence[str]], shape: S
 
 def _profile(rows: pa.Table, columns: Sequence[Sequence[str]], shape: Shape, target: str | None, job: Job) -> Table:
     def described(column: Sequence[str]) -> dict[str, Any]:
-        own, name, kind, type_name = column
-        tally = tallied(Attribute(name, "", kind), rows[own], long_values(rows, own), job)
-        return {
-            "column_name": name,
-            "column_type": type_name,
-            **statistics(tally),
-            "warnings": list(warnings_of(tally)),
-        }
+        tally = tally_of(rows, column, job)
+        return {**statistics(tally), "warnings": [*of_counts(tally), *of_values(tally)]}
 
     found = job.map(described, columns, progress=1, is_small=len(rows) < 20_000)
-    own = [rows[column[0]] for column in columns]
-    for at, twin in twins(
-        [_exactly(rows, column[0]) for column in columns], [each["distinct_count"] for each in found], job
-    ).items():
-        found[at]["warnings"].append(f"says the same as {columns[twin][1]}")
-    for at in _leaks(own, found[-1]["distinct_count"], job) if target and len(own) > 1 else ():
-        found[at]["warnings"].append(f"gives {target} away")
-    return columns_of(found, list(shape))
-
-
-def _exactly(rows: pa.Table, column: str) -> pa.ChunkedArray:
-    digits = long_values(rows, column)
-    return rows[column] if digits is None else pc.coalesce(digits, rows[column].cast(digits.type))
-
-
-def _leaks(columns: Sequence[pa.ChunkedArray], answers: int, job: Job) -> list[int]:
-    is_float = pa.types.is_floating(columns[-1].type)
-    known = np.flatnonzero(np.isfinite(arrow.floats(columns[-1])) if is_float else arrow.validity(columns[-1]))
-    sample = arrow.wrap(known[:: len(known) // _LEAK_ROWS + 1].copy())
-    values, levels = [], []
-    for column in (each.take(sample) for each in columns):
-        is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        values.append(
-            arrow.floats(column.cast(pa.float64(), safe=False))
-            if is_number
-            else arrow.encode(column.cast(pa.string()), job)[0]
-        )
-        levels.append(int(not is_number))
-    target, has_classes = values[-1], bool(levels[-1]) or answers <= MAX_CATEGORIES
-    return gives_away(Cases(values[:-1], levels[:-1], target, answers * has_classes))
+    own, sizes = [column[0] for column in columns], [each["distinct_count"] for each in found]
+    firsts = first_twins([exactly(rows[each], long_values(rows, each)) for each in own], sizes, len(rows), job)
+    leaking = leaks(leak_sample([rows[each] for each in own]), sizes[-1], job) if target and len(own) > 1 else []
+    return profile_table(columns, found, firsts, leaking, shape, target)
 
 
 def correlations(rows: pa.Table, job: Job, method: str, shape: Shape, target: str | None, **reading: Any) -> Outputs:

@@ -1,20 +1,18 @@
 """The warnings of a profile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbmine.errors import counted
 from dbmine.kernels import arrow
-from dbmine.kernels.attributes.reading import CODE, DRESSED_NUMBER, ID_ROWS, MISSING, NUMBER, is_running_number
-from dbmine.kernels.job import Array, Job
-from dbmine.learners.survey.profile import Tally
+from dbmine.kernels.attributes.reading import CODE, DRESSED_NUMBER, ID_ROWS, MISSING, NUMBER
+from dbmine.kernels.job import Array
+from dbmine.learners.survey.tallies import Tally
 
 _MOST = 0.9  # of a column's values
-_LOOKED_AT = 100_000  # different texts
-_TWIN_ROWS = 2000
+LOOKED_AT = 100_000  # different texts
 _SPIKE = 5  # times as common as any other value
 _STAND_INS = {-1, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(2, 10))}
 _STAND_IN_DAYS = (
@@ -35,24 +33,28 @@ _DAY = (
 _DATE = rf"^({_DAY})([ T]\d\d?:\d\d.*)?$"
 
 
-def warnings_of(tally: Tally) -> Iterator[str]:
-    total = int(tally.counts.sum())
+def of_counts(tally: Tally) -> Iterator[str]:
+    total = tally.total
     if tally.nans:
         yield f"NaN, counted as NULL, in {counted(tally.nans, 'row')}"
     if not total:
         yield "empty"
-    elif len(tally.counts) == 1 and total > 1 and not tally.nulls:
+    elif tally.size == 1 and total > 1 and not tally.nulls:
         yield "constant"
-    elif len(tally.counts) == total and _is_id(tally):
+    elif tally.size == total and _is_id(tally):
         yield "an id"
-    if total and tally.attribute.kind != "flag":
+
+
+def of_values(tally: Tally) -> Iterator[str]:
+    """Of texts, it reads the LOOKED_AT commonest; of those that are equally common, the first."""
+    if tally.size and tally.attribute.kind != "flag":
         yield from _of_text(tally) if tally.is_text else _of_numbers(tally)
 
 
 def _is_id(tally: Tally) -> bool:
     if tally.is_text:
-        return len(tally.counts) >= ID_ROWS
-    return tally.attribute.kind == "number" and is_running_number(tally.attribute.name, tally.values)
+        return tally.size >= ID_ROWS
+    return tally.attribute.kind == "number" and tally.is_running_number
 
 
 def _of_numbers(tally: Tally) -> Iterator[str]:
@@ -102,7 +104,7 @@ def _spikes(tally: Tally) -> list[int]:
 
 
 def _of_text(tally: Tally) -> Iterator[str]:
-    commonest = np.argsort(-tally.counts, kind="stable")[:_LOOKED_AT]
+    commonest = np.argsort(-tally.counts, kind="stable")[:LOOKED_AT]
     raw, counts = tally.values.take(arrow.wrap(commonest)), tally.counts[commonest]
     values = pc.utf8_trim_whitespace(raw)
 
@@ -130,50 +132,3 @@ def _of_text(tally: Tally) -> Iterator[str]:
             sorted(raw.take(arrow.wrap(np.flatnonzero(plain == each))).to_pylist())[:2] for each in varied[:50]
         )
         yield f"categories that differ only in case or spaces, such as '{first}' and '{second}'"
-
-
-def twins(columns: Sequence[pa.ChunkedArray], sizes: Sequence[int], job: Job) -> dict[int, int]:
-    """For each column that says the same as another, that one. `sizes` has how many different values each has.
-
-    Columns of few values must pair off one to one; others must be equal.
-    """
-    alike: dict[tuple[int, bytes], list[int]] = {}
-    for at, (column, size) in enumerate(zip(columns, sizes, strict=True)):
-        if size > 1:
-            alike.setdefault((size, _pattern(column[:_TWIN_ROWS], job).tobytes()), []).append(at)
-    found = {}
-    for (size, _), own in alike.items():
-        firsts: list[int] = []
-        for at in own:
-            job.check()
-            are_few = len(columns[at]) >= max(5 * size, 20)
-            same = (
-                first
-                for first in firsts
-                if (
-                    np.array_equal(_pattern(columns[at], job), _pattern(columns[first], job))
-                    if are_few
-                    else _are_equal(columns[at][:100], columns[first][:100]) and _are_equal(columns[at], columns[first])
-                )
-            )
-            if (first := next(same, None)) is None:
-                firsts.append(at)
-            else:
-                found[at] = first
-                found.setdefault(first, at)
-    return found
-
-
-def _are_equal(one: pa.ChunkedArray, other: pa.ChunkedArray) -> bool:
-    """Numbers are equal whatever their types, and NaN is as NULL is."""
-    if all(pa.types.is_integer(each.type) for each in (one, other)):
-        return bool(one.cast(pa.int64()).equals(other.cast(pa.int64())))
-    if all(pa.types.is_floating(each.type) or pa.types.is_integer(each.type) for each in (one, other)):
-        own, its = (arrow.floats(each.cast(pa.float64(), safe=False)) for each in (one, other))
-        return np.array_equal(own, its, equal_nan=True)
-    return bool(one.equals(other))
-
-
-def _pattern(column: pa.ChunkedArray, job: Job) -> Array:
-    """Each value's number, in the order in which they first come."""
-    return arrow.encode(column, job, is_sorted=False)[0]

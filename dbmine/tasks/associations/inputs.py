@@ -70,6 +70,7 @@ def baskets_of(request: Request, weight: Weight | None, needs_items: bool, rows:
                 target,
                 are_items,
                 bool(request.settings.get("ranges")),
+                bool(request.listed(Clause.FOR_EACH)),
             ),
             rows,
         )

@@ -16,6 +16,7 @@ _PROFILE, _CORRELATIONS, _RELEVANCE = (
     Routine(name, f"dbmine.learners.survey.routines:{name}", None, FOUND)
     for name in ("profile", "correlations", "relevance")
 )
+_PROFILE_IN_PARTS = "dbmine.learners.survey.parted_profile:profile"
 _PROFILE_COLUMNS = {
     "column_name": (TEXT, "each column, in order"),
     "column_type": (TEXT, "as DuckDB names it"),
@@ -69,7 +70,8 @@ def _plan_profile(request: Request) -> Findings:
     shape = {column: kind for column, (kind, _) in _PROFILE_COLUMNS.items()}
     columns = [(each.sql, each.name, kind, each.type) for each, kind in kinds.items()]
     inputs = Inputs((), values, {"columns": columns, "shape": shape, "target": target and target.name}, ())
-    return Findings((*inputs.steps(_PROFILE, {}), found_step("_learnt_found", shape)))
+    routine = _PROFILE if request.listed(Clause.FOR_EACH) else replace(_PROFILE, in_parts=_PROFILE_IN_PARTS)
+    return Findings((*inputs.steps(routine, {}), found_step("_learnt_found", shape)))
 
 
 def _profiled(column: Column, kind: str) -> str:
