@@ -6,12 +6,16 @@ from itertools import pairwise
 import duckdb
 import numpy as np
 import pytest
+from conftest import Runner, in_parts
+from sklearn.cluster import KMeans
 
 from dbmine.errors import DataError
 from dbmine.kernels.job import Job
 from dbmine.learners.attributes import read_attributes
 from dbmine.learners.parts import values
 from dbmine.learners.parts.attributes import read_in_parts
+from dbmine.learners.parts.sampling import on_sample
+from dbmine.learners.space import drawn
 from dbmine.runners import spilling
 
 ROWS = 6000
@@ -74,3 +78,85 @@ def test_attributes_are_those_of_all_rows(name, is_named, is_abridged, monkeypat
         coded = parts_of(rows).map(pickle.loads(pickle.dumps(found[1])), Job(1, 2**30))
         for pieces, (_, column) in zip(zip(*coded, strict=True), expected, strict=True):
             np.testing.assert_array_equal(np.concatenate(pieces), column, strict=True)
+
+
+@pytest.mark.parametrize("kinds", [(1, 1, 1), (3, 2, 2), (3, 2, 300), (3, 2, 10**9), (10**9, 5, 5)])
+@pytest.mark.parametrize("count", [40, 150, 60_000])
+def test_a_sample_is_that_of_all_rows(count, kinds):
+    rows = np.sort(np.random.default_rng(count).integers(0, kinds, (count, 3)), axis=0).astype(float)
+    parts = parts_of(rows, (0, 7, 7, count // 2)).viewed(lambda own, _: own.T)
+    found = on_sample(parts, count, 100, 100, 5, lambda sample, _: np.array(sample), Job(1, 2**30))
+    np.testing.assert_array_equal(found.T, rows[drawn(list(rows.T), 100, 100, 5)])
+
+
+@pytest.fixture(scope="module")
+def runner():
+    """`t` is sorted by its true groups, so each part has its own categories and its own NULLs."""
+    runner = Runner("stepwise")
+    runner.setup("""
+        CREATE MACRO noise(i, salt) AS hash(hash(i) // salt) % 100000 / 50000 - 1;
+        CREATE TABLE t AS
+        SELECT i AS id, g * 3 + 2 * noise(i, 1) AS x, g % 2 * 4 + 2 * noise(i, 2) AS y, exp(6 * noise(i, 3)) AS skewed,
+            CASE WHEN g > 0 THEN noise(i, 4) END AS holes, CASE WHEN i % 9 > 0 THEN 'c' || g + i % 2 END AS colour,
+            noise(i, 5) > 0 AS flag, DATE '2020-01-01' + (g * 40 + i % 50)::INT AS day, [noise(i, 6), g] AS vector
+        FROM (SELECT i, floor(sqrt(i / 1500)) AS g FROM range(24000) r(i))
+    """)
+    return runner
+
+
+def both_ways(runner, statement):
+    expected, notices = runner.rows(statement), runner.notices
+    with in_parts(4) as cut:
+        found = runner.rows(statement)
+    assert cut[0].count > 1
+    assert runner.notices == notices
+    return found, expected
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "FROM t WITH k 5",
+        "RELATED TO x, y FROM t",
+        "RELATED TO x, y, colour FROM t WITH k 3, scaling none, seed 2, starts 2",
+        "RELATED TO x, skewed, holes FROM t WITH k 4, scaling minmax",
+        "RELATED TO x, y, colour FROM t WITH k 4, distance cosine",
+        "RELATED TO x, y, skewed FROM t WITH k 4, distance mahalanobis",
+        "RELATED TO x + y AS sum, day FROM t WHERE id % 50 = 0 WITH k 3, prefix 'own_'",
+        "RELATED TO round(x) AS a, round(y) AS b, colour FROM t WITH k 4",
+        "RELATED TO (id = 7)::INT AS a, (id = 23000)::INT AS b FROM t WITH k 5",
+        "RELATED TO id % 2 AS a, id // 12000 AS b FROM t WITH k 4",
+    ],
+)
+def test_clusters_are_those_in_memory(runner, statement):
+    found, expected = both_ways(runner, f"FIND CLUSTERS {statement}")
+    assert found == expected
+    found, expected = both_ways(runner, f"FIND CLUSTERS {statement} DISPLAY AS summary")
+    assert [[pytest.approx(value) for value in row] for row in found] == list(map(list, expected))
+
+
+def test_a_model_is_that_in_memory(runner):
+    def applied():
+        runner.setup("CREATE OR REPLACE MODEL m AS FIND CLUSTERS FROM t WITH k 6")
+        return runner.rows("APPLY MODEL m TO t")
+
+    expected = applied()
+    with in_parts(5) as cut:
+        assert applied() == expected
+    assert cut[0].count > 1
+
+
+def test_clusters_are_those_of_scikit_learn(runner):
+    with in_parts(4) as cut:
+        rows = np.array(runner.rows("FIND CLUSTERS FROM (SELECT x, y FROM t) WITH k 4, scaling none"))
+    peer = KMeans(4, n_init=4, tol=0, random_state=0).fit(rows[:, :2])
+    centres = [rows[rows[:, 2] == cluster, :2].mean(axis=0) for cluster in range(4)]
+    assert cut[0].count > 1
+    np.testing.assert_allclose(centres, peer.cluster_centers_[np.argsort(-np.bincount(peer.labels_))], atol=0.01)
+
+
+@pytest.mark.parametrize("ending", ["USING clara", "FOR EACH flag"])
+def test_other_ways_are_not_taken_in_parts(runner, ending):
+    with in_parts() as cut:
+        runner.rows(f"FIND CLUSTERS RELATED TO x FROM t WHERE id < 99 {ending} WITH k 2")
+    assert not cut

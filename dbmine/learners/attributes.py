@@ -140,7 +140,7 @@ def _remarks(
 def _elements(attribute: Attribute, lists: pa.ChunkedArray, may_go: bool, refuses_infinity: bool) -> list[Read]:
     lengths = lengths_of(lists)
     elements = element_attributes(attribute, lengths, may_go)
-    values = element_values(lists, max(lengths, default=0)) if elements else np.empty(0)
+    values = list(element_values(lists, max(lengths, default=0))) if elements else []
     return [
         _number(element, own, int(np.isnan(own).sum()), refuses_infinity)
         for element, own in zip(elements, values, strict=True)

@@ -5,6 +5,7 @@ It starts by greedy k-means++ (Arthur and Vassilvitskii 2007), and skips the row
 """
 
 import math
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,32 @@ class Clustering(NamedTuple):
     error: float  # the sum of the squared distances, if it was asked for
 
 
+class Grid(NamedTuple):
+    """What all parts of the rows must agree on, for their tallies to add up."""
+
+    caps: Array
+    units: Array  # [dimension]: what 1 is in the sums
+    values: Mapping[int, Array]  # those that each dimension with a cap can have, in order
+
+    @classmethod
+    def of(cls, caps: Array, largest: Array, rows: int, values: Mapping[int, Array]) -> "Grid":
+        return cls(caps, 2.0 ** np.floor(61 - math.log2(rows) - np.log2(np.maximum(largest, 1e-280))), values)
+
+
+class Tally(NamedTuple):
+    """Of the rows that are nearest to each centre."""
+
+    sums: Array  # [cluster, dimension], and a last column that counts them
+    votes: list[Array]  # for each dimension with a cap, [cluster, value]
+    error: float  # the sum of their squared distances, in a first round
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(self.sums + other.sums, list(map(np.add, self.votes, other.votes)), self.error + other.error)
+
+    def means(self, grid: Grid) -> Array:
+        return np.asarray(self.sums[:, :-1] / np.maximum(self.sums[:, -1:], 1) / grid.units)
+
+
 class _Rows(NamedTuple):
     labels: Array  # -1 at first
     uppers: Array  # at least the distance to its centre
@@ -34,7 +61,7 @@ class _Round(NamedTuple):
     centres: Array
     shifts: Array  # how far each has just moved
     clearances: Array  # half the way to the nearest other one
-    units: Array  # [dimension]: what 1 is in the sums
+    units: Array
 
 
 def best_of(starts: int, points: Array, caps: Array, k: int, seed: int, job: Job, settled: float = 0) -> Clustering:
@@ -53,7 +80,9 @@ def best_of(starts: int, points: Array, caps: Array, k: int, seed: int, job: Job
 
 
 def nearest(points: Array, caps: Array, centres: Array, job: Job) -> Array:
-    return refined(points, caps, np.ascontiguousarray(centres), job, rounds=1).labels
+    assignment = Assignment(points, Grid(caps, np.zeros(len(points)), {}), len(centres), job)
+    assignment.tally(np.ascontiguousarray(centres), np.zeros(len(centres)))
+    return assignment.labels
 
 
 def reaches_to(points: Array, centres: Array, labels: Array, caps: Array) -> Array:
@@ -64,37 +93,63 @@ def reaches_to(points: Array, centres: Array, labels: Array, caps: Array) -> Arr
     return total
 
 
-def refined(
-    points: Array, caps: Array, centres: Array, job: Job, settled: float = 0, parts: int = 0, rounds: int = _ROUNDS
-) -> Clustering:
-    """Lloyd's rounds, until no row moves or they are `settled`. A centre that loses all its rows stays where it is."""
-    count, k, metric = points.shape[1], len(centres), euclidean(caps)
-    rows = _Rows(np.full(count, -1, np.int32), np.empty(count), np.empty(count))
-    shares = spans(count, parts or job.parts_for(count, _GRAIN))
-    largest = np.maximum(np.maximum(points.max(axis=1), -points.min(axis=1)), 1e-280)
-    units = 2.0 ** np.floor(61 - math.log2(count) - np.log2(largest))
-    sums, shifts = np.zeros((len(shares), k, len(points) + 1), np.int64), np.zeros(k)
-    categories = {at: np.unique(points[at], return_inverse=True) for at in np.flatnonzero(np.isfinite(caps))}
-    error = math.inf
-    for turn in range(rounds):
-        state = _Round(centres, shifts, _clearances(np.ascontiguousarray(centres.T), metric), units)
+def refined(points: Array, caps: Array, centres: Array, job: Job, settled: float = 0, parts: int = 0) -> Clustering:
+    values = {at: np.unique(points[at]) for at in np.flatnonzero(np.isfinite(caps)).tolist()}
+    grid = Grid.of(caps, largest_of(points), points.shape[1], values)
+    assignment = Assignment(points, grid, len(centres), job, parts)
+    return Clustering(lloyd(assignment.tally, grid, centres, settled)[0], assignment.labels, math.nan)
 
-        def assign(part: int, state: _Round = state) -> int:
-            return _assign(points, shares[part][0], shares[part][1], metric, state, rows, sums[part])
 
-        moved = sum(job.map(assign, range(len(shares))))
-        error = float(np.einsum("i,i", rows.uppers, rows.uppers)) if not turn else error
-        totals = sums.sum(axis=0)
-        sizes = totals[:, -1:]
-        means = np.where(sizes > 0, totals[:, :-1] / np.maximum(sizes, 1) / units, centres)
-        for at, (values, codes) in categories.items():
-            votes = np.bincount(rows.labels * np.int64(len(values)) + codes, minlength=k * len(values)).reshape(k, -1)
-            means[:, at] = np.where(sizes[:, 0] > 0, values[votes.argmax(axis=1)], centres[:, at])
-        squares = (np.minimum(np.abs(means - centres), caps) ** 2).sum(axis=1)
-        if not moved or turn == rounds - 1 or (turn and sizes[:, 0] @ squares < settled * error):
+def largest_of(points: Array) -> Array:
+    return np.asarray(np.maximum(points.max(axis=1, initial=0), -points.min(axis=1, initial=0)))
+
+
+def lloyd(
+    tally_for: Callable[[Array, Array], Tally], grid: Grid, centres: Array, settled: float
+) -> tuple[Array, Tally]:
+    """Lloyd's rounds, until no centre moves or they are `settled`. One that loses all its rows stays where it is.
+
+    `tally_for` is given the centres, and how far each has just moved.
+    """
+    tally = tally_for(centres, np.zeros(len(centres)))
+    error = tally.error
+    for turn in range(_ROUNDS - 1):
+        sizes = tally.sums[:, -1]
+        means = np.where(sizes[:, None] > 0, tally.means(grid), centres)
+        for (at, values), votes in zip(grid.values.items(), tally.votes, strict=True):
+            means[:, at] = np.where(sizes > 0, values[votes.argmax(axis=1)], centres[:, at])
+        squares = (np.minimum(np.abs(means - centres), grid.caps) ** 2).sum(axis=1)
+        if not squares.any() or (turn and sizes @ squares < settled * error):
             break
-        centres, shifts = means, np.sqrt(squares)
-    return Clustering(centres, rows.labels, math.nan)
+        centres, tally = means, tally_for(means, np.sqrt(squares))
+    return centres, tally
+
+
+class Assignment:
+    """Each point's nearest centre, from round to round."""
+
+    def __init__(self, points: Array, grid: Grid, k: int, job: Job, parts: int = 0) -> None:
+        count = points.shape[1]
+        self.labels = np.full(count, -1, np.int32)
+        self._points, self._grid, self._job = points, grid, job
+        self._rows = _Rows(self.labels, np.empty(count), np.empty(count))
+        self._shares = spans(count, parts or job.parts_for(count, _GRAIN))
+        self._sums = np.zeros((len(self._shares), k, len(points) + 1), np.int64)
+        self._codes = [(values.searchsorted(points[at]), len(values)) for at, values in grid.values.items()]
+
+    def tally(self, centres: Array, shifts: Array) -> Tally:
+        k, metric, uppers = len(centres), euclidean(self._grid.caps), self._rows.uppers
+        state = _Round(centres, shifts, _clearances(np.ascontiguousarray(centres.T), metric), self._grid.units)
+
+        def assign(part: int) -> int:
+            return _assign(self._points, *self._shares[part], metric, state, self._rows, self._sums[part])
+
+        self._job.map(assign, range(len(self._shares)))
+        votes = [
+            np.bincount(self.labels * np.int64(size) + codes, minlength=k * size).reshape(k, size)
+            for codes, size in self._codes
+        ]
+        return Tally(self._sums.sum(axis=0), votes, math.nan if shifts.any() else np.einsum("i,i", uppers, uppers))
 
 
 @kernel

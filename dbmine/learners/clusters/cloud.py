@@ -1,19 +1,17 @@
 """What a method of clustering is given, and what it gives back."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-
-import numpy as np
+from functools import cached_property, partial
 
 from dbmine.errors import counted
 from dbmine.kernels.clusters import kmeans
-from dbmine.kernels.clusters.quality import choose_k, choose_medoids
-from dbmine.kernels.job import Array
-from dbmine.kernels.learning.cases import Cases, hashed
+from dbmine.kernels.clusters.quality import Choice, choose_k, choose_medoids
+from dbmine.kernels.job import Answer, Array, Job
 from dbmine.kernels.space.metric import Metric, distances
 from dbmine.learners.lesson import Lesson
-from dbmine.learners.space import different, metric_of
+from dbmine.learners.space import different, drawn, metric_of
 from dbmine.models.forms.clusters import Clusters
 from dbmine.models.forms.space import Space
 
@@ -30,8 +28,76 @@ class Grouping:
     merges: Array | None = None
 
 
+class Points(ABC):
+    """In memory or in parts. Work on a few of them goes to where they are."""
+
+    space: Space
+    lesson: Lesson
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def on_sample(self, size: int, work: Callable[[Array, Job], Answer]) -> Answer:
+        """At most so many, in an order that their values decide."""
+
+    @abstractmethod
+    def on_different(self, most: int, work: Callable[[Array, Job], Answer]) -> Answer:
+        """The first of those that `different` gives."""
+
+    @abstractmethod
+    def count_different(self, most: int) -> int: ...
+
+    @cached_property
+    def metric(self) -> Metric:
+        return metric_of(self.space)
+
+    @cached_property
+    def k(self) -> int:
+        """The number of clusters that was asked for, if so many rows differ; or else one that suits the points."""
+        lesson = self.lesson
+        if given := lesson.settings.get("k"):
+            if (most := self.count_different(given)) < given:
+                lesson.notices.append(
+                    f"k is {given}, but there can be only {counted(most, 'cluster')}: no more rows differ."
+                )
+            return most
+        if self.metric.band >= 0:
+            k = self.on_sample(_WARPED_ROWS, partial(_choose_warped, self.metric))
+            lesson.notices.append(f"With no k given, it is {k}, which has the best silhouette.")
+            return k
+        k, has_gaps = self.on_sample(_CHOOSING_ROWS, partial(_choose, self.metric.caps, lesson.setting("seed", 0)))
+        why = "the clusters stand apart" if has_gaps else "the rows have no clear gaps, and these segments fit best"
+        why = why if k > 1 else "the rows are all alike"
+        lesson.notices.append(f"With no k given, it is {k}: {why}.")
+        return k
+
+    def start(self, k: int) -> tuple[Array, float]:
+        """The best centres for a sample, from which all rows go on; and when they count as settled."""
+        size = max(_STARTING_ROWS, 200 * k)
+        is_whole, best = len(self) <= size, partial(_best_centres, self.metric.caps, k, self.lesson.setting("seed", 0))
+        starts, settled = self.lesson.setting("starts", 10 if is_whole else 4), 0 if is_whole else kmeans.SETTLED
+        centres = self.on_sample(size, partial(best, starts, 10 * settled))
+        if len(centres) < k and not is_whole:  # the sample lacks rare rows
+            centres = self.on_different(size, partial(best, 1, 0))
+        return centres, settled
+
+
+def _choose(caps: Array, seed: int, sample: Array, job: Job) -> Choice:
+    return choose_k(sample, caps, seed, job)
+
+
+def _choose_warped(metric: Metric, sample: Array, job: Job) -> int:
+    sample = different(sample)[0]
+    return choose_medoids(distances(sample, sample, metric, job), job)
+
+
+def _best_centres(caps: Array, k: int, seed: int, starts: int, settled: float, sample: Array, job: Job) -> Array:
+    return kmeans.best_of(starts, sample, caps, k, seed, job, settled).centres
+
+
 @dataclass(frozen=True)
-class Cloud:
+class Cloud(Points):
     space: Space
     points: Array  # [dimension, row]
     lesson: Lesson
@@ -39,52 +105,29 @@ class Cloud:
     def __len__(self) -> int:
         return int(self.points.shape[1])
 
-    @cached_property
-    def metric(self) -> Metric:
-        return metric_of(self.space)
-
     def sample(self, size: int) -> Array:
-        """At most so many points, in an order that their values decide."""
-        rows = np.arange(len(self))[Cases(list(self.points), (), self.points[0], 0).sample(size)]
-        own = self.points[:, rows]
-        order = np.argsort(hashed(list(own), len(rows), self.lesson.setting("seed", 0)))
-        return np.ascontiguousarray(own[:, order[np.linspace(0, len(rows) - 1, min(size, len(rows))).astype(int)]])
+        return self.points.take(drawn(list(self.points), size, size, self.lesson.setting("seed", 0)), axis=1)
 
-    @cached_property
-    def k(self) -> int:
-        """The number of clusters that was asked for, if so many rows differ; or else one that suits the points."""
-        lesson = self.lesson
-        if given := lesson.settings.get("k"):
-            enough = different(self.points[:, : 20 * given])[0].shape[1] >= given
-            most = given if enough else min(different(self.points)[0].shape[1], given)
-            if most < given:
-                lesson.notices.append(
-                    f"k is {given}, but there can be only {counted(most, 'cluster')}: no more rows differ."
-                )
-            return int(most)
-        if self.metric.band >= 0:
-            sample = different(self.sample(_WARPED_ROWS))[0]
-            k = choose_medoids(distances(sample, sample, self.metric, lesson.job), lesson.job)
-            lesson.notices.append(f"With no k given, it is {k}, which has the best silhouette.")
-            return k
-        k, has_gaps = choose_k(self.sample(_CHOOSING_ROWS), self.metric.caps, lesson.setting("seed", 0), lesson.job)
-        why = "the clusters stand apart" if has_gaps else "the rows have no clear gaps, and these segments fit best"
-        why = why if k > 1 else "the rows are all alike"
-        lesson.notices.append(f"With no k given, it is {k}: {why}.")
-        return k
+    def on_sample(self, size: int, work: Callable[[Array, Job], Answer]) -> Answer:
+        return work(self.sample(size), self.lesson.job)
+
+    def on_different(self, most: int, work: Callable[[Array, Job], Answer]) -> Answer:
+        return work(different(self.points, most)[0], self.lesson.job)
+
+    def count_different(self, most: int) -> int:
+        return int(some_different(self.points, most).shape[1])
 
     def k_means(self, k: int) -> kmeans.Clustering:
-        """Many rows go on from the best start on a sample, until they settle."""
-        job, seed, caps = self.lesson.job, self.lesson.setting("seed", 0), self.metric.caps
-        sample = self.sample(max(_STARTING_ROWS, 200 * k))
-        is_whole = sample.shape[1] == len(self)
-        starts = self.lesson.setting("starts", 10 if is_whole else 4)
-        start = kmeans.best_of(starts, sample, caps, k, seed, job, 0 if is_whole else 10 * kmeans.SETTLED)
-        if len(start.centres) < k and not is_whole:  # the sample lacks rare rows
-            start = kmeans.best_of(1, different(self.points)[0], caps, k, seed, job)
-        return kmeans.refined(self.points, caps, start.centres, job, 0 if is_whole else kmeans.SETTLED)
+        centres, settled = self.start(k)
+        return kmeans.refined(self.points, self.metric.caps, centres, self.lesson.job, settled)
 
     def refuse_beyond(self, rows: int, method: str, instead: str) -> None:
         if len(self) > rows:
             what = f"{method} takes at most {rows:,} rows, not {len(self):,}, as its cost grows with their square"
             raise self.lesson.job.past_limit(what, f"Write USING {instead}")
+
+
+def some_different(points: Array, most: int) -> Array:
+    """The first few rows mostly have enough."""
+    found = different(points[:, : 20 * most], most)[0]
+    return found if found.shape[1] == most else different(points, most)[0]

@@ -1,7 +1,8 @@
 """What the plans of FIND CLUSTERS call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, hashed
 from dbmine.learners.clusters.cloud import Cloud, Grouping
 from dbmine.learners.clusters.summary import quality_table, summary_table
+from dbmine.learners.dimensions import CODES, INDICATORS
 from dbmine.learners.lesson import Lesson, Table
 from dbmine.learners.methods import CLUSTER_METHODS, function_of
 from dbmine.learners.results import found_rows
-from dbmine.learners.space import CODES, INDICATORS, layout_of, points_of, space_of
+from dbmine.learners.space import layout_of, points_of, space_of
 from dbmine.learners.unlabelled import Outputs, Unlabelled
 from dbmine.models.clustering import Clustering
 from dbmine.models.row_model import Part
@@ -97,20 +99,25 @@ def _clustered(method: str, cases: Cases, lesson: Lesson) -> tuple[Cloud, Groupi
 
 
 def _by_size(found: Grouping, points: Array) -> Grouping:
-    """Of two that are as large, the one that is lower on the first attributes comes first."""
     shifted = found.labels + 1
     sizes = np.bincount(shifted)
-    used = 1 + np.flatnonzero(sizes[1:])
-    has_ties = len(np.unique(sizes[used])) < len(used)
-    means = [(np.bincount(shifted, own)[used] / sizes[used]).round(9) for own in points[:4][::-1]] if has_ties else []
-    numbers = np.full(len(sizes) + 1, -1, np.int32)
-    numbers[used[np.lexsort([*means, -sizes[used]])]] = np.arange(len(used))
+    own = numbers_by_size(sizes[1:], (np.bincount(shifted, each)[1:] / np.maximum(sizes[1:], 1) for each in points))
+    numbers = np.pad(own, 1, constant_values=-1)
 
     def form() -> Any:
         own = found.form()
         return replace(own, clusters=numbers[np.minimum(own.clusters + 1, len(sizes))])
 
     return replace(found, labels=numbers[shifted], form=form)
+
+
+def numbers_by_size(sizes: Array, means: Iterable[Array]) -> Array:
+    """-1 for an empty cluster. Of two that are as large, the one that is lower on the first dimensions comes first."""
+    used, numbers = np.flatnonzero(sizes), np.full(len(sizes), -1, np.int32)
+    has_ties = len(np.unique(sizes[used])) < len(used)
+    keys = [each[used].round(9) for each in islice(means, 4 * has_ties)]
+    numbers[used[np.lexsort([*keys[::-1], -sizes[used]])]] = np.arange(len(used))
+    return numbers
 
 
 def _dendrogram(found: Grouping, places: Array) -> Table:

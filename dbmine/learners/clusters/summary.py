@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,33 +11,53 @@ from dbmine.kernels.clusters import quality
 from dbmine.kernels.clusters.kmeans import reaches_to
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, hashed
+from dbmine.learners.dimensions import Layout
 from dbmine.learners.lesson import Lesson, Table
-from dbmine.learners.space import Layout, metric_of, points_of, space_of
+from dbmine.learners.space import metric_of, points_of, space_of
 from dbmine.models.attributes import Attribute
 from dbmine.models.forms.space import Space
 
+TAMED = Layout(scaling="tamed")  # in which traits are compared
 _TRAITS = 3
 _NOTABLE = 0.3  # standard deviations
 _EXACT_ROWS, _SAMPLED_ROWS = 20_000, 10_000  # for the silhouette
 
 
 def summary_table(cases: Cases, labels: Array, lesson: Lesson) -> Table:
-    """Each attribute's centre goes under its own name, as text. Noise comes last."""
+    """Noise comes last."""
     clusters, places = np.unique(np.where(labels < 0, labels.max() + 1, labels), return_inverse=True)
-    sizes, quiet = np.bincount(places), Lesson({}, lesson.attributes, lesson.job, [])
-    tamed = points_of(space_of(cases, Layout(scaling="tamed"), quiet), cases.columns, lesson.job)
+    tamed = points_of(space_of(cases, TAMED, replace(lesson, notices=[])), cases.columns, lesson.job)
+    totals = totals_of(lesson.attributes, cases.columns, tamed, places, len(clusters))
+    return table_of(lesson.attributes, np.where(clusters > labels.max(), -1, clusters), np.bincount(places), totals)
+
+
+def totals_of(
+    attributes: Sequence[Attribute], columns: Sequence[Array], tamed: Array, places: Array, count: int
+) -> list[Array]:
+    """For each attribute, a row for each cluster: the counts of its categories, or how many values and two sums."""
+
+    def totals(attribute: Attribute, column: Array, scaled: Array) -> Array:
+        if attribute.categories:
+            width = len(attribute.categories) + 1
+            return np.bincount(places * width + column + 1, minlength=count * width).reshape(-1, width)
+        is_known = ~np.isnan(column)
+        return np.column_stack(
+            [np.bincount(places, each, count) for each in (is_known, np.where(is_known, column, 0), scaled)]
+        )
+
+    return [totals(*each) for each in zip(attributes, columns, tamed, strict=True)]
+
+
+def table_of(attributes: Sequence[Attribute], clusters: Array, sizes: Array, totals: Sequence[Array]) -> Table:
+    """Each attribute's centre goes under its own name, as text."""
     centres: dict[str, list[list[str | None]]] = {}
     traits: list[list[tuple[float, str]]] = [[] for _ in sizes]
-    for attribute, column, scaled in zip(lesson.attributes, cases.columns, tamed, strict=True):
-        described = (
-            _categories(attribute, column, places, sizes)
-            if attribute.categories
-            else _numbers(attribute, column, scaled, places, sizes)
-        )
+    for attribute, total in zip(attributes, totals, strict=True):
+        described = (_categories if attribute.categories else _numbers)(attribute, total, sizes)
         centres.setdefault(attribute.column, []).append([centre for centre, _, _ in described])
         for own, (_, effect, text) in zip(traits, described, strict=True):
             own += [(-effect, text)] if effect >= _NOTABLE and len(sizes) > 1 else []
-    vectors = {each.column for each in lesson.attributes if each.kind == "element"}
+    vectors = {each.column for each in attributes if each.kind == "element"}
     table: dict[str, Any] = {
         f"centre {name}": [f"[{', '.join(each or 'NULL' for each in row)}]" for row in zip(*own, strict=True)]
         if name in vectors
@@ -44,22 +65,17 @@ def summary_table(cases: Cases, labels: Array, lesson: Lesson) -> Table:
         for name, own in centres.items()
     }
     table["traits"] = ["; ".join(text for _, text in sorted(own)[:_TRAITS]) or None for own in traits]
-    return table | {
-        "cluster": np.where(clusters > labels.max(), -1, clusters),
-        "size": sizes,
-        "share": sizes / len(labels),
-    }
+    return table | {"cluster": clusters, "size": sizes, "share": sizes / sizes.sum()}
 
 
 Described = Sequence[tuple[str | None, float, str]]  # for each cluster: its centre, how far off that is, and in words
 
 
-def _numbers(attribute: Attribute, column: Array, scaled: Array, places: Array, sizes: Array) -> Described:
-    is_known = ~np.isnan(column)
-    counts, sums = np.bincount(places, is_known), np.bincount(places, np.where(is_known, column, 0))
+def _numbers(attribute: Attribute, totals: Array, sizes: Array) -> Described:
+    counts, sums, scaled = totals.T
     overall = sums.sum() / max(counts.sum(), 1)
     described: list[tuple[str | None, float, str]] = []
-    for count, total, effect in zip(counts.tolist(), sums.tolist(), np.bincount(places, scaled) / sizes, strict=True):
+    for count, total, effect in zip(counts.tolist(), sums.tolist(), scaled / sizes, strict=True):
         if not count:
             described.append((None, 0.0, ""))
             continue
@@ -71,10 +87,8 @@ def _numbers(attribute: Attribute, column: Array, scaled: Array, places: Array, 
     return described
 
 
-def _categories(attribute: Attribute, codes: Array, places: Array, sizes: Array) -> Described:
-    width = len(attribute.categories) + 1
-    counts = np.bincount(places * width + codes + 1, minlength=len(sizes) * width).reshape(-1, width)
-    shares, overall = counts / sizes[:, None], counts.sum(axis=0) / len(codes)
+def _categories(attribute: Attribute, counts: Array, sizes: Array) -> Described:
+    shares, overall = counts / sizes[:, None], counts.sum(axis=0) / sizes.sum()
     effects, described = (shares - overall) / np.sqrt(np.maximum(overall * (1 - overall), 0.02)), []
     for own, effect in zip(shares, effects, strict=True):
         best, centre = effect.argmax(), attribute.categories[own[1:].argmax()] if own[1:].any() else None

@@ -12,9 +12,10 @@ from dbmine.kernels.clusters.kmeans import nearest, reaches_to
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, is_missing
 from dbmine.learners.clusters.cloud import Cloud
+from dbmine.learners.dimensions import RARITIES, Layout
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.library import fitted
-from dbmine.learners.space import RARITIES, Layout, layout_of, points_of, space_of, whitening_of
+from dbmine.learners.space import layout_of, points_of, space_of, whitening_of
 from dbmine.models.forms.outliers import Ellipsoid, FarFromCentres, Fences, Isolation, Norms, Screen
 from dbmine.models.forms.space import Space
 from dbmine.models.forms.trees import Nodes

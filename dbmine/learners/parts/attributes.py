@@ -85,6 +85,13 @@ def read_in_parts(
     refuses_infinity: bool = False,
 ) -> tuple[list[Attribute], Coder]:
     """The attributes, and what gives a part's column for each."""
+    return read_counting(rows, job, attributes, may_be_ids, refuses_infinity)[1:]
+
+
+def read_counting(
+    rows: TableParts, job: Job, attributes: Sequence[Sequence[Any]], may_be_ids: Sequence[str], refuses_infinity: bool
+) -> tuple[int, list[Attribute], Coder]:
+    """The same, after the number of rows."""
     given = {column: Attribute(*rest) for column, *rest in attributes}
     count, summaries = rows.total(partial(_survey, given, may_be_ids), _merged, job)
     found: dict[str, list[Attribute]] = {}
@@ -117,7 +124,7 @@ def read_in_parts(
 
     kept = whole.kept_columns(given, found, judged, list(filter(is_id, may_be_ids)), count, job, bool(may_be_ids))
     found = {column: found[column] for column in kept}
-    return [each for own in found.values() for each in own], partial(_coded, given, found)
+    return count, [each for own in found.values() for each in own], partial(_coded, given, found)
 
 
 def _survey(given: Mapping[str, Attribute], may_be_ids: Sequence[str], rows: pa.Table, job: Job) -> _Survey:

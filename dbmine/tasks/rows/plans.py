@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from dbmine.catalog.reading import CLUSTERS, OUTLIERS
 from dbmine.language.syntax import Clause, Verb
 from dbmine.learners.methods import CLUSTER_METHODS, OUTLIER_METHODS, WARPING, Method
 from dbmine.models.shapes import CLUSTER_EXTRAS, NUMBER, TEXT, TEXTS, WHOLE, Shape, shape_named
-from dbmine.plan import Column, Routine, Sql, Step
+from dbmine.plan import Column, Fitting, Kernel, Routine, Sql, Step
 from dbmine.prepare.values import is_terms, kind_of
 from dbmine.quoting import listed, name
 from dbmine.tasks.documents import for_terms, terms_of
@@ -30,6 +31,10 @@ CLUSTER_ROUTINES = (
     Routine("describe_clusters", "dbmine.learners.clusters.routines:describe", None, FOUND),
     AS_LISTS,
 )
+_IN_PARTS = "dbmine.learners.parts.clusters"
+_SCORING = Routine(
+    "score_clusters", f"{_IN_PARTS}:scoring", None, {"scoring": {"query": "VARCHAR"}}, f"{_IN_PARTS}:scoring"
+)
 OUTLIER_ROUTINES = (
     Routine("screen_rows", "dbmine.learners.outliers.routines:label_rows", None, _LISTS),
     Routine("describe_outliers", "dbmine.learners.outliers.routines:describe", None, FOUND),
@@ -51,7 +56,7 @@ def plan_clusters(request: Request) -> Findings:
         raise request.refuse("PER makes series of the rows, and needs OVER. For other cases, use GROUP BY.", Clause.PER)
     if terms := terms_of(request):
         request = for_terms(request, ["kmeans"])
-    if check_series_settings(request) and request.algorithm == "kmodes":
+    if (is_series := check_series_settings(request)) and request.algorithm == "kmodes":
         raise request.refuse("kmodes is for categories, and not for series.", Clause.USING)
     if request.settings["distance"] == "dtw" and request.algorithm not in WARPING:
         raise request.refuse(f"The distance dtw is for USING {listed(WARPING)}.", Clause.USING)
@@ -64,8 +69,9 @@ def plan_clusters(request: Request) -> Findings:
         if request.is_given("k") and not request.is_stored:
             raise request.refuse("A dendrogram has all merges, so k would change nothing.", "k")
         inputs.options["settings"]["is_uncut"] = not request.is_stored
+    can_stream = method == "kmeans" and not (terms or is_series or request.listed(Clause.FOR_EACH))
     if display == "summary":
-        return _cluster_summary(request, inputs)
+        return _cluster_summary(request, inputs, can_stream)
     if display:
         return _described(request, inputs, CLUSTER_ROUTINES[1], display, shape_named(display, False), CLUSTERS)
     own = {column.name.lower() for column in request.listed(Clause.FROM)}
@@ -84,7 +90,20 @@ def plan_clusters(request: Request) -> Findings:
         each: f"numbers{at}[_row]::{extras[each]}" for at, each in enumerate(extras, 1)
     }
     hidden = {measure: values.pop(measure) for measure in measures}
-    return _rows_with(request, inputs, CLUSTER_ROUTINES[0], {"extras": list(extras)}, values, hidden, len(extras))
+    findings = _rows_with(request, inputs, CLUSTER_ROUTINES[0], {"extras": list(extras)}, values, hidden, len(extras))
+    return _scored_in_parts(request, findings) if can_stream else findings
+
+
+def _scored_in_parts(request: Request, findings: Findings) -> Findings:
+    """Rows that are too many for a list get their clusters from the SQL of the model."""
+    cases, kernel, found = findings.steps
+    assert isinstance(kernel, Kernel)
+    selected = _selected(_own_and(request, {"cluster": "cluster"}))
+
+    def as_sql(rows: list[tuple[Any, ...]], _: list[str] | None) -> list[Sql]:
+        return [Sql(found.name, f"SELECT _group, _row AS _place, {selected}\nFROM ({rows[0][0]})")]
+
+    return replace(findings, steps=(cases, replace(kernel, fitting=Fitting(_SCORING, as_sql, is_quick=False)), found))
 
 
 def plan_outliers(request: Request) -> Findings:
@@ -142,15 +161,23 @@ def _rows_with(
     measures: Mapping[str, str],
     numbers: int,
 ) -> Findings:
-    own, prefix = request.listed(Clause.FROM), request.settings["prefix"] or ""
-    values = {column.name: column.sql for column in own} | {prefix + column: value for column, value in added.items()}
-    request.refuse_clash([*(column.name for column in own), *(prefix + column for column in added)])
-    selected = listed(f"{value} AS {name(column)}" for column, value in {**values, **measures}.items())
+    values = _own_and(request, added)
+    selected = _selected({**values, **measures})
     lists = listed(["wholes", "texts", *(f"numbers[{at}] AS numbers{at}" for at in range(1, numbers + 1))])
     looked_up = f"SELECT {lists} FROM _learnt_lists"
     found = f"SELECT _group, _row AS _place, {selected}\nFROM {request.rows} CROSS JOIN ({looked_up})"
     steps = (*inputs.steps(routine, {"method": request.algorithm, **options}), Sql("_found", found))
     return Findings(steps, inputs.notices, columns=tuple(values), are_rows=True)
+
+
+def _own_and(request: Request, added: Mapping[str, str]) -> dict[str, str]:
+    own, prefix = request.listed(Clause.FROM), request.settings["prefix"] or ""
+    request.refuse_clash([*(column.name for column in own), *(prefix + column for column in added)])
+    return {column.name: column.sql for column in own} | {prefix + column: value for column, value in added.items()}
+
+
+def _selected(values: Mapping[str, str]) -> str:
+    return listed(f"{value} AS {name(column)}" for column, value in values.items())
 
 
 def _described(
@@ -167,7 +194,7 @@ def _described(
     return Findings(steps, inputs.notices, columns=tuple(shape), knowledge=knowledge)
 
 
-def _cluster_summary(request: Request, inputs: Inputs) -> Findings:
+def _cluster_summary(request: Request, inputs: Inputs, can_stream: bool) -> Findings:
     """The routine gives each centre as text."""
     prefix = request.settings["prefix"] or ""
     shape = {"cluster": WHOLE, "size": WHOLE, "share": NUMBER, "traits": TEXT}
@@ -180,10 +207,10 @@ def _cluster_summary(request: Request, inputs: Inputs) -> Findings:
         values[column.name + "_centre" * (column.name.lower() in values)] = (
             f"try_cast({name(f'centre {column.name}')} AS {_centre_type(column)})"
         )
-    findings = _described(request, inputs, CLUSTER_ROUTINES[1], "summary", shape, CLUSTERS)
-    typed = (
-        f"SELECT _group, _place, {listed(f'{value} AS {name(column)}' for column, value in values.items())} FROM _found"
-    )
+    del inputs.values["row"]
+    routine = replace(CLUSTER_ROUTINES[1], in_parts=f"{_IN_PARTS}:describe" if can_stream else None)
+    findings = _described(request, inputs, routine, "summary", shape, CLUSTERS)
+    typed = f"SELECT _group, _place, {_selected(values)} FROM _found"
     return replace(findings, steps=(*findings.steps, Sql("_typed", typed)), columns=tuple(values))
 
 
