@@ -2,22 +2,26 @@
 
 import numpy as np
 
-from dbmine.kernels.learning.cases import Cases
-from dbmine.learners.intervals import itemized
+from dbmine.kernels.learning.cases import Cases, Outline, shares_of
+from dbmine.learners.intervals import Itemized, itemized
 from dbmine.learners.lesson import Learnt, Lesson, Table
 from dbmine.models.forms.intervals import Bayes
 
-_MAX_BINS = 63  # that intervals are made of
+MAX_BINS = 63  # that intervals are made of
 _NEVER = 1e-300  # the likelihood of what never happened, with no smoothing
 
 
 def fit_bayes(cases: Cases, lesson: Lesson) -> Learnt:
-    items, counts, _, _ = itemized(cases, lesson, _MAX_BINS)
+    return learnt_bayes(itemized(cases, lesson, MAX_BINS), cases, lesson)
+
+
+def learnt_bayes(found: Itemized, cases: Outline, lesson: Lesson) -> Learnt:
+    items, counts = found.items, found.counts
     is_seen = counts.any(axis=1, keepdims=True)
     smoothed = (counts + lesson.setting("smoothing", 1)) * is_seen
     totals = np.add.reduceat(smoothed, items.starts[:-1])[items.attributes]
     likelihoods = np.divide(smoothed, totals, out=np.zeros_like(smoothed), where=totals > 0)
-    prior = np.bincount(cases.target, cases.weights) / cases.all_weights.sum()
+    prior = shares_of(cases)
     form = Bayes(items, np.log(prior), np.log(np.maximum(likelihoods, _NEVER)) * is_seen)
 
     def table() -> Table:

@@ -17,22 +17,31 @@ from dbmine.models.forms.vectors import Encoding
 MAX_TERMS = 5000
 _SPARSE_FROM = 64  # indicators
 
+Fit = tuple[tuple[float, float] | None, list[int]]  # an attribute's mean and deviation, and the codes of its indicators
+
 
 def encoding_of(cases: Cases, lesson: Lesson, degree: int = 1, has_reference: bool = False) -> Encoding:
     """With `has_reference`, each attribute's commonest category has no indicator. What never varies has nothing."""
 
-    def fit(attribute: int) -> tuple[tuple[float, float] | None, list[int]]:
+    def fit(attribute: int) -> Fit:
         column = cases.columns[attribute]
         if not cases.levels[attribute]:
             return standard_of(column, cases.counts)
-        counts = np.bincount(column + 1, cases.counts)
-        if np.count_nonzero(counts) < 2:
-            return None, []
-        counts[1 + counts[1:].argmax()] *= not has_reference
-        codes: list[int] = (np.flatnonzero(counts) - 1).tolist()
-        return None, sorted(codes, key=lambda code: code < 0)
+        return indicators_of(np.bincount(column + 1, cases.counts), has_reference)
 
-    fitted = lesson.job.map(fit, range(len(cases.columns)), is_small=len(cases) < 50_000)
+    return encoding_from(lesson.job.map(fit, range(len(cases.columns)), is_small=len(cases) < 50_000), lesson, degree)
+
+
+def indicators_of(counts: Array, has_reference: bool) -> Fit:
+    """From the cases that have no category, and then those of each."""
+    if np.count_nonzero(counts) < 2:
+        return None, []
+    counts[1 + counts[1:].argmax()] *= not has_reference
+    codes: list[int] = (np.flatnonzero(counts) - 1).tolist()
+    return None, sorted(codes, key=lambda code: code < 0)
+
+
+def encoding_from(fitted: Sequence[Fit], lesson: Lesson, degree: int) -> Encoding:
     standards = {attribute: standard for attribute, (standard, _) in enumerate(fitted) if standard}
     indicators = [(attribute, code) for attribute, (_, codes) in enumerate(fitted) for code in codes]
     if (terms := math.comb(len(standards) + degree, degree) - 1 + len(indicators)) > MAX_TERMS:
@@ -48,7 +57,7 @@ def encoding_of(cases: Cases, lesson: Lesson, degree: int = 1, has_reference: bo
     return Encoding(np.array(list(standards), int), centres, scales, *shaped)
 
 
-def standard_of(column: Array, counts: Array | None) -> tuple[tuple[float, float] | None, list[int]]:
+def standard_of(column: Array, counts: Array | None) -> Fit:
     """A number's mean and deviation, if it varies; and its indicator, if it is sometimes missing."""
     least, indicators = column.min(), []
     if math.isnan(least):

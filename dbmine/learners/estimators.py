@@ -33,7 +33,7 @@ def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
     from sklearn.linear_model import LogisticRegression
 
     encoding, penalty = encoding_of(cases, lesson, lesson.setting("degree", 1), True), lesson.setting("penalty", 1)
-    sums = cross_products(encoding, cases, np.zeros(len(cases)), cases.counts, lesson)[:-1, :-1]
+    sums = cross_products(encoding, cases, np.zeros(len(cases)), cases.counts, lesson.job)[:-1, :-1]
     kept = np.flatnonzero(
         independent_terms(sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0], encoding, lesson)
     )
@@ -56,7 +56,7 @@ def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
         errors = np.full(len(coefficients["term"]), math.nan)
         if cases.classes == 2 and not lesson.settings.get("self_training"):
             shares = expit(estimator.decision_function(terms))
-            curvature = cross_products(encoding, cases, shares, shares * (1 - shares) * cases.all_weights, lesson)
+            curvature = cross_products(encoding, cases, shares, shares * (1 - shares) * cases.all_weights, lesson.job)
             inverse = np.linalg.pinv(curvature[np.ix_(own, own)] + penalty * np.diag(own > 0), 1e-16, hermitian=True)
             errors[own] = np.sqrt(((change[:, own] @ inverse) * change[:, own]).sum(axis=1))[own]
         values = np.asarray(coefficients["coefficient"])

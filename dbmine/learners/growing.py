@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.kernels.job import Array
-from dbmine.kernels.learning.cases import Cases
+from dbmine.kernels.learning.cases import Outline
 from dbmine.kernels.trees import splits
 from dbmine.kernels.trees.binning import Bins
 from dbmine.kernels.trees.growth import class_pairs, fill_pairs, unit_for
@@ -38,19 +38,38 @@ class Targets(NamedTuple):
         return np.asarray(sums[:, : self.classes] / sums.sum(axis=1, keepdims=True))
 
 
-def targets_of(target: Array, classes: int, weights: Array | None) -> Targets:
+class Reach(NamedTuple):
+    """What the fixed-point form of a target depends on."""
+
+    weight: float  # of all cases
+    is_whole: bool  # every weight is
+    least: float
+    most: float
+
+
+def targets_of(target: Array, classes: int, weights: Array | None, reach: Reach | None = None) -> Targets:
+    """`reach` is that of all cases, if these are only some."""
+    reach = reach or _reach_of(target, classes, weights)
     if classes:
-        return Targets(*class_pairs(target, classes, weights), classes)
-    centre = float(target.min() / 2 + target.max() / 2)
-    scale = 2.0 ** math.frexp(target.max() - centre)[1]
+        unit = 1.0 if reach.is_whole and reach.weight < 2**61 else unit_for(reach.weight)
+        return Targets(*class_pairs(target, classes, weights, unit), unit, classes)
+    centre = reach.least / 2 + reach.most / 2
+    scale = 2.0 ** math.frexp(reach.most - centre)[1]
     own = 1.0 if weights is None else weights
-    pairs, unit = np.empty((len(target), 2), np.int64), unit_for(len(target) if weights is None else weights.sum())
+    pairs, unit = np.empty((len(target), 2), np.int64), unit_for(reach.weight)
     fill_pairs(pairs, (target - centre) / scale * own, own, unit)
     return Targets(pairs, np.empty(0, np.int32), 2, unit, 0, centre, scale)
 
 
+def _reach_of(target: Array, classes: int, weights: Array | None) -> Reach:
+    weight = float(len(target) if weights is None else weights.sum())
+    if classes:
+        return Reach(weight, weights is None or bool((weights == np.rint(weights)).all()), 0, classes - 1)
+    return Reach(weight, False, float(target.min()), float(target.max()))
+
+
 def limits_of(
-    lesson: Lesson, cases: Cases, targets: Targets, criterion: str, max_depth: int, min_leaf: float
+    lesson: Lesson, cases: Outline, targets: Targets, criterion: str, max_depth: int, min_leaf: float
 ) -> Limits:
     """The last three are defaults. A case that weighs under 1 can be a leaf where min_leaf is 1."""
     min_leaf = lesson.setting("min_leaf", min_leaf)
@@ -62,7 +81,7 @@ def limits_of(
         min_leaf=float(min_leaf if min_leaf > 1 else 1 / targets.unit),
         min_gain=float(lesson.setting("min_gain", 0)),
         penalty=0.0,
-        tries=len(cases.columns),
+        tries=len(cases.levels),
         patience=0,
     )
 

@@ -1,5 +1,6 @@
 """Numbers cut where the classes change, as by Fayyad and Irani (1993): a pruned tree on one attribute."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases
-from dbmine.kernels.trees.binning import binned, class_counts
+from dbmine.kernels.trees.binning import Bins, binned, class_counts
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.tree import COARSE_BINS, fit_tree
 from dbmine.models.forms.intervals import Items
@@ -23,9 +24,13 @@ class Itemized(NamedTuple):
 
 def itemized(cases: Cases, lesson: Lesson, max_bins: int = COARSE_BINS) -> Itemized:
     bins = binned(cases, lesson.setting("max_bins", max_bins), lesson.job)
-    by_bin = class_counts(bins, cases, lesson.job)
+    return items_of(bins, class_counts(bins, cases, lesson.job), cases.levels, lesson)
+
+
+def items_of(bins: Bins, by_bin: Array, all_levels: Sequence[int], lesson: Lesson) -> Itemized:
+    """`by_bin` has the cases of each class in each bin."""
     starts, lows, of_bin = [0], [], []
-    for attribute, levels in enumerate(cases.levels):
+    for attribute, levels in enumerate(all_levels):
         own = slice(bins.offsets[attribute] + 1, bins.offsets[attribute + 1])
         if levels:
             lows.append(np.full(levels, np.nan))
@@ -40,7 +45,7 @@ def itemized(cases: Cases, lesson: Lesson, max_bins: int = COARSE_BINS) -> Itemi
             items = lows[-1].searchsorted(bins.lows[own], "right") - 1
         of_bin.append(np.append(-1, items + starts[-1]))
         starts.append(starts[-1] + len(lows[-1]))
-    counts = np.zeros((starts[-1] + 1, cases.classes))
+    counts = np.zeros((starts[-1] + 1, by_bin.shape[1]))
     np.add.at(counts, np.concatenate(of_bin), by_bin)
     return Itemized(Items(np.array(starts), np.concatenate(lows)), counts[:-1], bins.codes, of_bin)
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.job import Array, spans
+from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.learning.cases import Cases
 from dbmine.learners.encoding import encoding_of, in_own_units, matrix, term_names
 from dbmine.learners.lesson import Learnt, Lesson, Table
@@ -25,9 +26,10 @@ class Moments(NamedTuple):
     weight: float
     means: Array
     products: Array  # around the means
+    errors_of: Callable[[Array, Array], float]  # `squared_errors` of all the rows, given the means and the weights
 
 
-def cross_products(encoding: Encoding, cases: Cases, target: Array, weights: Array | None, lesson: Lesson) -> Array:
+def cross_products(encoding: Encoding, cases: Cases, target: Array, weights: Array | None, job: Job) -> Array:
     """Of 1, the terms and the target. Blocks are added in their order, so the threads do not matter."""
     size = max(_CELLS // (len(encoding.factors) + min(len(encoding.indicators), 64) + 1), 2 * encoding.width, 1)
 
@@ -48,20 +50,42 @@ def cross_products(encoding: Encoding, cases: Cases, target: Array, weights: Arr
         )
 
     blocks, total = spans(len(cases), len(cases) // size + 1), np.zeros((encoding.width + 2,) * 2)
-    at_once = max(2**24 // total.size, lesson.job.threads)
+    at_once = max(2**24 // total.size, job.threads)
     for first in range(0, len(blocks), at_once):
-        for block in lesson.job.map(of_block, blocks[first : first + at_once]):
+        for block in job.map(of_block, blocks[first : first + at_once]):
             total += block
     return total
 
 
-def _moments(cases: Cases, lesson: Lesson) -> Moments:
-    encoding, centre = encoding_of(cases, lesson, lesson.setting("degree", 1), has_reference=True), cases.prior[0]
-    sums = cross_products(encoding, cases, cases.target - centre, cases.weights, lesson)
+def moments_from(encoding: Encoding, sums: Array, centre: float, errors_of: Callable[[Array, Array], float]) -> Moments:
+    """`sums` has the cross products with the target less `centre`."""
     means = sums[0, 1:] / sums[0, 0]
     products = sums[1:, 1:] - sums[0, 0] * np.outer(means, means)
     means[-1] += centre
-    return Moments(encoding, sums[0, 0], means, products)
+    return Moments(encoding, sums[0, 0], means, products, errors_of)
+
+
+def squared_errors(encoding: Encoding, cases: Cases, means: Array, weights: Array) -> float:
+    errors = cases.target - means[-1] - matrix(encoding, cases.columns, may_be_sparse=True) @ weights
+    return float((errors + weights @ means[:-1]) ** 2 @ cases.all_weights)
+
+
+def _moments(cases: Cases, lesson: Lesson) -> Moments:
+    encoding, centre = encoding_of(cases, lesson, lesson.setting("degree", 1), has_reference=True), cases.prior[0]
+    sums = cross_products(encoding, cases, cases.target - centre, cases.weights, lesson.job)
+    return moments_from(encoding, sums, centre, partial(squared_errors, encoding, cases))
+
+
+def fit_linear(cases: Cases, lesson: Lesson) -> Learnt:
+    return least_squares(_moments(cases, lesson), lesson)
+
+
+def fit_ridge(cases: Cases, lesson: Lesson) -> Learnt:
+    return ridge(_moments(cases, lesson), lesson)
+
+
+def fit_lasso(cases: Cases, lesson: Lesson) -> Learnt:
+    return lasso(_moments(cases, lesson), lesson)
 
 
 def independent_terms(products: Array, encoding: Encoding, lesson: Lesson) -> Array:
@@ -77,8 +101,7 @@ def independent_terms(products: Array, encoding: Encoding, lesson: Lesson) -> Ar
     return kept
 
 
-def fit_linear(cases: Cases, lesson: Lesson) -> Learnt:
-    moments = _moments(cases, lesson)
+def least_squares(moments: Moments, lesson: Lesson) -> Learnt:
     kept, products = independent_terms(moments.products[:-1, :-1], moments.encoding, lesson), moments.products
     own = np.flatnonzero(kept)
     weights, inverse = np.zeros(len(kept)), np.zeros((len(kept),) * 2)
@@ -91,10 +114,7 @@ def fit_linear(cases: Cases, lesson: Lesson) -> Learnt:
 
         squared_error = _squared_error(moments, weights)
         if squared_error < 1e-6 * products[-1, -1]:  # too little is left of the cross products' digits
-            errors = (
-                cases.target - moments.means[-1] - matrix(moments.encoding, cases.columns, may_be_sparse=True) @ weights
-            )
-            squared_error = (errors + weights @ moments.means[:-1]) ** 2 @ cases.all_weights
+            squared_error = moments.errors_of(moments.means, weights)
         variance = squared_error / freedom if freedom > 1e-9 else math.nan
         through_means = change[:, 1:] - np.outer(change[:, 0], moments.means[:-1])
         shares = ((through_means @ inverse) * through_means).sum(axis=1) + change[:, 0] ** 2 / moments.weight
@@ -106,18 +126,16 @@ def fit_linear(cases: Cases, lesson: Lesson) -> Learnt:
     return _linear_model(moments, weights, lesson, statistics)
 
 
-def fit_ridge(cases: Cases, lesson: Lesson) -> Learnt:
+def ridge(moments: Moments, lesson: Lesson) -> Learnt:
     """Minimizes the squared errors plus `penalty` times the squares of the standardized coefficients."""
-    moments = _moments(cases, lesson)
     penalized = moments.products[:-1, :-1] + lesson.setting("penalty", 1) * np.eye(moments.encoding.width)
     return _linear_model(moments, np.linalg.solve(penalized, moments.products[:-1, -1]), lesson)
 
 
-def fit_lasso(cases: Cases, lesson: Lesson) -> Learnt:
+def lasso(moments: Moments, lesson: Lesson) -> Learnt:
     """Minimizes half the mean squared error plus `penalty` times the sizes of the standardized coefficients."""
     from dbmine.kernels.learning.lasso import descend
 
-    moments = _moments(cases, lesson)
     products, weights = moments.products / moments.weight, np.zeros(moments.encoding.width)
     given = lesson.settings.get("penalty")
     trials: list[tuple[float, float, Array]] = []

@@ -21,10 +21,15 @@ class Predicting(Method):
     shape: str  # of the table in which it can be read
     classifies: bool = True
     regresses: bool = True
+    in_parts: str | None = None  # the function for cases that lie in parts
 
 
 def function_of(method: Method) -> Any:
-    module, name = method.function.split(":")
+    return function_named(method.function)
+
+
+def function_named(function: str) -> Any:
+    module, name = function.split(":")
     return getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
 
@@ -34,7 +39,11 @@ _BAGGED = (*_TREE, "criterion", "trees")
 
 METHODS: Mapping[str, Predicting] = {
     "tree": Predicting(
-        "a pruned decision tree, as rules", "tree:fit_tree", (*_TREE, "criterion", "prune"), shape="rules"
+        "a pruned decision tree, as rules",
+        "tree:fit_tree",
+        (*_TREE, "criterion", "prune"),
+        shape="rules",
+        in_parts="parts.tree:fit_tree",
     ),
     "bagging": Predicting("trees on bootstrap samples", "ensembles:fit_bagging", _BAGGED, shape="importance"),
     "forest": Predicting("a random forest", "ensembles:fit_forest", (*_BAGGED, "max_attributes"), shape="importance"),
@@ -57,6 +66,7 @@ METHODS: Mapping[str, Predicting] = {
         ("smoothing",),
         shape="likelihoods",
         regresses=False,
+        in_parts="parts.bayes:fit_bayes",
     ),
     "associative": Predicting(
         "a list of association rules (CBA)",
@@ -88,13 +98,28 @@ METHODS: Mapping[str, Predicting] = {
         shape="importance",
     ),
     "linear": Predicting(
-        "least squares, with tests", "linear:fit_linear", ("degree",), shape="tested terms", classifies=False
+        "least squares, with tests",
+        "linear:fit_linear",
+        ("degree",),
+        shape="tested terms",
+        classifies=False,
+        in_parts="parts.linear:fit_linear",
     ),
     "ridge": Predicting(
-        "least squares, shrunk", "linear:fit_ridge", ("degree", "penalty"), shape="terms", classifies=False
+        "least squares, shrunk",
+        "linear:fit_ridge",
+        ("degree", "penalty"),
+        shape="terms",
+        classifies=False,
+        in_parts="parts.linear:fit_ridge",
     ),
     "lasso": Predicting(
-        "least squares with few terms", "linear:fit_lasso", ("degree", "penalty"), shape="terms", classifies=False
+        "least squares with few terms",
+        "linear:fit_lasso",
+        ("degree", "penalty"),
+        shape="terms",
+        classifies=False,
+        in_parts="parts.linear:fit_lasso",
     ),
     AUTO: Predicting("cross-validates several methods and keeps the best", "", ("metric",), shape="ranking"),
 }

@@ -10,8 +10,9 @@ import pyarrow as pa
 from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
-from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.learning.leaks import gives_away
+from dbmine.kernels.learning.tallies import tally_of
 from dbmine.learners.attributes import read_input
 from dbmine.learners.target import read_target, read_weights
 from dbmine.models.attributes import Attribute
@@ -20,6 +21,8 @@ from dbmine.prepare.values import TERMS
 
 if TYPE_CHECKING:
     from dbmine.learners.documents import Corpus
+
+TYPICAL_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,8 @@ def read_training(
     counts = read_weights(rows["weight"], job) if "weight" in rows.column_names else None
     is_counted = np.ones(len(rows), bool) if counts is None else counts > 0
     is_labelled, is_spare = is_known & is_counted, ~is_known & is_counted
-    if is_spare.any() and not settings.get("self_training"):
-        job.notices.append(f"Left out, as {model.target.name} is missing: {counted(int(is_spare.sum()), 'row')}.")
+    if not settings.get("self_training"):
+        note_unlabelled(np.count_nonzero(is_spare), model, job)
     levels = [len(attribute.categories) for attribute, _ in read]
     everything = Examples(
         Cases([column for _, column in read], levels, answers, model.classes, counts),
@@ -80,30 +83,35 @@ def read_training(
     groups = [whole]
     if "_group" in rows.column_names:
         groups = list(map(labelled, arrow.group_rows(arrow.numbers(rows["_group"], np.int32))))
-    known = tuple(attribute for attribute, _ in read)
-    if not corpus and (leaks := [known[attribute].name for attribute in gives_away(whole.cases)]):
-        job.notices.append(
-            f"By itself, {' or '.join(leaks)} gives {model.target.name} away. "
-            "If that is not known in time to predict, leave it out with RELATED TO * EXCLUDE (…)."
-        )
-    model = replace(model, attributes=known, prior=whole.cases.prior if len(whole.cases) else model.prior)
+    model = replace(model, attributes=tuple(attribute for attribute, _ in read))
+    note_leaks([] if corpus else gives_away(whole.cases), model, job)
+    model = replace(model, prior=whole.cases.prior if len(whole.cases) else model.prior)
     return Training(model, whole.cases, {number: each for number, each in enumerate(groups) if len(each.cases)}, corpus)
 
 
-def with_typicals(model: Predictor, cases: Cases) -> Predictor:
-    def typical(column: Array) -> float:
-        known = column[~is_missing(column)]
-        if not len(known):
-            return 0.0
-        return float(
-            np.quantile(known, 0.5, method="lower") if column.dtype.kind == "f" else np.bincount(known).argmax()
+def note_unlabelled(rows: int, model: Predictor, job: Job) -> None:
+    if rows:
+        job.notices.append(f"Left out, as {model.target.name} is missing: {counted(int(rows), 'row')}.")
+
+
+def note_leaks(attributes: Sequence[int], model: Predictor, job: Job) -> None:
+    if attributes:
+        job.notices.append(
+            f"By itself, {' or '.join(model.attributes[at].name for at in attributes)} gives {model.target.name} away. "
+            "If that is not known in time to predict, leave it out with RELATED TO * EXCLUDE (…)."
         )
 
+
+def with_typicals(model: Predictor, cases: Cases) -> Predictor:
     if model.attributes[0].kind == TERMS:
         return model
-    rows = cases.sample(5000)
-    pairs = zip(model.attributes, cases.columns, strict=True)
-    return replace(model, attributes=tuple(replace(each, typical=typical(column[rows])) for each, column in pairs))
+    rows = cases.sample(TYPICAL_ROWS)
+    return having_typicals(model, [tally_of(column[rows]).typical for column in cases.columns])
+
+
+def having_typicals(model: Predictor, typicals: Sequence[float]) -> Predictor:
+    pairs = zip(model.attributes, typicals, strict=True)
+    return replace(model, attributes=tuple(replace(each, typical=typical) for each, typical in pairs))
 
 
 def _keys(column: pa.ChunkedArray, job: Job) -> Array:

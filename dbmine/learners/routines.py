@@ -9,26 +9,30 @@ import pyarrow as pa
 from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Group, Job
+from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.learning.metrics import TABLES, Outcomes, metrics
 from dbmine.learners.lesson import refuse_many_parts
 from dbmine.learners.reading import Examples, Training, read_training, with_typicals
 from dbmine.learners.results import found_rows, readable
 from dbmine.learners.target import checked_weights, read_labels, read_numbers
 from dbmine.learners.trainer import Trained, Trainer
+from dbmine.models.predictor import Predictor
+from dbmine.models.row_model import Part
 from dbmine.models.rows import model_rows
 from dbmine.models.shapes import Shape
 
 Answer = TypeVar("Answer")
 Outputs = dict[str, pa.Table]
 
-_FIGURE_ROWS = 2000
+FIGURE_ROWS = 2000
+MOST_FIGURE_ROWS = 50 * FIGURE_ROWS  # where the rows repeat too much for a sample
 
 
 def learn(rows: pa.Table, job: Job, method: str, shape: Shape, is_stored: bool, **reading: Any) -> Outputs:
     training = read_training(rows, job, **reading)
     trainer = Trainer(training.model, reading["settings"], job, training.corpus)
     if is_stored and not training.groups:
-        raise DataError(f"No row has a value of {training.model.target.name}, so there is nothing to learn from.")
+        raise DataError(nothing_to_learn(training.model))
     if is_stored:
         refuse_many_parts(len(training.groups), job)
     trained = _by_group(training, job, lambda examples: trainer.train(method, examples, job.notices))
@@ -101,13 +105,20 @@ def _by_group(training: Training, job: Job, work: Callable[[Examples], Answer]) 
     for reason, names in left_out.items():
         job.notices.append(f"Left out {counted(len(names), 'group')}, such as {names[0]}. {reason}")
     if not numbers:
-        job.notices.append(f"No row has a value of {training.model.target.name}, so there is nothing to learn from.")
+        job.notices.append(nothing_to_learn(training.model))
     return answers
 
 
 def _figures(trained: Trained, examples: Examples, trainer: Trainer) -> dict[str, float]:
     cases = examples.cases
-    sample = cases.take(np.arange(len(cases))[cases.sample(_FIGURE_ROWS)][: 50 * _FIGURE_ROWS])
-    measured = metrics(trainer.outcomes(trained.part, sample))
-    sizes = {"rows": len(cases), **trained.learnt.figures, "rows_measured": len(sample)}
-    return sizes | {f"training_{name}": value for name, value in measured.items()}
+    sample = cases.take(np.arange(len(cases))[cases.sample(FIGURE_ROWS)][:MOST_FIGURE_ROWS])
+    return {"rows": len(cases), **trained.learnt.figures, **training_figures(trained.part, sample, trainer)}
+
+
+def training_figures(part: Part, sample: Cases, trainer: Trainer) -> dict[str, float]:
+    measured = metrics(trainer.outcomes(part, sample))
+    return {"rows_measured": len(sample), **{f"training_{name}": value for name, value in measured.items()}}
+
+
+def nothing_to_learn(model: Predictor) -> str:
+    return f"No row has a value of {model.target.name}, so there is nothing to learn from."

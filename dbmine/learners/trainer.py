@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dbmine.errors import counted
-from dbmine.kernels.job import Array, Job
-from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.kernels.job import Job
+from dbmine.kernels.learning.cases import Cases, Outline, shares_of
 from dbmine.kernels.learning.folds import Scheme, splits, unpacked
 from dbmine.kernels.learning.metrics import Outcomes, all_shares, metrics
 from dbmine.learners.lesson import Learnt, Lesson, Table
@@ -21,7 +21,7 @@ from dbmine.learners.methods import (
     METHODS,
     TEXT_CANDIDATES,
     TEXT_METHODS,
-    function_of,
+    function_named,
 )
 from dbmine.learners.reading import Examples
 from dbmine.learners.scorer import Scorer
@@ -57,7 +57,7 @@ class Trainer:
         cases = examples.cases
         if examples.unlabelled is not None:
             cases = self._self_labelled(method, cases, examples.unlabelled, notices)
-        return self._fit(method, cases, notices)
+        return self.fit(method, cases, notices)
 
     def tested(self, method: str, examples: Examples, notices: list[str], scheme: Scheme | None = None) -> Outcomes:
         """The outcomes on rows that each model has not seen, all folds together."""
@@ -84,16 +84,17 @@ class Trainer:
         given = {each.name: value for each in fields(Scheme) if (value := self.settings.get(each.name))}
         return Scheme(**given) if given.keys() - {"seed"} else replace(default, **given)
 
-    def _fit(self, method: str, cases: Cases, notices: list[str]) -> Trained:
+    def fit(self, method: str, cases: Outline, notices: list[str]) -> Trained:
         present = np.flatnonzero(cases.prior) if cases.classes else np.empty(0, int)
         if len(present) < cases.classes:
-            cases = replace(cases, target=present.searchsorted(cases.target).astype(np.int32), classes=len(present))
+            cases = cases.of_classes(present)
         if self.settings.get("balance"):
-            cases = replace(cases, emphasis=1 / (cases.classes * cases.prior))
-        if cases.classes == 1 or not any(map(_varies, cases.columns)):
+            cases = cases.emphasized(1 / (cases.classes * cases.prior))
+        if cases.classes == 1 or not cases.varies:
             learnt = _constant(cases)
         else:
-            function = function_of((TEXT_METHODS if self.corpus else METHODS)[method])
+            own = (TEXT_METHODS if self.corpus else METHODS)[method].function
+            function = function_named(own if isinstance(cases, Cases) else str(METHODS[method].in_parts))
             learnt = function(cases, Lesson(self.settings, self.model.attributes, self.job, notices, self.corpus))
         self.job.check()
         return Trained(method, learnt, Part(learnt.form, tuple(present.tolist())))
@@ -104,7 +105,7 @@ class Trainer:
         for _ in range(_SELF_ROUNDS):
             if not len(others):
                 break
-            scores, _ = self.scorer.scores(self.model, self._fit(method, cases, []).part, others.columns)
+            scores, _ = self.scorer.scores(self.model, self.fit(method, cases, []).part, others.columns)
             shares = all_shares(scores, cases.classes)
             is_sure = shares.max(axis=1) >= _SURE
             if not is_sure.any():
@@ -142,17 +143,11 @@ def _ranked(values: Sequence[float], is_lower_better: bool) -> list[int]:
     return sorted(range(len(values)), key=keys.__getitem__)
 
 
-def _varies(column: Array) -> bool:
-    missing = is_missing(column)
-    return bool(not missing.all() and (missing.any() or column.min() < column.max()))
-
-
-def _constant(cases: Cases) -> Learnt:
+def _constant(cases: Outline) -> Learnt:
     """For rows of one class, or with nothing to tell them apart. Its table has one row, whatever the method's shape."""
-    shares = cases.prior if cases.emphasis is None else cases.prior * cases.emphasis
+    shares = shares_of(cases)
     scores = shares[1:] if cases.classes == 2 else shares
-    deviation = math.sqrt(np.average((cases.target - scores[0]) ** 2, weights=cases.counts))
-    leaf = Tree.leaf(scores, cases.total, deviation)
+    leaf = Tree.leaf(scores, cases.total, cases.deviation_from(scores[0]))
     table: Table = {
         **leaf.drawing(()),
         "condition": ["true"],

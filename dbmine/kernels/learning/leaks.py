@@ -5,14 +5,14 @@ import numpy as np
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases
 
-_FEWEST, _MOST = 50, 4000  # rows that are looked at
+_FEWEST, LEAK_ROWS = 50, 4000  # rows that are looked at
 _SHARE = 0.02  # of the disagreement between random rows
 
 
 def gives_away(cases: Cases) -> list[int]:
     if len(cases) < _FEWEST:
         return []
-    rows = np.random.default_rng(0).choice(len(cases), min(len(cases), _MOST), replace=False)
+    rows = np.random.default_rng(0).choice(len(cases), min(len(cases), LEAK_ROWS), replace=False)
     target = cases.target[rows]
 
     def disagreement(steps: Array) -> float:

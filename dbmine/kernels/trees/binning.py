@@ -1,5 +1,6 @@
 """Attributes as small whole numbers, so that a split is found from a histogram and nothing is sorted again."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from dbmine.kernels.jit import kernel, signed, step, unsigned
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.learning.cases import Cases
+from dbmine.kernels.learning.tallies import Tally, tally_of
 
-_SAMPLE_PER_BIN = 128  # rows from which a large table's edges come
+SAMPLE_PER_BIN = 128  # rows from which a large table's edges come
 _CELLS_PER_EDGE = 16
 _GRAIN = 20_000  # rows that are worth a thread
 
@@ -25,14 +27,18 @@ class Bins(NamedTuple):
 
 def binned(cases: Cases, max_bins: int, job: Job) -> Bins:
     """A number with no more than `max_bins` values has a bin for each."""
-    sample, is_small = cases.sample(_SAMPLE_PER_BIN * max_bins), len(cases) < _GRAIN
-    attributes = range(len(cases.columns))
+    sample = cases.sample(SAMPLE_PER_BIN * max_bins)
 
     def edges_of(attribute: int) -> Array:
-        values = cases.columns[attribute]
-        return np.empty(0) if cases.levels[attribute] else bin_edges(values[sample], max_bins, len(values))
+        if cases.levels[attribute]:
+            return np.empty(0)
+        values = cases.columns[attribute][sample]
+        return bin_edges(tally_of(values), max_bins, len(values) < len(cases))
 
-    edges = job.map(edges_of, attributes, is_small=is_small)
+    return binned_at(job.map(edges_of, range(len(cases.columns)), is_small=len(cases) < _GRAIN), cases, job)
+
+
+def binned_at(edges: Sequence[Array], cases: Cases, job: Job) -> Bins:
     sizes = [1 + (levels or len(own) + 1) for levels, own in zip(cases.levels, edges, strict=True)]
     offsets = np.cumsum([0, *sizes])
     codes = np.empty((len(sizes), len(cases)), np.uint8 if max(sizes, default=0) <= 256 else np.uint16)
@@ -46,8 +52,17 @@ def binned(cases: Cases, max_bins: int, job: Job) -> Bins:
         values.flags.writeable = False  # as Arrow's buffers are, so that one compilation serves
         _assign(values, np.append(edges[attribute], np.inf), codes[attribute], lows[own], highs[own])
 
-    job.map(assign, attributes, is_small=is_small)
+    job.map(assign, range(len(cases.columns)), is_small=len(cases) < _GRAIN)
     return Bins(offsets, np.array(cases.levels, bool), lows, highs, codes)
+
+
+def without_rows(bins: Bins) -> Bins:
+    return bins._replace(codes=bins.codes[:, :0].copy())
+
+
+def spanning(first: Bins, second: Bins) -> Bins:
+    """The same bins as two parts of the rows fill them."""
+    return first._replace(lows=np.minimum(first.lows, second.lows), highs=np.maximum(first.highs, second.highs))
 
 
 def by_row(codes: Array, job: Job) -> Array:
@@ -60,12 +75,11 @@ def by_row(codes: Array, job: Job) -> Array:
     return rows
 
 
-def bin_edges(values: Array, max_bins: int, population: int) -> Array:
+def bin_edges(tally: Tally, max_bins: int, is_sample: bool) -> Array:
     """Where each bin but the first begins. They are of equal depth, with a common value as one bin's worth."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    distinct, counts = tally.values, tally.counts
     if not len(distinct):
         return distinct
-    is_sample = len(values) < population
     max_bins -= 2 * is_sample
     if len(distinct) > max_bins:
         depth = counts.sum() / max_bins

@@ -1,7 +1,7 @@
 """Grows one tree: by levels while its nodes are large, and then a subtree for each of them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.trees.binning import binned, by_row
 from dbmine.kernels.trees.levels import complete, count_rows, note_leaves, pass_down, split_level
 from dbmine.kernels.trees.nodes import Rows, Tree, new_tree, open_node
-from dbmine.kernels.trees.splits import ATTRIBUTE, HIGH, LEFT, LOW, Limits, most_bins
+from dbmine.kernels.trees.splits import ATTRIBUTE, DEBT, DEPTH, HIGH, KEY, LEFT, LOW, Limits, most_bins
 from dbmine.kernels.trees.subtrees import grow_subtree
 
 _GRAIN = 15_000  # rows that are worth a thread
@@ -27,20 +27,17 @@ def unit_for(total: float) -> float:
     return float(2.0 ** math.floor(61 - math.log2(max(total, 1))))
 
 
-def class_pairs(target: Array, classes: int, weights: Array | None) -> tuple[Array, Array, int, float]:
-    """The pairs and channels of rows of these classes, with their width and their unit."""
-    unit, whole = 1.0, np.ones(len(target), np.int64)
-    if weights is not None:
-        total = float(weights.sum())
-        unit = 1.0 if total < 2**61 and (weights == np.rint(weights)).all() else unit_for(total)
-        whole = np.maximum(np.rint(weights * unit), 1).astype(np.int64)
+def class_pairs(target: Array, classes: int, weights: Array | None, unit: float) -> tuple[Array, Array, int]:
+    """The pairs and channels of rows of these classes, with their width."""
+    whole = np.ones(len(target), np.int64) if weights is None else np.maximum(np.rint(weights * unit), 1)
+    whole = whole.astype(np.int64, copy=False)
     pairs = np.empty((len(target), 2), np.int64)
     if classes == 2:
         pairs[:, 0], pairs[:, 1] = whole * target, whole
-        return pairs, _NO_CHANNELS, 2, unit
+        return pairs, _NO_CHANNELS, 2
     pairs[:, 1] = whole * (target & 1)
     pairs[:, 0] = whole - pairs[:, 1]
-    return pairs, (target & ~1).astype(np.int32), classes + classes % 2, unit
+    return pairs, (target & ~1).astype(np.int32), classes + classes % 2
 
 
 def fill_pairs(pairs: Array, gradients: Array, weights: Array | float, unit: float) -> None:
@@ -69,18 +66,32 @@ class Grower:
         """A tree on the rows `among`, or on all, and the leaf of each of them. `key` seeds its draws of attributes."""
         rows = Rows(self._codes, pairs, channels, self.bins.offsets, self.bins.is_category)
         index = np.arange(len(pairs), dtype=np.uint32) if among is None else among.astype(np.uint32)
-        shards = self.job.parts_for(len(index), _GRAIN) if is_threaded else 1
-        return _Growth(rows, self.bins.codes, index, shards, limits, key, self.job).finished()
+        shards = shards_for(len(index), self.job) if is_threaded else 1
+        return _Growth(rows, self.bins.codes, index, shards, limits, 0, key, self.job).finished()
+
+
+def shards_for(rows: int, job: Job) -> int:
+    return job.parts_for(rows, _GRAIN)
+
+
+def grown_below(root: Array, rows: Rows, limits: Limits, is_threaded: bool, job: Job) -> tuple[Tree, Array]:
+    """The subtree of another tree's node, which has all these rows, and the leaf of each of them."""
+    size, depth = len(rows.pairs), int(root[DEPTH])
+    shards, limits = shards_for(size, job) if is_threaded else 1, limits._replace(max_depth=limits.max_depth - depth)
+    by_attribute, index = np.ascontiguousarray(rows.codes.T), np.arange(size, dtype=np.uint32)
+    tree, leaves = _Growth(rows, by_attribute, index, shards, limits, root[DEBT], root[KEY], job).finished()
+    tree.nodes[:, DEPTH] += depth
+    return tree, leaves
 
 
 class _Growth:
     def __init__(
-        self, rows: Rows, by_attribute: Array, index: Array, shards: int, limits: Limits, key: int, job: Job
+        self, rows: Rows, by_attribute: Array, index: Array, shards: int, limits: Limits, debt: int, key: int, job: Job
     ) -> None:
         self.rows, self.by_attribute, self.index, self.limits, self.job = rows, by_attribute, index, limits, job
         self.shards, self.cells = range(shards), int(rows.offsets[-1]) * limits.width
         self.tree = new_tree(_TOP, limits.width, _TOP // 2 * most_bins(rows.offsets))
-        open_node(self.tree, 0, 0, 0, key)
+        open_node(self.tree, 0, 0, debt, key)
         self.first, self.nodes, self.members = 0, 1, 0  # the nodes from `first` on are the last level
         self.ranges = np.empty((shards, _TOP, 2), np.int64)  # where each shard's rows of a node lie in `index`
         self.ranges[:, 0] = spans(len(index), shards)
@@ -100,7 +111,12 @@ class _Growth:
         self.job.check()
         if not depth:
             return below[0][0], self.leaves
-        return self.grafted(_trimmed(self.tree, self.nodes, self.members), unfinished, below), self.leaves
+        nodes = self.nodes
+        for place, (subtree, given) in zip(unfinished, below, strict=True):
+            self.leaves[given] = self.leaves[given] + (nodes - 1) if len(subtree.nodes) > 1 else place
+            nodes += len(subtree.nodes) - 1
+        top = trimmed(self.tree, self.nodes, self.members)
+        return grafted(top, unfinished, [subtree for subtree, _ in below], self.rows.is_category), self.leaves
 
     def is_worth_a_level(self, depth: int) -> bool:
         """A histogram costs its cells however few the rows are, and has all attributes however few are tried."""
@@ -143,21 +159,21 @@ class _Growth:
     def grow_below(self, node: int) -> tuple[Tree, Array]:
         given = np.concatenate([self.index[begin:end] for begin, end in self.ranges[:, node]])
         grown = grow_subtree(self.rows, given, self.tree.nodes[node], self.limits, self.leaves, self.job.stop)
-        return _trimmed(*grown), given
-
-    def grafted(self, top: Tree, places: range, below: list[tuple[Tree, Array]]) -> Tree:
-        """Each subtree's root takes the place of its node, and the rest of it goes at the end."""
-        pieces, nodes, members = [top], len(top.nodes), len(top.members)
-        for place, (subtree, given) in zip(places, below, strict=True):
-            attributes = subtree.nodes[:, ATTRIBUTE]
-            subtree.nodes[:, LEFT] += (nodes - 1) * (attributes >= 0)
-            subtree.nodes[(attributes >= 0) & self.rows.is_category[attributes], LOW : HIGH + 1] += members
-            self.leaves[given] = self.leaves[given] + (nodes - 1) if len(attributes) > 1 else place
-            top.nodes[place], top.merits[place] = subtree.nodes[0], subtree.merits[0]
-            pieces.append(Tree(subtree.nodes[1:], subtree.merits[1:], subtree.sums[1:], subtree.members))
-            nodes, members = nodes + len(attributes) - 1, members + len(subtree.members)
-        return Tree(*map(np.concatenate, zip(*pieces, strict=True)))
+        return trimmed(*grown), given
 
 
-def _trimmed(tree: Tree, nodes: int, members: int) -> Tree:
-    return Tree(tree.nodes[:nodes].copy(), tree.merits[:nodes].copy(), tree.sums[:nodes].copy(), tree.members[:members])
+def grafted(top: Tree, places: Iterable[int], subtrees: Sequence[Tree], is_category: Array) -> Tree:
+    """Each subtree's root takes the place of its node, and the rest of it goes at the end. It uses up the trees."""
+    pieces, nodes, members = [top], len(top.nodes), len(top.members)
+    for place, subtree in zip(places, subtrees, strict=True):
+        attributes = subtree.nodes[:, ATTRIBUTE]
+        subtree.nodes[:, LEFT] += (nodes - 1) * (attributes >= 0)
+        subtree.nodes[(attributes >= 0) & is_category[attributes], LOW : HIGH + 1] += members
+        top.nodes[place], top.merits[place] = subtree.nodes[0], subtree.merits[0]
+        pieces.append(Tree(subtree.nodes[1:], subtree.merits[1:], subtree.sums[1:], subtree.members))
+        nodes, members = nodes + len(attributes) - 1, members + len(subtree.members)
+    return Tree(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def trimmed(tree: Tree, nodes: int, members: int) -> Tree:
+    return Tree._make(each[:size].copy() for each, size in zip(tree, (nodes, nodes, nodes, members), strict=True))

@@ -47,6 +47,8 @@ def plan_prediction(has_classes: bool | None, request: Request) -> Findings:
         learning = inputs.steps(CROSS_VALIDATE, {**options, "table": table})
     else:
         routine = replace(LEARN, outputs=STORED) if request.is_stored else LEARN
+        if not terms and _can_learn_in_parts(request):
+            routine = replace(routine, in_parts="dbmine.learners.parts.prediction:learn")
         learning = inputs.steps(routine, {**options, "is_stored": request.is_stored})
     steps: tuple[Step, ...] = (
         *learning,
@@ -55,6 +57,11 @@ def plan_prediction(has_classes: bool | None, request: Request) -> Findings:
     )
     knowledge = "classification" if has_classes else "regression"
     return Findings(steps, inputs.notices, columns=tuple(shape), knowledge=knowledge)
+
+
+def _can_learn_in_parts(request: Request) -> bool:
+    is_plain = not request.settings.get("self_training") and Clause.FOR_EACH not in request.find.clauses
+    return is_plain and METHODS[request.algorithm].in_parts is not None
 
 
 def _target(request: Request, has_classes: bool | None) -> Column:
