@@ -66,7 +66,7 @@ def test_attributes_are_those_of_all_rows(name, is_named, is_abridged, monkeypat
     if is_abridged:
         monkeypatch.setattr(values, "_MOST_VALUES", 1100)
         monkeypatch.setattr(values, "_COPIES", 2**30)
-        monkeypatch.setattr(values, "_LEAST_SLICE", 20_000)
+        monkeypatch.setattr(values, "_LEAST_PART", 20_000)
     kind, value = COLUMNS[name]
     rows = duckdb.sql(f"SELECT {value} AS c0, tan(i) AS c1 FROM range({ROWS}) t(i)").to_arrow_table()
     options = [("c0", name, name, kind, name), ("c1", "x", "x", "number", "x")], [] if is_named else ["c0"], is_named

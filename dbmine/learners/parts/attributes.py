@@ -201,8 +201,10 @@ def _columns(given: Attribute, found: list[Attribute], column: pa.ChunkedArray, 
         return [_of_text(found[0], read_categories(given.name, given.kind, column, job))]
     if given.kind == "vector":
         length = len(found) if len(found) > 1 else max(whole.lengths_of(column), default=0)
-        return list(whole.finite(whole.element_values(column, length)))
-    return [whole.finite(arrow.floats(column)) if found[0].has_missing else arrow.floats(column)]
+        numbers = list(whole.element_values(column, length))
+    else:
+        numbers = [arrow.floats(column)]
+    return [whole.finite(own) if each.has_missing else own for each, own in zip(found, numbers, strict=True)]
 
 
 def _of_text(attribute: Attribute, text: Categories) -> Array:

@@ -1,12 +1,12 @@
 """The different values of a column that lies in parts.
 
-Where they are too many for one place, they are cut into slices by their hashes, and each slice takes a pass.
+Where they are too many for one place, they are shuffled by their hashes.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -16,12 +16,12 @@ import pyarrow.compute as pc
 from dbmine.kernels import arrow
 from dbmine.kernels.attributes.reading import Categories, read_categories, telling_values
 from dbmine.kernels.job import Array, Job
-from dbmine.kernels.parts import Answer, Part, Parts
+from dbmine.kernels.parts import Part, Parts
 from dbmine.learners.attributes import MAX_CATEGORIES
 
 _MOST_VALUES, _MOST_BYTES = 50_000, 2**22  # in an answer that has all of a column's values
-_COPIES = 6  # of a slice, while it is worked on
-_LEAST_SLICE = 2**20  # bytes
+_COPIES = 6  # of a part, while it is worked on
+_LEAST_PART = 2**20  # bytes
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Texts:
         telling, surplus = telling_values(self.values)
         is_kept = arrow.truths(pc.is_in(self.values, telling)).copy()
         is_kept[np.argsort(-self.counts, kind="stable")[: MAX_CATEGORIES + 2]] = True  # a blank, and one too many
-        return replace(self.only(is_kept), surplus=surplus if self.surplus is None else self.surplus)
+        return replace(self.take(np.flatnonzero(is_kept)), surplus=surplus if self.surplus is None else self.surplus)
 
-    def only(self, is_kept: Array) -> "Texts":
-        return replace(self, values=self.values.take(arrow.wrap(np.flatnonzero(is_kept))), counts=self.counts[is_kept])
+    def take(self, places: Array) -> "Texts":
+        return replace(self, values=self.values.take(arrow.wrap(places)), counts=self.counts[places])
 
     def merged(self, other: "Texts") -> "Texts":
         """Once either is abridged, the counts and the surplus are right only if the two share no value."""
@@ -69,10 +69,9 @@ class Texts:
 
 def _merged(texts: list[Texts]) -> Texts:
     values = pa.concat_arrays([each.values for each in texts])
-    counted = arrow.table({"value": values, "count": arrow.wrap(np.concatenate([each.counts for each in texts]))})
     order = pc.sort_indices(values)
-    runs = pc.run_end_encode(counted["value"].take(order).combine_chunks(), run_end_type=pa.int64())
-    totals = arrow.numbers(counted["count"].take(order), np.int64).cumsum()[arrow.view(runs.run_ends) - 1]
+    runs = pc.run_end_encode(values.take(order), run_end_type=pa.int64())
+    totals = np.concatenate([each.counts for each in texts])[arrow.view(order)].cumsum()[arrow.view(runs.run_ends) - 1]
     is_whole = all(each.surplus is None for each in texts)
     return Texts(
         runs.values,
@@ -87,7 +86,7 @@ def _merged(texts: list[Texts]) -> Texts:
 
 def recounted(texts: Texts, parts: Parts[Texts], job: Job) -> Texts:
     """The abridged values of all parts, with their true counts."""
-    found = reduce(Texts.merged, _by_slice(parts, texts.size, hashes_of, Texts.only, _abridged, job))
+    found = _by_hash(parts, texts.size, hashes_of, Texts.take, job).total(_abridged, Texts.merged, job)
     return replace(texts, values=found.values, counts=found.counts, surplus=found.surplus)
 
 
@@ -102,11 +101,11 @@ def hashes_of(texts: Texts, job: Job) -> Array:
 
 
 def all_differ(hashes: Parts[Array], count: int, job: Job) -> bool:
-    return all(_by_slice(hashes, 8 * count, _themselves, np.ndarray.__getitem__, _differ, job))
+    return all(_by_hash(hashes, 8 * count, _themselves, np.take, job).map(_differ, job))
 
 
-def _themselves(part: Part, _: Job) -> Part:
-    return part
+def _themselves(hashes: Array, _: Job) -> Array:
+    return hashes
 
 
 def _differ(hashes: list[Array], _: Job) -> bool:
@@ -115,26 +114,16 @@ def _differ(hashes: list[Array], _: Job) -> bool:
     return not (together[1:] == together[:-1]).any()
 
 
-def _by_slice(
-    parts: Parts[Part],
-    size: int,
-    hashes: Callable[[Part, Job], Array],
-    only: Callable[[Part, Array], Part],
-    work: Callable[[list[Part], Job], Answer],
-    job: Job,
-) -> Iterator[Answer]:
-    count = math.ceil(size / max(job.free_memory / _COPIES, _LEAST_SLICE))
-    if count <= 1:
-        yield from parts.joined(_themselves, job).map(work, job)
-        return
-    sliced = parts.kept(partial(_with_slices, hashes, count), job)
-    for number in range(count):
-        yield from sliced.joined(partial(_slice, only, number), job).map(work, job)
+def _by_hash(
+    parts: Parts[Part], size: int, hashes: Callable[[Part, Job], Array], take: Callable[[Part, Array], Part], job: Job
+) -> Parts[list[Part]]:
+    """New parts that share no value, and each fit in memory. `size` is the bytes of them all."""
+    count = math.ceil(size / max(job.free_memory / _COPIES, _LEAST_PART))
+    return parts.shuffled(partial(_pieces, hashes, take, count), count, job)
 
 
-def _with_slices(hashes: Callable[[Part, Job], Array], count: int, part: Part, job: Job) -> tuple[Part, Array]:
-    return part, ((hashes(part, job) >> np.uint64(32)) % np.uint64(count)).astype(np.min_scalar_type(count))
-
-
-def _slice(only: Callable[[Part, Array], Part], number: int, sliced: tuple[Part, Array], _: Job) -> Part:
-    return only(sliced[0], sliced[1] == number)
+def _pieces(
+    hashes: Callable[[Part, Job], Array], take: Callable[[Part, Array], Part], count: int, part: Part, job: Job
+) -> list[Part]:
+    members = arrow.group_rows((hashes(part, job) >> np.uint64(32)).view(np.int64) % count)
+    return [take(part, own) for own in members + [np.empty(0, np.int64)] * (count - len(members))]
