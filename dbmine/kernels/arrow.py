@@ -108,8 +108,12 @@ def with_known(rows: pa.Table, key: str, job: Job, clause: str = "PER") -> pa.Ta
     """The rows that have a key."""
     if not rows[key].null_count:
         return rows
-    job.notices.append(f"Left out for a NULL in {clause}: {counted(rows[key].null_count, 'row')}.")
+    job.notices.append(left_out(rows[key].null_count, clause))
     return rows.filter(rows[key].is_valid())
+
+
+def left_out(rows: int, clause: str) -> str:
+    return f"Left out for a NULL in {clause}: {counted(rows, 'row')}."
 
 
 def keys(column: pa.ChunkedArray, job: Job) -> Array:
@@ -128,11 +132,15 @@ def labels(column: pa.ChunkedArray, job: Job) -> tuple[Array, pa.Array | None]:
     if pa.types.is_integer(column.type) and len(column) > column.null_count:
         extremes = pc.min_max(column)
         if extremes["min"].as_py() >= 0 and extremes["max"].as_py() < 2**31 - 1:
-            codes = numbers(column, np.int32)
-            if column.null_count:
-                codes[~validity(column)] = -1
-            return codes, None
+            return own_codes(column), None
     return encode(column, job)
+
+
+def own_codes(column: pa.ChunkedArray) -> Array:
+    codes = numbers(column, np.int32)
+    if column.null_count:
+        codes[~validity(column)] = -1
+    return codes
 
 
 def encode(

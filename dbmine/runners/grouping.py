@@ -1,47 +1,45 @@
 """Calls a kernel that works on numpy arrays: codes its columns, splits them by group, and puts its answers together."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbmine.errors import LimitError
 from dbmine.kernels import arrow
-from dbmine.kernels.job import MAX_CELLS, Columns, Group, Job, Lists
+from dbmine.kernels.job import MAX_CELLS, Array, Columns, Group, Job, Lists
+from dbmine.kernels.parts import TableParts
 from dbmine.plan import EVENTS, LABELS, Role
 
 _ROW_BYTES = 32  # a kernel's working memory for each row of its input
 _CLAUSES = {Role.KEY: "PER", Role.TIME: "OVER"}
 _DTYPES = {"INTEGER": np.int32, "BIGINT": np.int64, "DOUBLE": np.float64}
 
+Survey = tuple[dict[str, int], pa.Array]  # the rows left out for a NULL in each column, and the different labels
+
 
 class Grouping:
-    def __init__(self, rows: pa.Table, roles: Mapping[str, Role], names: Sequence[str] | None, job: Job) -> None:
+    def __init__(self, rows: pa.Table | TableParts, roles: Mapping[str, Role], names: Sequence[str] | None, job: Job):
         """`names` are those of the groups, and None without FOR EACH."""
-        job.keep(len(rows) * _ROW_BYTES, f"The input has {len(rows):,} items in all. Mine fewer rows")
-        self._labels: pa.Array | None = None
-        self._label_type = pa.int32()
-        self._is_grouped = names is not None
-        roles = {name: role for name, role in roles.items() if name in rows.column_names}
-        for name, role in roles.items():
-            rows = arrow.with_known(rows, name, job, _CLAUSES[role]) if role in _CLAUSES else rows
-        columns = {}
-        for name, role in roles.items():
-            if role is Role.KEY:
-                columns[name] = arrow.keys(rows[name], job)
-            elif role is not Role.LABEL:
-                columns[name] = arrow.numbers(rows[name], float if pa.types.is_floating(rows[name].type) else np.int64)
-            else:
-                columns[name], self._labels = arrow.labels(rows[name], job)
-                self._label_type = rows[name].type
-                job.label_bytes = self._labels.nbytes / len(self._labels) if self._labels else 8
-        self._groups = {0: Group("", columns)}
-        if names is not None:
+        roles = {name: role for name, role in roles.items() if name in rows.schema.names}
+        key, label = (next(name for name in roles if roles[name] is role) for role in (Role.KEY, Role.LABEL))
+        self._label_type, self._is_grouped = rows.schema.field(label).type, names is not None
+        if isinstance(rows, TableParts):
+            nulls, values = rows.total(partial(_survey, roles, label), _merged_surveys, job)
+            job.notices += [arrow.left_out(count, _CLAUSES[roles[name]]) for name, count in nulls.items() if count]
+            self._labels = arrow.labels(pa.chunked_array([values]), job)[1]
             self._groups = {
-                number: Group(names[number], {name: values[members] for name, values in columns.items()})
-                for number, members in enumerate(arrow.group_rows(arrow.numbers(rows["_group"], np.int32)))
-                if len(members)
+                number: Group(names[number] if names else "", {}, parts.viewed(partial(_coded, roles, self._labels)))
+                for number, parts in rows.cut(key, job).items()
             }
+        else:
+            job.keep(len(rows) * _ROW_BYTES, f"The input has {len(rows):,} items in all. Mine fewer rows")
+            rows = _known(rows, roles, job)
+            codes, self._labels = arrow.labels(rows[label], job)
+            self._groups = _split({**_plain(rows, roles, job), label: codes}, rows, names)
+        job.label_bytes = self._labels.nbytes / len(self._labels) if self._labels else 8
 
     def call(self, kernel: Callable[[list[Group]], list[Columns]], outputs: Mapping[str, str]) -> pa.Table:
         results = kernel(list(self._groups.values()))
@@ -74,3 +72,52 @@ class Grouping:
         else:
             values = pa.DictionaryArray.from_arrays(values, self._labels, safe=False)
         return pa.ListArray.from_arrays(offsets, values)
+
+
+def _known(rows: pa.Table, roles: Mapping[str, Role], job: Job) -> pa.Table:
+    for name, role in roles.items():
+        rows = arrow.with_known(rows, name, job, _CLAUSES[role]) if role in _CLAUSES else rows
+    return rows
+
+
+def _plain(rows: pa.Table, roles: Mapping[str, Role], job: Job) -> dict[str, Array]:
+    """The columns other than the label."""
+    columns = {}
+    for name, role in roles.items():
+        if role is Role.KEY:
+            columns[name] = arrow.keys(rows[name], job)
+        elif role is not Role.LABEL:
+            columns[name] = arrow.numbers(rows[name], float if pa.types.is_floating(rows[name].type) else np.int64)
+    return columns
+
+
+def _split(columns: Mapping[str, Array], rows: pa.Table, names: Sequence[str] | None) -> dict[int, Group]:
+    if names is None:
+        return {0: Group("", columns)}
+    return {
+        number: Group(names[number], {name: values[members] for name, values in columns.items()})
+        for number, members in enumerate(arrow.group_rows(arrow.numbers(rows["_group"], np.int32)))
+        if len(members)
+    }
+
+
+def _survey(roles: Mapping[str, Role], label: str, rows: pa.Table, job: Job) -> Survey:
+    nulls = {}
+    for name in (name for name, role in roles.items() if role in _CLAUSES):
+        nulls[name], rows = rows[name].null_count, arrow.with_known(rows, name, job)
+    return nulls, arrow.encode(rows[label], job)[1]
+
+
+def _merged_surveys(one: Survey, other: Survey) -> Survey:
+    return {name: one[0][name] + other[0][name] for name in one[0]}, pa.chunked_array([one[1], other[1]]).unique()
+
+
+def _coded(roles: Mapping[str, Role], labels: pa.Array | None, rows: pa.Table, job: Job) -> dict[str, Array]:
+    """A part's columns, with the codes that all parts share."""
+    rows, label = _known(rows, roles, job), next(name for name in roles if roles[name] is Role.LABEL)
+    if labels is None:
+        codes = arrow.own_codes(rows[label])
+    else:
+        codes, own = arrow.encode(rows[label], job)
+        codes = np.append(arrow.view(pc.index_in(own, labels.cast(own.type))), np.int32(-1))[codes]
+    return {**_plain(rows, roles, job), label: codes}

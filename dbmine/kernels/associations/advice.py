@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from dbmine.errors import counted
-from dbmine.kernels.associations.itemsets import EVERYTHING, Database
+from dbmine.errors import LimitError, counted
+from dbmine.kernels.associations.itemsets import EVERYTHING
 from dbmine.kernels.associations.rules import Census
 from dbmine.kernels.associations.search import Search
 
@@ -30,7 +30,10 @@ def on_itemsets(searches: Sequence[Search], unit: int) -> str:
     if length > _LONGEST:
         return "Lower support or min_length."
     goal = EVERYTHING._replace(min_length=length, max_length=length)
-    counts = [Database(search.baskets, 1, search.job).top_count(goal, 1) for search in searches]
+    try:
+        counts = [search.database(1).top_count(goal, 1) for search in searches]
+    except LimitError:
+        return "Lower support."
     if not max(counts):
         return f"No basket has {counted(length, 'item')}." + (" Is PER missing?" if length == 2 else "")
     if any(count >= search.goal.min_count for count, search in zip(counts, searches, strict=True)):

@@ -1,9 +1,11 @@
 """From (basket, item) rows in any order to baskets."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from dbmine.kernels.arrow import view, wrap
 from dbmine.kernels.jit import kernel, unsigned
 from dbmine.kernels.job import Array, Job, spans
 
@@ -22,11 +24,12 @@ class Baskets(NamedTuple):
     total: int  # the weight of all baskets
 
 
-def gather(keys: Array, items: Array, job: Job, weights: Array | None = None) -> Baskets:
+def gather(columns: Mapping[str, Array], job: Job) -> Baskets:
     """Bring each basket's rows together and count the items, in time and memory that depend on the rows alone.
 
-    `weights` has each row's basket's weight. `items` is overwritten.
+    Any `weight` is that of the row's basket. `item` is overwritten.
     """
+    keys, items, weights = columns["basket"], columns["item"], columns.get("weight")
     if weights is not None and not weights.all():
         keys, items, weights = keys[weights > 0], items[weights > 0], weights[weights > 0]
     top_item = int(items.max(initial=-1))
@@ -53,15 +56,19 @@ def gather(keys: Array, items: Array, job: Job, weights: Array | None = None) ->
 
 
 def together(keys: Array, values: Array) -> tuple[Array, Array]:
-    """The rows' values in the order of their keys, and where each key's begin."""
+    """The rows' values with those of each key together, and where each key's begin."""
     starts = np.empty(len(keys) + 2, np.int32)
     total = _ascending_runs(keys, starts)
     if total >= 0:
         return starts[: total + 1], values
     low, high = int(keys.min()), int(keys.max())
     if high - low > 2 * len(keys):
-        distinct, keys = np.unique(keys, return_inverse=True)
-        low, high = 0, len(distinct) - 1
+        heads = np.append(0, 1 + np.flatnonzero(keys[1:] != keys[:-1])).astype(np.int32)
+        starts[: len(heads)], starts[len(heads)], codes = heads, len(keys), wrap(keys[heads]).dictionary_encode()
+        if len(codes.dictionary) == len(heads):
+            return starts[: len(heads) + 1], values
+        keys = view(codes.indices).astype(np.int64).repeat(np.diff(starts[: len(heads) + 1]))
+        low, high = 0, len(codes.dictionary) - 1
     ordered = np.empty_like(values)
     total = _counting_sort(keys, values, low, np.zeros(high - low + 1, np.int32), starts, ordered)
     return starts[: total + 1], ordered

@@ -25,6 +25,11 @@ class Itemsets(NamedTuple):
     items: Array  # as the baskets number them
     counts: Array
 
+    def where(self, is_kept: Array) -> "Itemsets":
+        sizes = np.diff(self.offsets)
+        offsets = np.append(0, sizes[is_kept].cumsum()).astype(np.int32)
+        return Itemsets(offsets, self.items[is_kept.repeat(sizes)], self.counts[is_kept])
+
 
 class Allowance(NamedTuple):
     """How much a search may find."""

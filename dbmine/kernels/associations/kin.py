@@ -21,11 +21,7 @@ def ancestors_of(pairs: Sequence[Sequence[int]], codes: Array) -> Array:
 
 def without_kin(found: Itemsets, ancestors: Array) -> Itemsets:
     """The search drops nearly all such itemsets, but not those of two perfect extensions."""
-    if not ancestors.size:
-        return found
-    sizes, is_kept = np.diff(found.offsets), _are_unrelated(found.offsets, found.items, ancestors)
-    offsets = np.append(0, sizes[is_kept].cumsum()).astype(np.int32)
-    return Itemsets(offsets, found.items[is_kept.repeat(sizes)], found.counts[is_kept])
+    return found.where(_are_unrelated(found.offsets, found.items, ancestors)) if ancestors.size else found
 
 
 @kernel

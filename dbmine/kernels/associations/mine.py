@@ -21,7 +21,6 @@ from dbmine.kernels.associations.rules import (
     derive_rules,
 )
 from dbmine.kernels.associations.search import Options, Search, searches
-from dbmine.kernels.associations.subsets import index_subsets
 from dbmine.kernels.associations.top import Band, top_itemsets, top_rules
 from dbmine.kernels.job import Columns, Group, Job, Lists
 
@@ -102,7 +101,7 @@ def mine_rules(
             raise job.past_limit(f"A rule can have at most {LONGEST} items", "Set max_length")
         if longest < goal.min_length:
             return NO_RULES
-        subsets = index_subsets(itemsets, has_subsets, search.baskets, job)
+        subsets = search.subsets(itemsets, has_subsets)
         total, max_consequent = search.baskets.total, options.max_consequent or NO_LIMIT
         max_count = band.min_count if band.tied_length else total
         if options.top and bounds[1][0]:  # lift is at most total / count

@@ -12,8 +12,13 @@ from dbmine.kernels.associations.baskets import Baskets, gather
 from dbmine.kernels.associations.constraints import Constraints, constrained, needed_items, read_constraints
 from dbmine.kernels.associations.itemsets import EVERYTHING, NO_LIMIT, Allowance, Database, Itemsets
 from dbmine.kernels.associations.kin import ancestors_of, without_kin
+from dbmine.kernels.associations.parted import PartedDatabase, gather_parts, with_subsets
 from dbmine.kernels.associations.pattern import KINDS
+from dbmine.kernels.associations.subsets import Subsets, index_subsets
 from dbmine.kernels.job import Array, Group, Job
+from dbmine.kernels.parts import Parts
+
+Gathered = tuple[Baskets, Parts[Baskets] | None]
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,11 @@ class Options:
 
 
 class Search:
-    def __init__(self, baskets: Baskets, min_count: int, options: Options, constraints: Constraints, job: Job) -> None:
-        self.baskets, self.job = baskets, job
+    def __init__(
+        self, gathered: Gathered, min_count: int, options: Options, constraints: Constraints, job: Job
+    ) -> None:
+        (baskets, self._parts), self.job = gathered, job
+        self.baskets = baskets
         self.constraints = constraints.over(baskets.codes)
         lengths = min(options.min_length, NO_LIMIT), min(options.max_length or NO_LIMIT, NO_LIMIT)
         goal = EVERYTHING._replace(
@@ -43,7 +51,7 @@ class Search:
         self.goal, self._allowed = constrained(
             goal, self.constraints, baskets.counts >= goal.min_count, options.max_consequent
         )
-        self._built: tuple[int, Database] | None = None
+        self._built: tuple[int, Database | PartedDatabase] | None = None
 
     def itemsets(self, allowance: Allowance, min_count: int, **changes: int) -> Itemsets:
         goal = self.goal._replace(min_count=min_count, **changes)  # type: ignore[arg-type]
@@ -68,10 +76,22 @@ class Search:
                 return max(count, guess)
             guess //= 3
 
-    def _database(self, min_count: int) -> Database:
+    def subsets(self, itemsets: Itemsets, are_all_found: bool) -> Subsets:
+        if self._parts and not are_all_found:
+            itemsets, are_all_found = with_subsets(itemsets, self._parts, self.job), True
+        return index_subsets(itemsets, are_all_found, self.baskets, self.job)
+
+    def database(
+        self, min_count: int, allowed: Array | None = None, needed: Array | None = None
+    ) -> Database | PartedDatabase:
+        if self._parts:
+            return PartedDatabase(self.baskets, self._parts, self.job, allowed, needed)
+        return Database(self.baskets, min_count, self.job, allowed, needed)
+
+    def _database(self, min_count: int) -> Database | PartedDatabase:
         if self._built is None or self._built[0] > min_count:
             self._built = None
-            self._built = min_count, Database(self.baskets, min_count, self.job, self._allowed, needed_items(self.goal))
+            self._built = min_count, self.database(min_count, self._allowed, needed_items(self.goal))
         return self._built[1]
 
     def release(self) -> None:
@@ -84,11 +104,9 @@ class Search:
 
 
 def searches(groups: Sequence[Group], options: Options, job: Job) -> list[Search]:
-    gathered = [
-        gather(each.columns["basket"], each.columns["item"], job, each.columns.get("weight")) for each in groups
-    ]
+    gathered = [gather_parts(each.parts, job) if each.parts else (gather(each.columns, job), None) for each in groups]
     job.label_bytes += options.constants["label_bytes"] if options.constants else 0
-    least = least_counts([each.total for each in gathered], options.support, options.floors)
+    least = least_counts([baskets.total for baskets, _ in gathered], options.support, options.floors)
     constraints = read_constraints(options.sides, options.constants)
     return [Search(each, count, options, constraints, job) for each, count in zip(gathered, least, strict=True)]
 

@@ -42,19 +42,8 @@ def grow(
 
     Gives their nodes, and for each rule that is confident enough its node, its antecedent's node and its median wait.
     """
-    width, longest = len(counts), signed(16)
-    tally = Tally(
-        np.zeros(2 * width, np.int32),
-        np.zeros(2 * width, np.int32),
-        np.full(2 * width, -1, np.int64),
-        np.zeros(2 * width, np.int64),
-        np.empty(2 * width + 1, np.int32),
-        np.zeros(1, np.int64),
-    )
-    for sequence in range(len(events.firsts) - 1):
-        longest = max(longest, events.starts[events.firsts[sequence + 1]] - events.starts[events.firsts[sequence]] + 1)
-    path = np.empty((4, longest), np.int64)
-    pattern = Pattern(path[0], path[1], path[2], path[3])
+    width = len(counts)
+    tally, pattern = new_tally(width), new_pattern(events)
     waiting, occurrences = np.empty((64, WIDTH + 1), np.int64), np.empty((1024, 3), np.int32)
     nodes, rules, copies = np.empty((1024, FIELDS), np.int32), np.empty((64, 3), np.float64), np.empty(1024, np.int64)
     pending = found = ruled = turn = signed(0)
@@ -62,8 +51,8 @@ def grow(
         if not pending:
             item, turn, pending = items[turn], turn + 1, 1
             end = slots[item + 1] - slots[item]
-            occurrences = _with_room(occurrences, 0, end)
-            _copy(firsts[slots[item] :], occurrences, end)
+            occurrences = with_room(occurrences, 0, end)
+            copy_rows(firsts[slots[item] :], occurrences, end)
             _wait(waiting[0], -1, 2 * item + 1, counts[item], 0, 0, 0, end)
             waiting[0, TOP], waiting[0, COPIED], waiting[0, IS_IN_COPY], waiting[0, WIDTH] = end, 0, 0, width
         pending -= 1
@@ -71,15 +60,15 @@ def grow(
         count, length, size, begin, end = own[COUNT], own[LENGTH], own[SIZE], own[BEGIN], own[END]
         top, copied, is_in_copy, breadth = own[TOP], own[COPIED], own[IS_IN_COPY], own[WIDTH]
         pattern.codes[length - 1], pattern.nodes[length - 1] = own[LAST_CODE], found
-        _find_events(pattern, length)
+        find_events(pattern, length)
         if goal.kind != FREQUENT and _is_absorbed(events, pattern, size, occurrences[begin:end], count, tally):
             continue
-        nodes = _with_room(nodes, found, 1)
+        nodes = with_room(nodes, found, 1)
         for field in range(FIELDS):
             nodes[found, field] = own[field]
         found += 1
         if goal.max_consequent:
-            rules = _with_room(rules, ruled, size)
+            rules = with_room(rules, ruled, size)
             ruled = _add_rules(events, pattern, size, occurrences[begin:end], nodes, goal, rules, ruled)
         may_grow = length < (goal.tied_length if count == goal.min_count else goal.max_length)
         if not may_grow and goal.kind == FREQUENT:
@@ -87,7 +76,7 @@ def grow(
 
         entries = copies if is_in_copy else events.entries
         distinct = follow(events, entries, occurrences, begin, end, breadth * goal.is_plain, tally, False)
-        waiting = _with_room(waiting, pending, distinct)
+        waiting = with_room(waiting, pending, distinct)
         are_leaves = length + 1 == goal.max_length and goal.kind == FREQUENT and not goal.max_consequent
         first_child, best, kept, dropped = pending, 0, 0, 0
         for at in range(distinct):
@@ -106,10 +95,10 @@ def grow(
                 events, pattern, size, occurrences[begin:end], count, needed, False, tally
             )
         if pending > first_child and not are_leaves:
-            occurrences = _with_room(occurrences, waiting[first_child, BEGIN], kept)
+            occurrences = with_room(occurrences, waiting[first_child, BEGIN], kept)
             most = (copied if is_in_copy else len(entries)) - occurrences[begin, NEXT] + 1
             if goal.may_copy and 2 * dropped > kept and copied + most < MAX_CELLS:
-                copies = _with_room(copies, copied, most)
+                copies = with_room(copies, copied, most)
                 copied = copy_frequent(entries, occurrences, begin, end, tally.slots, copies, copied) + 1
                 copies[copied - 1], entries, is_in_copy, breadth = LAST, copies, 1, pending - first_child
             follow(events, entries, occurrences, begin, end, (pending - first_child) * goal.is_plain, tally, True)
@@ -120,6 +109,28 @@ def grow(
     return nodes[:found], rules[:ruled]
 
 
+@inner
+def new_tally(items: int) -> Tally:
+    return Tally(
+        np.zeros(2 * items, np.int32),
+        np.zeros(2 * items, np.int32),
+        np.full(2 * items, -1, np.int64),
+        np.zeros(2 * items, np.int64),
+        np.empty(2 * items + 1, np.int32),
+        np.zeros(1, np.int64),
+    )
+
+
+@inner
+def new_pattern(events: Events) -> Pattern:
+    """With room for the longest sequence."""
+    longest = signed(16)
+    for sequence in range(len(events.firsts) - 1):
+        longest = max(longest, events.starts[events.firsts[sequence + 1]] - events.starts[events.firsts[sequence]] + 1)
+    path = np.empty((4, longest), np.int64)
+    return Pattern(path[0], path[1], path[2], path[3])
+
+
 @step
 def _wait(own: Array, parent: int, code: int, count: int, length: int, size: int, begin: int, end: int) -> None:
     """`length` and `size` are the parent's."""
@@ -128,7 +139,7 @@ def _wait(own: Array, parent: int, code: int, count: int, length: int, size: int
 
 
 @step
-def _find_events(pattern: Pattern, length: int) -> None:
+def find_events(pattern: Pattern, length: int) -> None:
     size = 0
     for at in range(length):
         pattern.opens[size] = at
@@ -167,16 +178,16 @@ def _add_rules(
 
 
 @inner
-def _with_room(rows: Array, used: int, more: int) -> Array:
+def with_room(rows: Array, used: int, more: int) -> Array:
     if used + more <= len(rows):
         return rows
     larger = np.empty((2 * (used + more), *rows.shape[1:]), rows.dtype)
-    _copy(rows, larger, used)
+    copy_rows(rows, larger, used)
     return larger
 
 
 @inner
-def _copy(rows: Array, out: Array, count: int) -> None:
+def copy_rows(rows: Array, out: Array, count: int) -> None:
     source, target = rows.reshape(-1), out.reshape(-1)
     for at in range(count * (out.size // len(out))):
         target[at] = source[at]

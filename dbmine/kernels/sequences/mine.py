@@ -9,7 +9,8 @@ from dbmine.errors import counted
 from dbmine.kernels.associations.itemsets import check_cells
 from dbmine.kernels.associations.search import least_counts
 from dbmine.kernels.job import Columns, Group, Job
-from dbmine.kernels.sequences.search import WAYS_OUT, Found, Search, Wish, most_frequent, quickly
+from dbmine.kernels.sequences.log import WAYS_OUT
+from dbmine.kernels.sequences.search import Found, Search, Wish, most_frequent, quickly
 from dbmine.kernels.sequences.trie import COUNT, LENGTH, spelt
 
 _COPIES = 3  # of a result that are alive while DuckDB sorts it and hands it over
@@ -27,7 +28,7 @@ def mine(
 ) -> list[Columns]:
     """With `top`, only so many of the most frequent results are needed. A support that `may_rise` is only a guess."""
     wish, results = Wish(**given), 0
-    searches = [Search(group.columns, wish, job) for group in groups]
+    searches = [Search(group, wish, job) for group in groups]
     least = least_counts([search.total for search in searches], support, floors)
     raised: list[int] = []
     what = "patterns" if wish.confidence is None else "rules"

@@ -1,9 +1,10 @@
-"""One group's patterns or rules at a least count, searched on several threads; and the most frequent with none."""
+"""One group's patterns or rules at a least count; and the most frequent with none."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,13 @@ import numpy as np
 from dbmine.errors import LimitError
 from dbmine.kernels.associations.itemsets import NO_LIMIT
 from dbmine.kernels.associations.pattern import FREQUENT, KINDS
-from dbmine.kernels.job import Array, Job
+from dbmine.kernels.job import Array, Group, Job
 from dbmine.kernels.sequences import trie
-from dbmine.kernels.sequences.events import Events, count_items, gather, keep_items
-from dbmine.kernels.sequences.growth import Goal, grow
-from dbmine.kernels.sequences.projection import first_occurrences
-from dbmine.kernels.sequences.trie import COUNT, FIELDS, IS_WANTED, LENGTH, PARENT
+from dbmine.kernels.sequences.growth import Goal
+from dbmine.kernels.sequences.log import Log, read_log
+from dbmine.kernels.sequences.parted import PartedLog
+from dbmine.kernels.sequences.trie import COUNT, IS_WANTED, LAST_CODE, LENGTH, PARENT
 
-WAYS_OUT = "Raise support, set a lower max_length or max_gap, mine fewer items"
-_GRAIN = 2_000  # entries that are worth a part of the search
-_ENTRY_BYTES, _NODE_BYTES = 64, 100
 _TRIAL = 200_000  # patterns beyond which a threshold that was only a guess is given up
 
 
@@ -30,6 +28,7 @@ class Wish:
     min_length: int
     max_length: int | None
     max_patterns: int  # that the search may visit
+    has_max_gap: bool
     confidence: str | None = None  # a fraction, if rules are wanted
     lift: str = "0"
     max_consequent: int | None = None
@@ -43,91 +42,78 @@ class Found(NamedTuple):
 
 
 class Search:
-    def __init__(self, columns: Mapping[str, Array], wish: Wish, job: Job) -> None:
-        job.need(len(columns["item"]) * _ENTRY_BYTES, "Mine fewer rows")
+    def __init__(self, group: Group, wish: Wish, job: Job) -> None:
         self._wish, self._job = wish, job
-        self._may_copy = "latest" not in columns
-        self._events, self._labels = gather(columns, job)
-        self.total = len(self._events.firsts) - 1
-        self.counts, self._sizes = np.zeros((2, len(self._labels)), np.int64)
-        count_items(self._events, self.counts, self._sizes)
+        self._log = PartedLog(group.parts, job) if group.parts else read_log(group.columns, job)
+        self.total, self.counts = self._log.total, self._log.counts
 
     def at(self, min_count: int, room: int = NO_LIMIT, tied_length: int = NO_LIMIT) -> Found:
         """Patterns of just that count have `tied_length` items at most."""
-        wish = self._wish
-        max_length = min(wish.max_length or NO_LIMIT, NO_LIMIT)
-        tied_length = min(tied_length, max_length)
-        sifts = (
-            wish.kind != "frequent" and self._events.is_limited
-        )  # after the search, which must look one item further
-        goal = Goal(
-            FREQUENT if sifts else KINDS[wish.kind],
-            min(min_count, self.total + 1),
-            max_length + sifts,
-            tied_length + sifts,
-            not (self._events.is_limited or self._events.has_sets),
-            self._may_copy,
-            Fraction(wish.confidence or 0).as_integer_ratio(),
-            0 if wish.confidence is None else min(wish.max_consequent or NO_LIMIT, NO_LIMIT),
-            min(room, wish.max_patterns),
+        log, find = self._log, partial(_found, self._wish, min_count, room, tied_length)
+        if isinstance(log, PartedLog) and log.parts.count == 1:
+            return next(log.parts.map(find, self._job))
+        return find(log, self._job)
+
+
+def _found(wish: Wish, min_count: int, room: int, tied_length: int, log: Log | PartedLog, job: Job) -> Found:
+    max_length = min(wish.max_length or NO_LIMIT, NO_LIMIT)
+    tied_length = min(tied_length, max_length)
+    # Closed and maximal patterns are then sifted after the search, which must look one item further.
+    sifts = wish.kind != "frequent" and (isinstance(log, PartedLog) or log.events.is_limited)
+    goal = Goal(
+        FREQUENT if sifts else KINDS[wish.kind],
+        min(min_count, log.total + 1),
+        max_length + sifts,
+        tied_length + sifts,
+        False,
+        not wish.has_max_gap,
+        Fraction(wish.confidence or 0).as_integer_ratio(),
+        0 if wish.confidence is None else min(wish.max_consequent or NO_LIMIT, NO_LIMIT),
+        min(room, wish.max_patterns),
+    )
+    if isinstance(log, PartedLog):
+        labels, nodes = log.labels, log.frequent(goal)
+        rules = _confident(nodes, goal, log.total)
+    else:
+        items = np.flatnonzero(log.counts >= goal.min_count)
+        labels, (nodes, rules) = log.labels[items], log.grown(items, goal, job)
+    longest = int(nodes[:, LENGTH].max(initial=0))
+    if sifts:
+        trie.drop_contained(nodes, trie.index(nodes), longest, wish.kind == "maximal")
+    is_wanted = (nodes[:, IS_WANTED] > 0) & (nodes[:, LENGTH] >= wish.min_length)
+    is_wanted &= nodes[:, LENGTH] <= np.where(nodes[:, COUNT] == min_count, tied_length, max_length)
+    if wish.confidence is None:
+        return Found(nodes, labels, np.flatnonzero(is_wanted))
+    wholes, lefts = np.ascontiguousarray(rules[:, :2].T, np.int64)
+    rights = trie.consequents(nodes, trie.index(nodes), longest, wholes, lefts)
+    both, left, right = (nodes[each, COUNT] for each in (wholes, lefts, rights))
+    is_kept = is_wanted[wholes] & _reach(Fraction(wish.lift) / max(log.total, 1), both, left, right, log.total)
+    wholes, lefts = wholes[is_kept], lefts[is_kept]
+    waits = log.waits(nodes, wholes, lefts) if isinstance(log, PartedLog) else rules[is_kept, 2]
+    return Found(nodes, labels, wholes, (lefts, rights[is_kept], waits))
+
+
+def _confident(nodes: Array, goal: Goal, total: int) -> Array:
+    """Each rule's node and its antecedent's, from the counts alone."""
+    rules, wholes = [np.empty((0, 2), np.int64)], np.flatnonzero(nodes[:, PARENT] >= 0)
+    firsts = wholes  # the node of the consequent's first item
+    while len(wholes) and len(rules) <= goal.max_consequent:
+        lefts = nodes[firsts, PARENT]
+        passes = _reach(
+            Fraction(*goal.confidence), nodes[wholes, COUNT], nodes[lefts, COUNT], np.ones_like(lefts), total
         )
-        items = np.flatnonzero(self.counts >= goal.min_count)
-        nodes, rules = self._grown(items, goal)
-        longest = int(nodes[:, LENGTH].max(initial=0))
-        if sifts:
-            trie.drop_contained(nodes, trie.index(nodes), longest, wish.kind == "maximal")
-        is_wanted = (nodes[:, IS_WANTED] > 0) & (nodes[:, LENGTH] >= wish.min_length)
-        is_wanted &= nodes[:, LENGTH] <= np.where(nodes[:, COUNT] == min_count, tied_length, max_length)
-        if wish.confidence is None:
-            return Found(nodes, self._labels[items], np.flatnonzero(is_wanted))
-        wholes, lefts = np.ascontiguousarray(rules[:, :2].T, np.int64)
-        rights = trie.consequents(nodes, trie.index(nodes), longest, wholes, lefts)
-        is_kept = is_wanted[wholes] & self._have_lift(*(nodes[each, COUNT] for each in (wholes, lefts, rights)))
-        return Found(nodes, self._labels[items], wholes[is_kept], (lefts[is_kept], rights[is_kept], rules[is_kept, 2]))
+        rules.append(np.column_stack([wholes, lefts])[passes & (nodes[firsts, LAST_CODE] & 1 > 0)])
+        goes_on = passes & (nodes[lefts, PARENT] >= 0)
+        wholes, firsts = wholes[goes_on], lefts[goes_on]
+    return np.concatenate(rules)
 
-    def _have_lift(self, both: Array, left: Array, right: Array) -> Array:
-        above, below = Fraction(self._wish.lift).as_integer_ratio()
-        exact = np.int64 if max(above, below) * self.total**2 < 2**63 else object
-        is_enough: Array = both.astype(exact) * self.total * below >= left.astype(exact) * right.astype(exact) * above
-        return is_enough.astype(bool)
 
-    def _with_only(self, items: Array) -> Events:
-        events, ranks = self._events, np.full(len(self.counts), -1, np.int64)
-        if len(items) == len(ranks):
-            return events
-        ranks[items] = np.arange(len(items))
-        entries, starts = np.empty(self._sizes[items].sum() + 1, np.int64), np.empty_like(events.starts)
-        keep_items(events, ranks, entries, starts)
-        return events._replace(entries=entries, starts=starts)
-
-    def _grown(self, items: Array, goal: Goal) -> tuple[Array, Array]:
-        job, events, counts = self._job, self._with_only(items), self.counts[items]
-        slots = np.append(0, (counts if goal.is_plain else self._sizes[items]).cumsum())
-        firsts = np.empty((slots[-1], 3), np.int32)
-        first_occurrences(events, goal.is_plain, slots[:-1].copy(), firsts)
-        order = np.argsort(-counts, kind="stable")
-        parts = min(job.parts_for(len(events.entries), _GRAIN, per_thread=16), len(items))
-        room = min(goal.room, int(job.free_memory / _NODE_BYTES))
-        sizes: list[int] = []
-
-        def search(part: int) -> tuple[Array, Array]:
-            own = goal._replace(room=room - sum(sizes))
-            nodes, rules = grow(events, firsts, slots, counts, order[part::parts].copy(), own, job.stop)
-            sizes.append(max(len(nodes), len(rules)))
-            job.need(sum(sizes) * _NODE_BYTES, WAYS_OUT)
-            if sum(sizes) > room:
-                too_many = f"The search would pass {room:,} patterns, which is past max_results"
-                raise job.past_limit(too_many, f"{WAYS_OUT}, or raise max_results")
-            return nodes, rules
-
-        pieces, before = job.map(search, range(parts), progress=0.9), 0
-        for nodes, rules in pieces:
-            nodes[:, PARENT] += before * (nodes[:, PARENT] >= 0)
-            rules[:, :2] += before
-            before += len(nodes)
-        nothing = np.empty((0, FIELDS), np.int32), np.empty((0, 3))
-        nodes, rules = map(np.concatenate, zip(nothing, *pieces, strict=True))
-        return nodes, rules
+def _reach(bound: Fraction, both: Array, left: Array, right: Array, total: int) -> Array:
+    """Whether both / (left * right) is at least the bound. No count is above the total."""
+    above, below = bound.as_integer_ratio()
+    exact = np.int64 if max(above * total, below) * max(total, 1) < 2**63 else object
+    is_enough: Array = both.astype(exact) * below >= left.astype(exact) * right.astype(exact) * above
+    return is_enough.astype(bool)
 
 
 def most_frequent(at: Callable[..., Found], top: int, least: int, most: int) -> Found:

@@ -31,6 +31,36 @@ def _fill(nodes: Array, table: Array) -> None:
         table[_slot(nodes, table, signed(nodes[node, PARENT]), signed(nodes[node, LAST_CODE]))] = node
 
 
+def of_patterns(patterns: Lists) -> tuple[Array, Array]:
+    """From lists of codes to the nodes of all their prefixes, which have no counts yet, and each list's own node."""
+    nodes, ends = np.zeros((len(patterns.values), FIELDS), np.int32), np.empty(len(patterns.offsets) - 1, np.int64)
+    table = np.full(1 << (2 * len(nodes)).bit_length(), _ABSENT, np.int32)
+    return nodes[: _insert(patterns, nodes, table, ends)].copy(), ends
+
+
+@kernel
+def _insert(patterns: Lists, nodes: Array, table: Array, ends: Array) -> int:
+    used = 0
+    for row in range(len(ends)):
+        node, size = signed(-1), 0
+        for length, code in enumerate(patterns.values[patterns.offsets[row] : patterns.offsets[row + 1]], 1):
+            slot, size = _slot(nodes, table, node, signed(code)), size + (code & 1)
+            if table[slot] < 0:
+                own, table[slot], used = nodes[used], used, used + 1
+                own[PARENT], own[LAST_CODE], own[LENGTH], own[SIZE], own[IS_WANTED] = node, code, length, size, True
+            node = signed(table[slot])
+        ends[row] = node
+    return used
+
+
+def as_codes(nodes: Array, chosen: Array, labels: Array) -> Lists:
+    """What `of_patterns` takes, with each item by its label."""
+    offsets, (opens, items) = spelt(nodes, chosen, labels.astype(np.int32))
+    codes = 2 * items
+    codes[opens[:-1]] += 1
+    return Lists(opens[offsets], codes)
+
+
 @step
 def _trace(nodes: Array, node: int, path: Array) -> int:
     """path[length] becomes the node of the prefix of that length."""

@@ -13,8 +13,13 @@ _ROLES = {"basket": Role.KEY, "item": Role.LABEL, "weight": Role.WHOLE}
 _ITEMSETS = {"itemset": LABELS, "n_both": "BIGINT", "n": "BIGINT"}
 _RULES = {"antecedent": LABELS, "consequent": LABELS} | dict.fromkeys(COUNTS, "BIGINT") | {"is_cut": "INTEGER"}
 
-MINE_ITEMSETS = Routine("itemsets", "dbmine.kernels.associations.mine:mine_itemsets", _ROLES, {"sets": _ITEMSETS})
-MINE_RULES = Routine("rules", "dbmine.kernels.associations.mine:mine_rules", _ROLES, {"sets": _RULES})
+
+def _routine(name: str, columns: dict[str, str]) -> Routine:
+    function = f"dbmine.kernels.associations.mine:mine_{name}"
+    return Routine(name, function, _ROLES, {"sets": columns}, in_parts=function)
+
+
+MINE_ITEMSETS, MINE_RULES = _routine("itemsets", _ITEMSETS), _routine("rules", _RULES)
 
 
 def fpgrowth_steps(

@@ -18,8 +18,10 @@ LENGTH = "len(flatten(antecedent)) + len(flatten(consequent))"
 _MINE = "dbmine.kernels.sequences.mine:mine"
 _ROLES = {"basket": Role.KEY, "item": Role.LABEL} | dict.fromkeys(["time", *LIMITS.values()], Role.TIME)
 _RULES = {"antecedent": EVENTS, "consequent": EVENTS, **dict.fromkeys(COUNTS, "BIGINT"), "wait": "DOUBLE"}
-MINE_PATTERNS = Routine("patterns", _MINE, _ROLES, {"sets": {"pattern": EVENTS, "n_both": "BIGINT", "n": "BIGINT"}})
-MINE_RULES = Routine("sequential_rules", _MINE, _ROLES, {"sets": _RULES})
+MINE_PATTERNS = Routine(
+    "patterns", _MINE, _ROLES, {"sets": {"pattern": EVENTS, "n_both": "BIGINT", "n": "BIGINT"}}, _MINE
+)
+MINE_RULES = Routine("sequential_rules", _MINE, _ROLES, {"sets": _RULES}, _MINE)
 
 
 def plan_sequences(kind: str, request: Request) -> Findings:
@@ -40,6 +42,7 @@ def plan_sequences(kind: str, request: Request) -> Findings:
         "max_length": limits.max_length,
         "max_results": limits.max_results,
         "max_patterns": limits.max_itemsets,
+        "has_max_gap": request.is_given("max_gap"),
         "top": top,
         "may_rise": is_any_length and not (request.settings["support"] or request.settings["count"] or top),
     }
