@@ -69,6 +69,16 @@ class Tally(Sql):
 
 
 @dataclass(frozen=True)
+class Local(Sql):
+    """May run on each part of rows that are cut by the plan's key, though its form does not show that."""
+
+
+@dataclass(frozen=True)
+class Top(Sql):
+    """The first rows of one step in some order. They are also the first among the first of each part."""
+
+
+@dataclass(frozen=True)
 class Kernel:
     """Runs a routine on some columns of the step `source`. Later steps read its output `x` as `{name}_x`."""
 
@@ -130,12 +140,17 @@ class Plan:
     ends_in_projection: bool = False  # the steps after the kernel are so cheap that they may run at each reading
     knowledge: str | None = None  # what it learns, if that can be a model
     reread: frozenset[str] = frozenset()  # steps that cost less to run again than to hold
+    key: tuple[str, ...] = ()  # SQL over the input. If its rows lie in parts, those that agree on this share one
 
     def fitted(self, kernel: Kernel, steps: Sequence[Sql]) -> "Plan":
         """With what its `Fitting` gives in place of a kernel."""
         at, names = self.steps.index(kernel), {step.name for step in steps}
         later = (step for step in self.steps[at + 1 :] if step.name not in names)
         return replace(self, steps=(*self.steps[:at], *steps, *later), ends_in_projection=False)
+
+    @property
+    def model_steps(self) -> list[str]:
+        return [step.name for step in self.steps if step.name.startswith("_model_")]
 
     @cached_property
     def reads(self) -> Mapping[str, list[str]]:

@@ -28,13 +28,14 @@ from dbmine.language.syntax import (
 )
 from dbmine.language.tokens import tokenize
 from dbmine.picturing import picture_of
-from dbmine.plan import Plan, Sql
+from dbmine.plan import Column, Plan, Sql
 from dbmine.quoting import listed, literal, name, sql
 from dbmine.runners import inline, stepwise
 from dbmine.runners.client import Client, Relation, held
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
 from dbmine.tasks.request import checked, input_query, with_input
+from dbmine.tasks.task import Request
 
 Params = Mapping[str, object] | Sequence[object] | None
 Result = Relation | Picture
@@ -52,6 +53,10 @@ def drawing_all() -> Iterator[None]:
         yield
     finally:
         _draws_all.reset(token)
+
+
+def wants_picture(find: Find) -> bool:
+    return bool(checked(find).picture) or _draws_all.get()
 
 
 class Running:
@@ -93,7 +98,7 @@ class Running:
         return self.client.read(statement.sql, held)
 
     def shown(self, find: Find) -> Result:
-        if not checked(find).picture and not _draws_all.get():
+        if not wants_picture(find):
             return self.mine(find, self.client)
         # Some pictures show the input too. It is read once, as it may be a stream or a random sample.
         self.mine_nested(find.nested)
@@ -131,6 +136,9 @@ class Running:
             return f"({inline.render(plan, with_udfs=False)})"
         return stepwise.run(plan, client, self.listener)
 
+    def schema(self, query: str, client: Client) -> list[Column]:
+        return stepwise.input_schema(query, client)
+
     def plan(self, find: Find, client: Client) -> Plan:
         request = checked(find)
         return plan_statement(request, stepwise.input_schema(input_query(request), client), self.catalog)
@@ -145,17 +153,18 @@ class Running:
                 "A model keeps no picture: DESCRIBE MODEL … DISPLAY AS chart draws it.", find.clauses[Clause.DISPLAY_AS]
             )
         self.mine_nested(find.nested)
-        schema = stepwise.input_schema(input_query(checked(find)), self.client)
-        from_columns = stepwise.input_schema(find.tables, self.client)
-        request = replace(checked(find), is_stored=True, from_columns=tuple(from_columns))
-        plan = plan_statement(request, schema, self.catalog)
-        kept = [step.name for step in plan.steps if step.name.startswith("_model_")]
-        tables = stepwise.run_keeping(plan, self.client, self.listener, kept)
+        schema = self.schema(input_query(checked(find)), self.client)
+        request = replace(checked(find), is_stored=True, from_columns=tuple(self.schema(find.tables, self.client)))
+        plan, tables = self.learnt(request, schema)
         method = request.algorithm
         if Clause.USING not in find.clauses and "_model_parts" in tables:  # the default can depend on the attributes
             used = {own for (own,) in tables["_model_parts"].select("method").fetchall()} & {*request.task.algorithms}
             method = min(used, default=method)
         return str(plan.knowledge), method, {name[1:]: rows for name, rows in tables.items()}
+
+    def learnt(self, request: Request, schema: list[Column]) -> tuple[Plan, dict[str, Relation]]:
+        plan = plan_statement(request, schema, self.catalog)
+        return plan, stepwise.run_keeping(plan, self.client, self.listener, plan.model_steps)
 
     def mine(self, find: Find, client: Client) -> Relation:
         self.mine_nested(find.nested)

@@ -8,12 +8,13 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from types import FrameType
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import duckdb
 
 from dbmine import dmql
 from dbmine.errors import Error, Notice, SqlError, StatementError, located
+from dbmine.extras import imported
 from dbmine.language.parser import parameter_names, parse
 from dbmine.language.syntax import (
     CreateModel,
@@ -29,15 +30,30 @@ from dbmine.runners.client import Client, Relation
 from dbmine.running import Params, Result, Running
 from dbmine.tasks.request import checked
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
 Progress = Callable[[str, float | None], None]
+
+Database = str | os.PathLike[str] | duckdb.DuckDBPyConnection
 
 
 def connect(
-    database: str | os.PathLike[str] | duckdb.DuckDBPyConnection = ":memory:",
+    database: "Database | SparkSession" = ":memory:",
     read_only: bool = False,
     config: Mapping[str, Any] | None = None,
+    *,
+    models: Database | None = None,
 ) -> "Session":
-    """Open a database file, or with no argument a database in memory, or work on an open DuckDB connection."""
+    """Open a database file, or with no argument a database in memory, or work on an open DuckDB connection.
+
+    Given a SparkSession, statements read its tables and give its DataFrames. Models and hierarchies are then kept in
+    the DuckDB database `models`, by default in memory.
+    """
+    if any(each.__name__ == "SparkSession" for each in type(database).__mro__):
+        return _on_spark(database, connect(":memory:" if models is None else models, read_only, config))
+    if models is not None:
+        raise Error("models goes with a SparkSession. A DuckDB database keeps its own.")
     try:
         if isinstance(database, duckdb.DuckDBPyConnection):
             if read_only or config:
@@ -53,12 +69,18 @@ def connect(
         raise SqlError(str(failure)) from failure
 
 
+def _on_spark(spark: "SparkSession", session: "Session") -> "Session":
+    session.running = imported("dbmine.spark.statements", "spark").running_on(spark)
+    return session
+
+
 class Session:
     """DMQL and SQL on one DuckDB connection, which is `connection`."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, owns_connection: bool = False) -> None:
         self.connection = connection
         self.on_progress: Progress = lambda stage, done: None
+        self.running: Callable[[Client, stepwise.Listener], Running] = Running
         self._owns_connection = owns_connection
         self._lock = threading.RLock()
         self._described: _Described | None = None
@@ -98,7 +120,7 @@ class Session:
                     checked(find)
         for statement in statements:
             client = Client(self.connection, (caller.f_globals, caller.f_locals), parameters)
-            run = Running(client, stepwise.Listener(_notifier(caller), self.on_progress))
+            run = self.running(client, stepwise.Listener(_notifier(caller), self.on_progress))
             result: Result | None
             with self._lock, located(text):
                 if isinstance(statement, Query) and not statement.nested and (len(statements) == 1 or not parameters):
@@ -119,7 +141,7 @@ class Session:
             )
         find, text, parameters = self._described
         find = replace(find, shifts=(*find.shifts, *((word, roll.step) for word in roll.attributes)))
-        again = Running(replace(run.client, parameters=parameters), run.listener)
+        again = self.running(replace(run.client, parameters=parameters), run.listener)
         with located(text):
             result = again.shown(find)
         self._described = _Described(find, text, parameters)
@@ -136,7 +158,9 @@ class _Described(NamedTuple):
 
 def _has_rows(result: Result | None) -> bool:
     """DuckDB answers a PRAGMA that sets something with an empty column, Success."""
-    return isinstance(result, Relation) and (result.columns != ["Success"] or len(result) > 0)
+    return result is not None and not (
+        isinstance(result, Relation) and result.columns == ["Success"] and not len(result)
+    )
 
 
 def _finds(statement: Statement) -> Iterator[Find]:

@@ -30,13 +30,14 @@ _by_rule AS (
     FROM _fitting JOIN (SELECT _rule, place, unnest(consequent) AS _item FROM _ranked_rules) USING (_rule)
     GROUP BY _basket, _item
 ),
+_uses AS (SELECT _item, count(*) AS uses FROM _entries WHERE _item IS NOT NULL GROUP BY _item),
 _popular AS (
     SELECT _item, max(share) AS share,
            row_number() OVER (ORDER BY round(max(share), 12) DESC NULLS LAST, sum(uses) DESC, _item ASC) AS place
     FROM (
         SELECT unnest(consequent) AS _item, confidence / lift AS share, 0 AS uses FROM _given_rules
         UNION ALL SELECT unnest(antecedent), support / confidence, 0 FROM _given_rules
-        UNION ALL SELECT _item, NULL, 1 FROM _entries WHERE _item IS NOT NULL
+        UNION ALL SELECT _item, NULL, uses FROM query_table('_uses')
     )
     GROUP BY _item
 ),

@@ -12,9 +12,19 @@ TOP = 5
 RULE = "antecedent, consequent, support, confidence, lift"
 
 
-def suggested(model: Model, rows: str, rules: str, top: str, with_reasons: bool = False, prefix: str = "") -> str:
+def suggested(
+    model: Model, rows: str, rules: str, top: str, with_reasons: bool = False, prefix: str = "", uses: str = ""
+) -> str:
+    """`uses` may name a step that has the rows of `item_uses`."""
     selected = suggestion_columns(model, with_reasons, prefix)
-    return _query(model, rows, rules, selected, _body("suggest_items", {"top": top}))
+    body = _body("suggest_items", {"top": top} | ({"'_uses'": "'_model_uses'"} if uses else {}))
+    return _query(model, rows, rules, selected, f"WITH _model_uses AS (FROM {uses}) FROM ({body})" if uses else body)
+
+
+def item_uses(model: Model, rows: str) -> str:
+    """How many baskets have each item, which settles ties among popular ones."""
+    entries = f"SELECT DISTINCT * FROM ({_baskets(model, rows)}) WHERE basket IS NOT NULL AND item IS NOT NULL"
+    return f"SELECT item AS _item, count(*) AS uses FROM ({entries}) GROUP BY item"
 
 
 def suggestion_columns(model: Model, with_reasons: bool, prefix: str) -> str:
@@ -52,15 +62,16 @@ def basket_of(model: Model) -> str:
     return f"CASE WHEN {known} THEN struct_pack({listed(f'{name(key)} := {keys[key]}' for key in keys)}) END"
 
 
-def _query(model: Model, rows: str, rules: str, selected: str, body: str) -> str:
+def _baskets(model: Model, rows: str) -> str:
     item = item_of(model)
     entries = f"SELECT {basket_of(model)} AS basket, {item['source']} AS item FROM {rows} {NEW}"
     items = elements("item") if item["role"] == "items" else "item"
-    return (
-        f"WITH _model_rules AS ({rules}),\n"
-        f"_model_baskets AS (SELECT basket, try_cast({items} AS {item['kind']}) AS item FROM ({entries}))\n"
-        f"SELECT {selected} FROM ({body})"
-    )
+    return f"SELECT basket, try_cast({items} AS {item['kind']}) AS item FROM ({entries})"
+
+
+def _query(model: Model, rows: str, rules: str, selected: str, body: str) -> str:
+    tables = f"_model_rules AS ({rules}),\n_model_baskets AS ({_baskets(model, rows)})"
+    return f"WITH {tables}\nSELECT {selected} FROM ({body})"
 
 
 def _body(macro: str, given: Mapping[str, str]) -> str:

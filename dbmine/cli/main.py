@@ -13,12 +13,13 @@ from typing import BinaryIO
 import click
 import duckdb
 
+from dbmine.cli import spark
 from dbmine.cli.output import destination
 from dbmine.cli.run import run_script, say
 from dbmine.display.formats import FORMATS
 from dbmine.errors import Error, Notice
 from dbmine.persisting import store, uninstall
-from dbmine.session import connect
+from dbmine.session import Session, connect
 
 _INTERRUPTED = 130
 
@@ -36,6 +37,7 @@ _INTERRUPTED = 130
     "-o", "--output", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Write results here."
 )
 @click.option("--readonly", is_flag=True, help="Open the database without the right to change it.")
+@click.option("--spark", "master", metavar="MASTER", help="Mine on Spark, as on local[4]. DATABASE keeps the models.")
 @click.option("--install", "action", flag_value="install", help="Store the plain-SQL macros in the database, and end.")
 @click.option("--uninstall", "action", flag_value="uninstall", help="Remove them, and end.")
 @click.option("--ui", "action", flag_value="ui", help="Open the workbench in a browser.")
@@ -47,6 +49,7 @@ def main(
     format_name: str | None,
     output: Path | None,
     readonly: bool,
+    master: str | None,
     action: str | None,
 ) -> None:
     """Mine data in DuckDB with DMQL and SQL.
@@ -57,6 +60,8 @@ def main(
         raise click.UsageError("Give -c or -f, not both.")
     if action and (statements or script or output or format_name):
         raise click.UsageError(f"--{action} goes with no statements and no output.")
+    if action and master:
+        raise click.UsageError(f"--{action} is for DuckDB, and goes with no --spark.")
     if action in ("install", "uninstall") and not os.path.isfile(database):
         raise click.UsageError(f"--{action} needs a database file, and there is none named {database}.")
     # Loading numba makes many objects and little garbage. Collecting it, now or at exit, takes a fifth of a short run.
@@ -72,7 +77,8 @@ def main(
         texts = statements if statements or is_shell else (_read(script or sys.stdin.buffer),)
         if output and _is_named(output, database, script.name if script else "", *_strings(texts)):
             raise click.UsageError(f"-o would overwrite {output}, which this command reads.")
-        with connect(database, readonly) as session, destination(output, format_name) as write:
+        with _session(database, readonly, master) as session, destination(output, format_name) as writer:
+            write = spark.fetching(session, writer) if master else writer
             if is_shell:
                 from dbmine.cli.shell import shell
 
@@ -87,6 +93,10 @@ def main(
     except (Error, duckdb.Error, OSError, UnicodeEncodeError) as error:
         say("Error", error)
         sys.exit(1)
+
+
+def _session(database: str, readonly: bool, master: str | None) -> Session:
+    return connect(spark.started(master), readonly, models=database) if master else connect(database, readonly)
 
 
 def _act(action: str, database: str, readonly: bool) -> None:

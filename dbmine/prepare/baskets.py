@@ -88,4 +88,4 @@ def keyed_rows(per: Sequence[Column], weight: Weight | None, rows: str) -> list[
             ),
             Sql("_keyed", f"SELECT {columns} FROM {rows} LEFT JOIN _keys USING ({keys})"),
         ]
-    return [*steps, weight.check("_keyed")] if weight else steps
+    return [*steps, *weight.checks("_keyed")] if weight else steps

@@ -19,11 +19,11 @@ def grouped_rows(
         return [Sql(ROWS, f"SELECT 0 AS _group, {columns} {source}")]
     groups = sql(
         """
-        SELECT (row_number() OVER (ORDER BY {order}) - 1)::INTEGER AS _group, concat_ws(', ', {names}) AS _name, *
+        SELECT (row_number() OVER (ORDER BY {order}) - 1)::INTEGER AS _group, {name} AS _name, *
         FROM (SELECT DISTINCT {keys} FROM _input)
         """,
         order=listed(f"{column.sql} ASC NULLS LAST" for column in each),
-        names=listed(f"{literal(column.name + ' = ')} || {_shown(column)}" for column in each),
+        name=group_name(each),
         keys=listed(column.sql for column in each),
     )
     same = " AND ".join(f"i.{column.sql} IS NOT DISTINCT FROM g.{column.sql}" for column in each)
@@ -32,6 +32,12 @@ def grouped_rows(
         Sql(GROUPS, groups),
         Sql(ROWS, f"SELECT g._group, i.* FROM _input i JOIN {GROUPS} g ON {same}"),
     ]
+
+
+def group_name(each: Sequence[Column]) -> str:
+    """SQL for it, such as Country = France."""
+    names = listed(f"{literal(column.name + ' = ')} || {_shown(column)}" for column in each)
+    return f"concat_ws(', ', {names})"
 
 
 def _shown(column: Column) -> str:

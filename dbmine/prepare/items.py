@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dbmine.plan import Check, Column, Sql, Step
+from dbmine.plan import Check, Column, Sql, Step, Tally
 from dbmine.quoting import listed, literal, sql
 
 ITEMS = "_items"  # code, label, attribute, and any values. Codes count from 1, in the order of the labels
@@ -20,21 +20,29 @@ def item_steps(column: Column, is_labeled: bool, values: Sequence[ItemValue]) ->
 
     With values, an item has a row and a code for each `_group` that it occurs in.
     """
-    steps = _given_labels() if is_labeled else [_own_labels(column)]
+    steps = _given_labels() if is_labeled else _own_labels(column)
     attribute = f"{literal(column.name)} AS attribute"
     if not values:
         return [*steps, Sql(ITEMS, f"SELECT item, code, label, {attribute} FROM _labels")]
+    needs_only_extremes = all(value.aggregate in (None, "min", "max") for value in values)
+    steps += [_extremes(values)] * needs_only_extremes
     items = sql(
         """
         SELECT v.*, label, {attribute}, row_number() OVER (ORDER BY _group ASC, code ASC)::INTEGER AS code
-        FROM (SELECT _group, item, {aggregates} FROM _entries GROUP BY _group, item) v
+        FROM (SELECT _group, item, {aggregates} FROM {entries} GROUP BY _group, item) v
         JOIN _labels USING (item)
         """,
         attribute=attribute,
+        entries="_extremes" if needs_only_extremes else "_entries",
         aggregates=listed(_aggregates(value) for value in values),
     )
     checks = [_agreement(value.column) for value in values if value.aggregate is None]
     return [*steps, Sql(ITEMS, items), *checks]
+
+
+def _extremes(values: Sequence[ItemValue]) -> Tally:
+    ends = listed(f"unnest([min({own}), max({own})]) AS {own}" for own in (value.column.sql for value in values))
+    return Tally("_extremes", f"SELECT _group, item, {ends} FROM _entries GROUP BY _group, item")
 
 
 def _aggregates(value: ItemValue) -> str:
@@ -63,21 +71,14 @@ def _agreement(column: Column) -> Check:
     return Check(f"_agreement_{column.sql}", query)
 
 
-def _own_labels(column: Column) -> Sql:
+def _own_labels(column: Column) -> list[Step]:
     # Of the spellings that a collation holds equal, always show the same one.
-    label = 'min(item COLLATE "binary")' if column.is_collated else "item"
-    return Sql(
-        "_labels",
-        sql(
-            """
-            SELECT item, {label} AS label, row_number() OVER (ORDER BY item ASC)::INTEGER AS code
-            FROM _entries
-            WHERE item IS NOT NULL
-            GROUP BY item
-            """,
-            label=label,
-        ),
-    )
+    first, label = ('min(item COLLATE "binary")', "min(label)") if column.is_collated else ("item", "item")
+    code = "row_number() OVER (ORDER BY item ASC)::INTEGER"
+    return [
+        Tally("_seen_items", f"SELECT item, {first} AS label FROM _entries WHERE item IS NOT NULL GROUP BY item"),
+        Sql("_labels", f"SELECT item, {label} AS label, {code} AS code FROM _seen_items GROUP BY item"),
+    ]
 
 
 def _given_labels() -> list[Step]:
@@ -86,7 +87,7 @@ def _given_labels() -> list[Step]:
         SELECT item, coalesce(first(label ORDER BY label IS NULL, uses DESC, label ASC), item::VARCHAR) AS label
         FROM (
             SELECT item, CASE WHEN trim(label::VARCHAR) <> '' THEN label::VARCHAR END AS label, sum(uses) AS uses
-            FROM (SELECT item, label, count(*) AS uses FROM _entries WHERE item IS NOT NULL GROUP BY ALL)
+            FROM _label_uses
             GROUP BY ALL
         )
         GROUP BY item
@@ -111,4 +112,7 @@ def _given_labels() -> list[Step]:
         HAVING count(*) > 0
         """,
     )
-    return [Sql("_commonest_labels", commonest), Sql("_labels", items), Check("_shared_labels", shared)]
+    uses = Tally(
+        "_label_uses", "SELECT item, label, count(*) AS uses FROM _entries WHERE item IS NOT NULL GROUP BY ALL"
+    )
+    return [uses, Sql("_commonest_labels", commonest), Sql("_labels", items), Check("_shared_labels", shared)]

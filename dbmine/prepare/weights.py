@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dbmine.plan import Check, Column
+from dbmine.plan import Check, Column, Step, Tally
 from dbmine.prepare.types import decimals
 from dbmine.quoting import literal, sql
 
@@ -24,33 +24,40 @@ class Weight:
         wide = "DOUBLE" if self.column.type in ("FLOAT", "DOUBLE") else f"DECIMAL(38, {_MAX_DECIMALS})"
         return f"try_cast(try_cast({self.column.sql} AS {wide}) * {self.unit} AS BIGINT)"
 
-    def check(self, keyed: str) -> Check:
+    def checks(self, keyed: str) -> list[Step]:
         """`keyed` has `_group`, `basket` and the column."""
-        query = sql(
+        tally = sql(
+            """
+            SELECT bool_or(has_null) AS has_null, min(least) AS lowest, sum(most::DOUBLE) AS total,
+                   min(struct_pack(least, most)) FILTER (least <> most) AS unequal
+            FROM (
+                SELECT min({value}) AS least, max({value}) AS most, count({value}) < count(*) AS has_null
+                FROM {keyed}
+                WHERE basket IS NOT NULL
+                GROUP BY _group, basket
+            )
+            """,
+            value=self.column.sql,
+            keyed=keyed,
+        )
+        faults = sql(
             """
             SELECT true, 'WEIGHTED BY ' || {name} || ': ' || fault
             FROM (
                 SELECT CASE
                     WHEN bool_or(has_null) THEN 'a weight is NULL. Use coalesce, or leave such rows out.'
-                    WHEN min(least) < 0 THEN format('a weight is negative ({{}}).', min(least))
-                    WHEN bool_or(least <> most) THEN format(
+                    WHEN min(lowest) < 0 THEN format('a weight is negative ({{}}).', min(lowest))
+                    WHEN count(unequal) > 0 THEN format(
                         'the weight differs within a basket, from {{}} to {{}}. A basket has one weight.',
-                        min((least, most)) FILTER (least <> most)[1], min((least, most)) FILTER (least <> most)[2])
-                    WHEN NOT sum(most::DOUBLE) <= {most} THEN 'weights must be finite and total at most {most:g}. '
+                        min(unequal).least, min(unequal).most)
+                    WHEN NOT sum(total) <= {most} THEN 'weights must be finite and total at most {most:g}. '
                         'Whole ones, cast to BIGINT, may total 4e+18.'
                 END AS fault
-                FROM (
-                    SELECT min({value}) AS least, max({value}) AS most, count({value}) < count(*) AS has_null
-                    FROM {keyed}
-                    WHERE basket IS NOT NULL
-                    GROUP BY _group, basket
-                )
+                FROM _weight_tally
             )
             WHERE fault IS NOT NULL
             """,
             name=literal(self.column.name),
-            value=self.column.sql,
-            keyed=keyed,
             most=_MAX_TOTAL / self.unit,
         )
-        return Check("_weight_checks", query)
+        return [Tally("_weight_tally", tally), Check("_weight_checks", faults)]

@@ -35,13 +35,12 @@ def input_schema(query: str, client: Client) -> list[Column]:
 
 
 def run(plan: Plan, client: Client, listener: Listener) -> Relation:
-    return _Run(plan, client, listener).result()
+    return Run(plan, client, listener).result()
 
 
 def run_keeping(plan: Plan, client: Client, listener: Listener, kept: Collection[str]) -> dict[str, Relation]:
     """The rows of some steps, and as `_result` those of the last."""
-    running = _Run(plan, client, listener, frozenset(kept))
-    return {"_result": held(running.result())} | {name: running.held[name] for name in kept}
+    return Run(plan, client, listener, frozenset(kept)).tables()
 
 
 def without_kernels(plan: Plan, client: Client, listener: Listener) -> Plan:
@@ -68,7 +67,7 @@ def _with_fit(plan: Plan, step: Kernel, rows: list[tuple[Any, ...]]) -> Plan:
     return plan.fitted(step, step.fitting.as_sql([row[:-1] for row in rows], rows[0][-1]))
 
 
-class _Run:
+class Run:
     def __init__(self, plan: Plan, client: Client, listener: Listener, kept: frozenset[str] = frozenset()) -> None:
         self.plan, self.client, self.listener, self.kept = plan, client, listener, kept
         self.queries: dict[str, str] = {}  # of the steps that later ones may still read
@@ -85,14 +84,21 @@ class _Run:
                 self.kernel(step)
             elif isinstance(step, Check):
                 self.check(step)
-            elif step.name in self.plan.shared or step.name in self.kept:
-                self.hold(step, {step.name: self.client.read(self.sql(step.name, step.query), held)})
             else:
-                self.queries[step.name] = step.query
+                self.select(step)
             at += self.plan.steps[at] is step  # or else its fitting has put other steps in its place
         last = self.plan.steps[-1]
         assert isinstance(last, Sql)
         return self.finish(last)
+
+    def tables(self) -> dict[str, Relation]:
+        return {"_result": held(self.result())} | {name: self.held[name] for name in sorted(self.kept)}
+
+    def select(self, step: Sql) -> None:
+        if step.name in self.plan.shared or step.name in self.kept:
+            self.hold(step, {step.name: self.client.read(self.sql(step.name, step.query), held)})
+        else:
+            self.queries[step.name] = step.query
 
     def sources(self, name: str) -> set[str]:
         """The steps that a step's query needs, down to those that are held."""

@@ -7,7 +7,7 @@ from dbmine.catalog.reading import Catalog
 from dbmine.errors import StatementError
 from dbmine.language.syntax import Clause
 from dbmine.language.tokens import tokenize
-from dbmine.plan import Check, Column, Plan, Sql, Step
+from dbmine.plan import Check, Column, Plan, Sql, Step, Tally, Top
 from dbmine.prepare.groups import GROUPS, ROWS, grouped_rows
 from dbmine.quoting import listed, literal, name, sql
 from dbmine.tasks.request import input_query, with_input
@@ -37,7 +37,8 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog,
     is_shaped = request.task.is_ranked or not _SHAPING.isdisjoint(request.find.clauses)
     reread = frozenset([ROWS] if findings.surveys_rows and _scans_a_table(request) else [])
     groups = GROUPS if each else None
-    return Plan(steps, findings.notices, groups, findings.remarks, not is_shaped, findings.knowledge, reread)
+    key = findings.key or tuple(column.sql for column in request.listed(Clause.PER))
+    return Plan(steps, findings.notices, groups, findings.remarks, not is_shaped, findings.knowledge, reread, key)
 
 
 def _scans_a_table(request: Request) -> bool:
@@ -74,7 +75,7 @@ def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterato
         found = "_analyzed"
     if condition := find.sql(Clause.SUCH_THAT):
         yield Sql("_kept", f"FROM {found} WHERE {condition}")
-        yield _none_kept(found)
+        yield from _none_kept(found)
         found = "_kept"
     if findings.cut_groups:
         yield _deep_enough(found, findings.cut_groups, request.top or 0)
@@ -87,7 +88,7 @@ def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterato
         best = f"row_number() OVER (PARTITION BY _group ORDER BY {listed(ranking)}) <= {request.top}"
         yield Sql("_top", f"FROM {found} QUALIFY {best}")
     elif request.top:
-        yield Sql("_top", f"FROM {found} ORDER BY {listed(ranking)} LIMIT {request.top}")
+        yield Top("_top", f"FROM {found} ORDER BY {listed(ranking)} LIMIT {request.top}")
 
     columns = listed(map(name, [*(column.name for column in apart), *own, *analyzed]))
     query = f"SELECT {columns}\nFROM {'_top' if request.top else found}"
@@ -136,15 +137,11 @@ def _deep_enough(kept: str, cut_groups: str, top: int) -> Check:
     return Check("_deep_enough", query)
 
 
-def _none_kept(found: str) -> Check:
-    return Check(
-        "_none_kept",
-        sql(
-            """
-            SELECT false, format('SUCH THAT kept none of the {{:,}} rows that were found.', count(*))
-            FROM {found}
-            HAVING count(*) > 0 AND NOT EXISTS (FROM _kept)
-            """,
-            found=found,
-        ),
-    )
+def _none_kept(found: str) -> Iterator[Step]:
+    yield Tally("_kept_counts", f"SELECT count(*) AS found, EXISTS (FROM _kept) AS has_kept FROM {found}")
+    query = """
+        SELECT false, format('SUCH THAT kept none of the {{:,}} rows that were found.', sum(found)::BIGINT)
+        FROM _kept_counts
+        HAVING sum(found) > 0 AND NOT bool_or(has_kept)
+        """
+    yield Check("_none_kept", sql(query))

@@ -121,6 +121,7 @@ class Findings:
     has_top: bool = False  # the steps have applied TOP in their own way
     surveys_rows: bool = False  # its result comes from one reading of ROWS, which other readings only steer
     knowledge: str | None = None  # under CREATE MODEL, what the model is; None if there can be none
+    key: tuple[str, ...] | None = None  # the plan's, if that is not PER
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from dbmine.catalog import successors, suggestions, transforms
 from dbmine.catalog.reading import CLUSTERS, OUTLIERS, RECOMMENDATIONS, RULES, SEQUENTIAL_RULES, Model
 from dbmine.language.syntax import Clause, Verb
 from dbmine.models.shapes import shape_named
-from dbmine.plan import Kernel, Routine, Sql, Step
+from dbmine.plan import Kernel, Local, Routine, Sql, Step, Tally
 from dbmine.prepare.transforms import ADDED, DROPPED
 from dbmine.prepare.types import element_type
 from dbmine.prepare.values import NEW, OWN_PREFIX, TRIMMED, category_code, new_column, scoring_value
-from dbmine.quoting import listed, literal, name
+from dbmine.quoting import let, listed, literal, name
 from dbmine.tasks.learning import FOUND, class_value, found_step, needed_columns, weight_value
 from dbmine.tasks.prediction.declarations import CLASS_DISPLAYS
 from dbmine.tasks.recommendations import stored as recommending
@@ -32,7 +32,8 @@ _NEW = "_new"
 def _plan_apply(request: Request) -> Findings:
     model, prefix, with_reasons = request.model, request.settings["prefix"] or "", request.settings["reasons"]
     if model.header.knowledge == RECOMMENDATIONS:
-        return recommending.plan_applying(request, _new_rows(request, model, ("key",), {}))
+        findings = recommending.plan_applying(request, _new_rows(request, model, ("key",), {}))
+        return replace(findings, key=_key(request, model))
     new = _new_rows(request, model, ("attribute", "group", "key", "item", "items", "time", "output"), {})
     if model.is_transform:
         return _transformed(request, model, new)
@@ -45,9 +46,8 @@ def _plan_apply(request: Request) -> Findings:
             suggestions.columns_of_suggestions(model, with_reasons, prefix),
         )
         request.refuse_clash(columns)
-        use = suggestions if model.header.knowledge == RULES else successors
-        found = use.suggested(model, _NEW, model.sources["result"], top, with_reasons, prefix)
-        return Findings((new, Sql("_found", found)), columns=tuple(columns), ranking=(), has_top=True)
+        steps = (new, *_suggested(model, top, with_reasons, prefix))
+        return Findings(steps, columns=tuple(columns), ranking=(), has_top=True, key=_key(request, model))
     scorer = model.row_model
     if with_reasons and model.header.knowledge == CLUSTERS:
         raise request.refuse("What sets each cluster apart is in DESCRIBE MODEL, and not in reasons.", "reasons")
@@ -55,11 +55,25 @@ def _plan_apply(request: Request) -> Findings:
     outputs = scorer.outputs(with_reasons)
     columns = [*(column.name for column in request.listed(Clause.RELATED_TO)), *(prefix + each for each in outputs)]
     request.refuse_clash(columns)
-    steps, scored = _scored(model, with_reasons)
+    scoring, scored = _scored(model, with_reasons)
     measure = "probability" if "probability" in outputs else next(iter(outputs))
     best = (f"{name(prefix + measure)} DESC NULLS LAST",) if request.top else ()
     found_rows = Sql("_found", scorer.applied(scored, with_reasons, prefix))
-    return Findings((new, *steps, found_rows), columns=tuple(columns), ranking=best)
+    return Findings((new, *scoring, found_rows), columns=tuple(columns), ranking=best)
+
+
+def _suggested(model: Model, top: str, with_reasons: bool, prefix: str) -> list[Step]:
+    arguments = model, _NEW, model.sources["result"], top, with_reasons, prefix
+    if model.header.knowledge != RULES:
+        return [Local("_found", successors.suggested(*arguments))]
+    uses = Tally("_item_uses", suggestions.item_uses(model, _NEW))
+    return [uses, Local("_found", suggestions.suggested(*arguments, uses.name))]
+
+
+def _key(request: Request, model: Model) -> tuple[str, ...]:
+    """SQL over the input for whose basket, sequence or ratings a row is of."""
+    row = listed(f"{name(column.name)} := {column.sql}" for column in needed_columns(request, model, ["key"]))
+    return tuple(let(NEW, f"struct_pack({row})", each["source"]) for each in model.columns if each["role"] == "key")
 
 
 def _transformed(request: Request, model: Model, new: Sql) -> Findings:

@@ -2,7 +2,7 @@
 
 from dbmine.catalog import recommenders
 from dbmine.language.syntax import Clause
-from dbmine.plan import Sql
+from dbmine.plan import Local, Sql
 from dbmine.prepare.values import NEW, columns_read
 from dbmine.quoting import sql
 from dbmine.tasks.task import Findings, Request
@@ -45,7 +45,7 @@ def plan_applying(request: Request, new: Sql) -> Findings:
         columns, top = list(recommenders.columns_of_lists(model, with_reasons, prefix)), request.top or recommenders.TOP
         found = recommenders.recommended(model, new.name, parts, str(top), has_items, with_reasons, prefix)
     request.refuse_clash(columns)
-    return Findings((new, Sql("_found", found)), columns=tuple(columns), ranking=(), has_top=True)
+    return Findings((new, Local("_found", found)), columns=tuple(columns), ranking=(), has_top=True)
 
 
 def plan_testing(request: Request, new: Sql) -> Findings:

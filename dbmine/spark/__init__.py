@@ -1,0 +1,1 @@
+"""Plans on Spark: the rows stay on its executors, where DuckDB and the kernels work on them part by part."""
