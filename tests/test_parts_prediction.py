@@ -11,6 +11,7 @@ import dbmine
 from dbmine.kernels.learning.tallies import added, rounded, tally_of
 from dbmine.kernels.parts import TableParts
 from dbmine.learners.parts import labelled, tree
+from dbmine.runners import spilling
 
 # The first rows have no target, the last have a class and a category of their own, and some weigh nothing.
 TABLE = """
@@ -102,6 +103,25 @@ def test_a_classifier_is_as_in_memory(memory, target, rest):
 )
 def test_a_regression_is_as_in_memory(memory, rest):
     assert len(assert_same(memory, f"FIND REGRESSION ACCORDING TO y {ATTRIBUTES} {rest}")) > 5
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CLASSIFICATION ACCORDING TO many",
+        "CLASSIFICATION ACCORDING TO two USING naive_bayes",
+        "REGRESSION ACCORDING TO y USING linear",
+    ],
+)
+def test_a_part_may_have_no_rows(memory, monkeypatch, statement):
+    add = spilling._Spilled.add
+
+    def add_after_an_empty_part(parts, batches, is_last):
+        parts._loaders.append(parts.schema.empty_table)
+        return add(parts, batches, is_last)
+
+    monkeypatch.setattr(spilling._Spilled, "add", add_after_an_empty_part)
+    assert_same(memory, f"FIND {statement} {ATTRIBUTES} WEIGHTED BY whole")
 
 
 def test_a_wide_level_takes_several_passes(memory, monkeypatch):
@@ -219,6 +239,14 @@ def test_errors_count_the_rows_of_all_parts(memory, statement):
     with pytest.raises(dbmine.Error) as caught:
         parted(memory, f"FIND {statement}")
     assert str(caught.value) == str(expected.value)
+
+
+def test_a_sample_that_is_too_large_is_refused(db):
+    db.sql("SET memory_limit = '20MB'")
+    with pytest.raises(dbmine.Error, match="a lower max_bins"):
+        db.sql(
+            "FIND REGRESSION ACCORDING TO i % 3 RELATED TO i / 7 FROM range(2000000) r(i) WITH max_bins 60000"
+        ).fetchall()
 
 
 def test_classes_are_counted_only_so_far(memory):

@@ -64,7 +64,7 @@ def read_training(
     is_counted = np.ones(len(rows), bool) if counts is None else counts > 0
     is_labelled, is_spare = is_known & is_counted, ~is_known & is_counted
     if not settings.get("self_training"):
-        note_unlabelled(np.count_nonzero(is_spare), model, job)
+        note_unlabelled(int(is_spare.sum()), model, job)
     levels = [len(attribute.categories) for attribute, _ in read]
     everything = Examples(
         Cases([column for _, column in read], levels, answers, model.classes, counts),
@@ -91,7 +91,7 @@ def read_training(
 
 def note_unlabelled(rows: int, model: Predictor, job: Job) -> None:
     if rows:
-        job.notices.append(f"Left out, as {model.target.name} is missing: {counted(int(rows), 'row')}.")
+        job.notices.append(f"Left out, as {model.target.name} is missing: {counted(rows, 'row')}.")
 
 
 def note_leaks(attributes: Sequence[int], model: Predictor, job: Job) -> None:

@@ -68,10 +68,10 @@ def added(first: Counts, second: Counts) -> Counts:
 
 
 def in_leaves(tree: Tree, scores: Array, limits: Limits, part: Binned, job: Job) -> Leaves:
-    nodes, leaves = np.flatnonzero(tree.nodes[:, ATTRIBUTE] < 0), np.empty(len(part.answers), np.int32)
-    places = np.arange(len(nodes))
-    part.descended(tree, nodes, limits, lambda index, ranges: note_leaves(index, ranges, places, leaves), job)
-    leaves = nodes[leaves]
+    nodes, places = np.flatnonzero(tree.nodes[:, ATTRIBUTE] < 0), np.empty(len(part.answers), np.int32)
+    every = np.arange(len(nodes))
+    part.descended(tree, nodes, limits, lambda index, ranges: note_leaves(index, ranges, every, places), job)
+    leaves = nodes[places]
     sizes = np.bincount(leaves, minlength=len(tree.nodes))
     return Leaves(sizes, leaf_facts(leaves, part.answers, scores), without_rows(part.bins))
 

@@ -16,6 +16,7 @@ from dbmine.kernels.trees.binning import SAMPLE_PER_BIN, bin_edges
 from dbmine.learners.parts.census import Census
 
 _VALUES = 2**17  # that a tally may always have
+_VALUE_BYTES = 16
 
 
 class Sample(NamedTuple):
@@ -80,6 +81,7 @@ class CaseParts:
         finish = partial(_fitted, fit, merge, sample.rows < self.rows)
         if sample.rows > 4 * size:  # as rows repeat: it is no sample, and each part's tallies may be as long as all
             return finish([self.parts.total(count, merge, job)], job)
+        job.need(_VALUE_BYTES * sample.rows * self.levels.count(0), "Use fewer attributes or a lower max_bins")
         [answer] = self.parts.joined(count, job).map(finish, job)
         return answer
 

@@ -35,7 +35,7 @@ def _moments(cases: CaseParts, lesson: Lesson) -> linear.Moments:
     encoding = encoding_from(fitted, lesson, lesson.setting("degree", 1))
 
     def errors_of(means: Array, weights: Array) -> float:
-        return cases.parts.total(partial(_squared_errors, encoding, means, weights), add, job)
+        return sum(cases.parts.map(partial(_squared_errors, encoding, means, weights), job))
 
     sums = cases.parts.total(partial(_cross_products, encoding, centre), add, job)
     return linear.moments_from(encoding, sums, centre, errors_of)

@@ -18,7 +18,7 @@ from dbmine.kernels.trees.binning import Bins
 from dbmine.kernels.trees.descent import split_once
 from dbmine.kernels.trees.growth import grafted, grown_below
 from dbmine.kernels.trees.nodes import Rows, Tree, may_split, new_tree, open_node
-from dbmine.kernels.trees.splits import ATTRIBUTE, Limits, weight_of
+from dbmine.kernels.trees.splits import ATTRIBUTE, DEPTH, Limits, weight_of
 from dbmine.learners.growing import Reach, Targets, targets_of
 from dbmine.learners.lesson import Learnt, Lesson
 from dbmine.learners.parts import binned
@@ -92,8 +92,10 @@ class _Top:
 
     def is_worth_a_pass(self) -> bool:
         """One that splits nodes takes their rows one level on. One that finishes nodes takes `room` rows to the end."""
-        sizes = [self.open[node] for node in self.largest()]
-        return max(sizes, default=0) > self.room or sum(sizes) > _LEVELS * self.room
+        nodes = self.largest()
+        sizes = np.array([self.open[node] for node in nodes])
+        levels = np.minimum(self.rules.limits.max_depth - self.tree.nodes[nodes, DEPTH], _LEVELS)
+        return bool(max(sizes.max(initial=0), (sizes / levels).sum()) > self.room)
 
     def split(self, nodes: list[int]) -> None:
         limits, first, subtrees = self.rules.limits, len(self.tree.nodes), []
