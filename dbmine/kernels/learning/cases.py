@@ -55,7 +55,7 @@ class Cases:
     def __len__(self) -> int:
         return len(self.target)
 
-    def take(self, rows: Array | slice) -> "Cases":
+    def take(self, rows: Array) -> "Cases":
         counts = None if self.counts is None else self.counts[rows]
         return replace(self, columns=[each[rows] for each in self.columns], target=self.target[rows], counts=counts)
 

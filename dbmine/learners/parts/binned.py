@@ -42,10 +42,10 @@ class Leaves(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """A part's rows of some nodes."""
+    """A part's rows of a node."""
 
+    node: Array  # its fields
     cases: Cases  # whose one column has a row of codes for each case
-    ranges: Array  # [node, begin or end]
 
 
 def binned(edges: Sequence[Array], reach: Reach, cases: Cases, job: Job) -> Binned:
@@ -76,10 +76,14 @@ def in_leaves(tree: Tree, scores: Array, limits: Limits, part: Binned, job: Job)
     return Leaves(sizes, leaf_facts(leaves, part.answers, scores), without_rows(part.bins))
 
 
-def pieces_of(tree: Tree, nodes: Array, limits: Limits, part: Binned, job: Job) -> list[Piece]:
-    def piece(index: Array, ranges: Array) -> Piece:
-        rows, sizes = np.concatenate([index[begin:end] for begin, end in ranges]), ranges[:, 1] - ranges[:, 0]
-        cases = replace(part.answers.take(rows), columns=[part.rows.codes.take(rows, axis=0)])
-        return Piece(cases, np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()]))
+def pieces_of(tree: Tree, batches: list[list[int]], limits: Limits, part: Binned, job: Job) -> list[list[Piece]]:
+    """For each node of each batch."""
+    nodes = np.concatenate(batches)
+    shards = part.descended(tree, nodes, limits, lambda index, ranges: [index[slice(*own)] for own in ranges], job)
+    rows = dict(zip(nodes.tolist(), map(np.concatenate, zip(*shards, strict=True)), strict=True))
 
-    return part.descended(tree, nodes, limits, piece, job)
+    def piece(node: int) -> Piece:
+        codes = part.rows.codes.take(rows[node], axis=0)
+        return Piece(tree.nodes[node], replace(part.answers.take(rows[node]), columns=[codes]))
+
+    return [list(map(piece, batch)) for batch in batches]

@@ -1,10 +1,10 @@
 """The tree of `learners.tree` from rows in parts (after PLANET, Panda et al. 2009).
 
-Each pass splits the largest open nodes, from histograms that add up exactly. Once nodes are small, their rows are
-brought together, a part's worth at a time, and the rest of each is grown and pruned there.
+Each pass splits the large nodes, from histograms that add up exactly. Once no node has more rows than a part, the rows
+are shuffled by node, and the rest of each node is grown and pruned where its rows have come.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from dbmine.kernels.trees.binning import Bins
 from dbmine.kernels.trees.descent import split_once
 from dbmine.kernels.trees.growth import grafted, grown_below
 from dbmine.kernels.trees.nodes import Rows, Tree, may_split, new_tree, open_node
-from dbmine.kernels.trees.splits import ATTRIBUTE, DEPTH, Limits, weight_of
+from dbmine.kernels.trees.splits import ATTRIBUTE, Limits, weight_of
 from dbmine.learners.growing import Reach, Targets, targets_of
 from dbmine.learners.lesson import Learnt, Lesson
 from dbmine.learners.parts import binned
@@ -27,7 +27,6 @@ from dbmine.learners.tree import cut_back, leaf_facts, learnt_tree, max_bins_of,
 
 FEW_ROWS = 2**16  # which may always be brought together
 HISTOGRAM_BYTES = 2**24  # of a pass, for each thread
-_LEVELS = 8  # about how many a node has below it, each of which would take a pass
 
 
 class _Rules(NamedTuple):
@@ -51,17 +50,11 @@ def fit_tree(cases: CaseParts, lesson: Lesson) -> Learnt:
     rules = _Rules(reach, targets, tree_limits(cases, targets, lesson), blank.bins, cases.total)
     top = _Top(parts, blank.rows, rules, len(cases), max(cases.census.most_rows, FEW_ROWS), job)
     leaves = top.grow()
-    places, subtrees, facts = [], [], [leaves.facts]
-    for nodes in top.batches():
-        rows = parts.joined(partial(binned.pieces_of, top.tree, nodes, rules.limits), job)
-        [grown] = rows.map(partial(_finished, top.tree.nodes[nodes], rules), job)
-        for node, (subtree, own) in zip(nodes, grown, strict=True):
-            facts[0][node] = own[0]
-            places.append(node)
-            subtrees.append(subtree)
-            facts.append(own[1:])
-    tree = grafted(top.tree, places, subtrees, blank.bins.is_category)
-    return learnt_tree(*rules.cut_back(tree, np.concatenate(facts)), targets, leaves.bins, lesson)
+    nodes, below = top.finish()
+    leaves.facts[nodes] = np.reshape([facts[0] for _, facts in below], (len(nodes), leaves.facts.shape[1]))
+    tree = grafted(top.tree, nodes, [subtree for subtree, _ in below], blank.bins.is_category)
+    facts = np.concatenate([leaves.facts, *(facts[1:] for _, facts in below)])
+    return learnt_tree(*rules.cut_back(tree, facts), targets, leaves.bins, lesson)
 
 
 class _Top:
@@ -77,25 +70,21 @@ class _Top:
     def grow(self) -> binned.Leaves:
         """Until the leaves' rows are counted, they are judged from their weights, which can be far off."""
         while True:
-            self.split(self.largest())
-            if self.is_worth_a_pass():
-                continue
-            scores = self.rules.targets.scores(self.tree.sums)
-            work = partial(binned.in_leaves, self.tree, scores, self.rules.limits)
-            leaves = self.parts.total(work, binned.Leaves.merged, self.job)
-            self.open = {node: int(leaves.sizes[node]) for node in self.open}
-            if max(self.open.values(), default=0) <= self.room:
-                return leaves
+            largest = self.by_size()
+            self.split([node for node in largest[: self.widest] if node == 0 or 2 * self.open[node] > self.room])
+            if self.all_fit():
+                scores = self.rules.targets.scores(self.tree.sums)
+                work = partial(binned.in_leaves, self.tree, scores, self.rules.limits)
+                leaves = self.parts.total(work, binned.Leaves.merged, self.job)
+                self.open = {node: int(leaves.sizes[node]) for node in self.open}
+                if self.all_fit():
+                    return leaves
 
-    def largest(self) -> list[int]:
-        return sorted(self.open, key=self.open.__getitem__, reverse=True)[: self.widest]
+    def by_size(self) -> list[int]:
+        return sorted(self.open, key=self.open.__getitem__, reverse=True)
 
-    def is_worth_a_pass(self) -> bool:
-        """One that splits nodes takes their rows one level on. One that finishes nodes takes `room` rows to the end."""
-        nodes = self.largest()
-        sizes = np.array([self.open[node] for node in nodes])
-        levels = np.minimum(self.rules.limits.max_depth - self.tree.nodes[nodes, DEPTH], _LEVELS)
-        return bool(max(sizes.max(initial=0), (sizes / levels).sum()) > self.room)
+    def all_fit(self) -> bool:
+        return max(self.open.values(), default=0) <= self.room
 
     def split(self, nodes: list[int]) -> None:
         limits, first, subtrees = self.rules.limits, len(self.tree.nodes), []
@@ -111,31 +100,40 @@ class _Top:
             first += len(weights) - 1
         self.tree = grafted(self.tree, nodes, subtrees, self.blank.is_category)
 
-    def batches(self) -> Iterator[Array]:
+    def finish(self) -> tuple[list[int], list[tuple[Tree, Array]]]:
+        """The open nodes, and the subtree of each with the facts of its leaves."""
+        if not (batches := list(self.batches())):
+            return [], []
+        work = partial(binned.pieces_of, self.tree, batches, self.rules.limits)
+        grown = self.parts.shuffled(work, len(batches), self.job).map(partial(_finished, self.rules), self.job)
+        return list(chain(*batches)), list(chain(*grown))
+
+    def batches(self) -> Iterator[list[int]]:
         """The open nodes, the largest first, each in the first batch that has room for it."""
-        waiting = sorted(self.open, key=self.open.__getitem__, reverse=True)
+        waiting = self.by_size()
         while waiting:
             batch, later, room = list[int](), list[int](), self.room
             for node in waiting:
                 fits = self.open[node] <= room
                 (batch if fits else later).append(node)
                 room -= self.open[node] * fits
-            yield np.array(batch)
+            yield batch
             waiting = later
 
 
-def _finished(roots: Array, rules: _Rules, parts: list[list[binned.Piece]], job: Job) -> list[tuple[Tree, Array]]:
-    """The subtree of each node, and the facts of its leaves. What is pruned here would be pruned in the whole tree."""
-    pieces, is_threaded = list(chain.from_iterable(parts)), len(roots) < 2 * job.threads
+def _finished(rules: _Rules, parts: list[list[binned.Piece]], job: Job) -> list[tuple[Tree, Array]]:
+    """What is pruned here would be pruned in the whole tree."""
+    nodes = list(zip(*parts, strict=True))
+    is_threaded = len(nodes) < 2 * job.threads
 
-    def finish(place: int) -> tuple[Tree, Array]:
-        cases = Cases.joined(*(piece.cases.take(slice(*piece.ranges[place])) for piece in pieces))
+    def finish(pieces: Sequence[binned.Piece]) -> tuple[Tree, Array]:
+        cases = Cases.joined(*(piece.cases for piece in pieces))
         rows = binned.rows_of(cases.columns[0], rules.bins, cases, rules.reach)
-        tree, leaves = grown_below(roots[place], rows, rules.limits, is_threaded, job)
+        tree, leaves = grown_below(pieces[0].node, rows, rules.limits, is_threaded, job)
         tree, facts = rules.cut_back(tree, leaf_facts(leaves, cases, rules.targets.scores(tree.sums)))
         return tree, facts * (tree.nodes[:, ATTRIBUTE, None] < 0)
 
-    return job.map(finish, range(len(roots)), is_small=is_threaded)
+    return job.map(finish, nodes, is_small=is_threaded)
 
 
 def _reach_of(cases: CaseParts) -> Reach:
