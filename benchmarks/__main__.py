@@ -17,6 +17,7 @@ from benchmarks import (
     quality,
     recommending,
     sequences,
+    spark,
     texts,
     topics,
     trending,
@@ -183,6 +184,15 @@ def recommendations(data, _contestants):
         line(name, *times, f"{its_seconds / seconds:.1f}x")
 
 
+def on_spark(_data, _contestants):
+    costs = "ns a row", "bytes shuffled a row"
+    heading("race", "rows", "dbmine, s", *costs, "MLlib", "s", costs[1], "lead", "results")
+    for name, rows, seconds, shuffled, peer, its_seconds, its_shuffled, verdict in spark.rows():
+        ours = f"{seconds:.1f}", f"{seconds / rows * 1e9:,.0f}", f"{shuffled / rows:.1f}"
+        theirs = peer, f"{its_seconds:.1f}", f"{its_shuffled / rows:.1f}"
+        line(name, f"{rows:,}", *ours, *theirs, f"{its_seconds / seconds:.1f}x", verdict)
+
+
 SECTIONS = {
     "frequent": frequent,
     "condensed": condensed,
@@ -198,6 +208,7 @@ SECTIONS = {
     "series": series,
     "text": text,
     "recommendations": recommendations,
+    "spark": on_spark,
 }
 
 if __name__ == "__main__":
