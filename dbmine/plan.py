@@ -114,7 +114,7 @@ class Fitting:
     routine: Routine  # takes the kernel's input and options, and gives one output
     # From that output's rows and the names of any groups: steps that stand for the kernel, and for any later steps of
     # their names.
-    as_sql: Callable[[list[tuple[Any, ...]], list[str] | None], list[Sql]]
+    as_sql: Callable[[list[tuple[Any, ...]], list[str] | None], Sequence["Sql | Check"]]
     is_quick: bool = True  # enough for EXPLAIN to run it
 
 
@@ -142,7 +142,7 @@ class Plan:
     reread: frozenset[str] = frozenset()  # steps that cost less to run again than to hold
     key: tuple[str, ...] = ()  # SQL over the input. If its rows lie in parts, those that agree on this share one
 
-    def fitted(self, kernel: Kernel, steps: Sequence[Sql]) -> "Plan":
+    def fitted(self, kernel: Kernel, steps: Sequence[Sql | Check]) -> "Plan":
         """With what its `Fitting` gives in place of a kernel."""
         at, names = self.steps.index(kernel), {step.name for step in steps}
         later = (step for step in self.steps[at + 1 :] if step.name not in names)

@@ -11,7 +11,7 @@ import dbmine
 from dbmine.kernels.parts import TableParts
 from dbmine.learners.survey import parted_profile, traps
 from dbmine.plan import Plan, Sql, Tally
-from dbmine.runners import stepwise
+from dbmine.runners import spilling, stepwise
 
 ROWS = 6000
 PEOPLE = f"""
@@ -135,16 +135,19 @@ def test_profile_looks_at_the_same_few_of_many_texts(db):
 def test_twins_and_leaks(db):
     statement = f"""
         FIND PROFILE ACCORDING TO target FROM (
-            SELECT i % 5 AS a, 'x' || (a + 2) % 5 AS a_twin, (a + i // 1000) % 5 AS twin_in_each_part,
+            SELECT i % 5 AS a, 'x' || (a + 2) % 5 AS a_twin, (a + i // 1000) % 5 AS d, 2 * d AS d_twin,
                    nullif(i % 3, 0) AS b, nullif(i % 3, 1) AS b_twin, i * i AS c, c::DOUBLE AS c_twin,
                    if(i = 5998, -1, c) AS nearly_c, hash(i) % 2 = 0 AS target, 1e6 * target::INT + i AS leak
             FROM range({ROWS}) r(i)
         )
     """
     rows, _ = answer(db, statement)
-    assert [row[0] for row in rows if "says" in str(row[-1])] == ["a", "a_twin", "b", "b_twin", "c", "c_twin"]
+    assert [row[0] for row in rows if "says" in str(row[-1])] == [
+        each + end for each in "adbc" for end in ("", "_twin")
+    ]
     assert [row[0] for row in rows if "away" in str(row[-1])] == ["leak"]
-    assert parted_answer(db, statement, 6)[0] == nearly(rows)
+    with patch.object(spilling, "footprint", len):  # parts of 1,000 rows, in each of which a and d pair off
+        assert parted_answer(db, statement, 6)[0] == nearly(rows)
 
 
 @pytest.mark.parametrize(("count", "bins"), [(2, 4), (9, 5), (5, 60)])
@@ -182,3 +185,10 @@ def test_rules_on_attributes(db, statement):
 def test_misread_files_are_refused(db, columns, message):
     with in_parts(4), pytest.raises(dbmine.Error, match=message):
         db.sql(f"FIND FREQUENT ITEMSETS FROM (SELECT {columns} FROM range({ROWS}) r(i)) WITH support 1%")
+
+
+def test_an_input_that_changes_between_readings_is_refused(db):
+    db.sql("CREATE SEQUENCE readings")
+    source = f"(SELECT age, city FROM people WHERE nextval('readings') <= {ROWS})"
+    with in_parts(4), pytest.raises(dbmine.Error, match="other rows the second time"):
+        db.sql(f"FIND FREQUENT ITEMSETS FROM {source} WITH support 1%")

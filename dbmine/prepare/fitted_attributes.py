@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from dbmine.plan import Sql, Tally
+from dbmine.plan import Check, Sql, Tally
 from dbmine.prepare.groups import GROUPS
 from dbmine.prepare.values import TRIMMED
 from dbmine.quoting import listed, literal
@@ -15,7 +15,7 @@ def fitted_steps(
     keys: Sequence[str],
     fit: list[tuple[Any, ...]],
     groups: list[str] | None,
-) -> list[Sql]:
+) -> list[Sql | Check]:
     """The outputs of the kernel `_itemized`. `attributes` has the column, name and kind of each in `_attributes`.
 
     Each of the two makes the cells anew: a step that both read would be held, and is many times as long as the input.
@@ -36,16 +36,29 @@ def fitted_steps(
     else:
         numbered = f"(SELECT *, row_number() OVER () AS basket FROM {source})"
     carried = listed(["_group", "basket", *(key for key in keys if key != "basket")])
+    singles = (name for column, name, kind in attributes if column in fitted and kind != "list")
+    items = "SELECT DISTINCT label, attribute FROM _labels WHERE label IS NOT NULL"
     order = "row_number() OVER (ORDER BY label ASC, attribute ASC)::INTEGER"
     return [
-        Tally("_labels", f"SELECT DISTINCT * FROM (SELECT {cells} FROM {source}) WHERE label IS NOT NULL"),
-        Sql("_itemized_items", f"SELECT {order} AS code, * FROM (SELECT DISTINCT label, attribute FROM _labels)"),
+        Tally("_labels", f"SELECT *, count(*) AS size FROM (SELECT {cells} FROM {source}) GROUP BY ALL"),
+        *([_same_rows(fitted["rows"], next(singles, None))] if fitted["rows"] is not None else ()),
+        Sql("_itemized_items", f"SELECT {order} AS code, * FROM ({items})"),
         Sql("_cells", f"SELECT {carried}, {cells} FROM {numbered}"),
         Sql(
             "_itemized_baskets",
             f"SELECT {carried}, code AS item FROM _cells LEFT JOIN _itemized_items USING (label, attribute)",
         ),
     ]
+
+
+def _same_rows(rows: int, attribute: str | None) -> Check:
+    """Each row has one cell of the attribute."""
+    message = (
+        "The input is too large for memory, so it is read more than once, and it gave other rows the second time, "
+        "as a pipe or a sample does. Put it in a table first."
+    )
+    cells = f"FROM _labels WHERE attribute IS NOT DISTINCT FROM {'NULL' if attribute is None else literal(attribute)}"
+    return Check("_same_rows", f"SELECT true, {literal(message)} {cells} HAVING coalesce(sum(size), 0) <> {rows}")
 
 
 def _label(column: str, name: str, kind: str, fit: list[Any], groups: list[str] | None) -> str:

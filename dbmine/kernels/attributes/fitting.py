@@ -85,9 +85,9 @@ def describe(rows: pa.Table, job: Job, **options: Any) -> dict[str, pa.Table]:
     return described(fit(rows, job, **options).fitted)
 
 
-def described(fitted: Sequence[Fitted]) -> dict[str, pa.Table]:
-    """In JSON, for each column that stays, whether it is bare, and its cuts."""
-    text = json.dumps({each.column: (each.is_bare, each.cuts) for each in fitted})
+def described(fitted: Sequence[Fitted], rows: int | None = None) -> dict[str, pa.Table]:
+    """In JSON, for each column that stays, whether it is bare, and its cuts. Any `rows` must come again."""
+    text = json.dumps({each.column: (each.is_bare, each.cuts) for each in fitted} | {"rows": rows})
     return {"fit": arrow.table({"fit": arrow.texts([text])})}
 
 

@@ -58,7 +58,9 @@ def describe(
     is_keyed = "basket" in rows.schema.names
     if is_keyed and (keyless := rows.total(_keyless, operator.add, job)):
         job.notices.append(arrow.left_out(keyless, "PER"))
-    read, numbers, unique = _read(rows.viewed(_keyed) if is_keyed else rows, attributes, bins + 2, job)
+    parts = rows.viewed(_keyed) if is_keyed else rows
+    given = Stretches(parts, partial(_tallies, attributes), job, bins + 2)  # a value that fills a bin is among those
+    read, numbers, unique = _read(parts, given, attributes, job)
     if drop_ids:
         fitting.check_file(read, attributes, is_keyed, job)
     ids = [column for column in unique if drop_ids and read[column].name != target]
@@ -70,7 +72,7 @@ def describe(
         if column not in ids
     ]
     fitting.give_notices(fitted, [read[column].name for column in ids], job)
-    return fitting.described(fitted)
+    return fitting.described(fitted, given.excerpts[0].rows)
 
 
 def _keyless(rows: pa.Table, _: Job) -> int:
@@ -82,14 +84,13 @@ def _keyed(rows: pa.Table, job: Job) -> pa.Table:
 
 
 def _read(
-    parts: Parts[pa.Table], attributes: Given, commonest: int, job: Job
+    parts: Parts[pa.Table], given: Stretches, attributes: Given, job: Job
 ) -> tuple[dict[str, Attribute], dict[str, _Numbers], list[str]]:
     """Each attribute with only some of its values; the ordered ones' tallies; and the columns that are like ids."""
-    given = Stretches(parts, partial(_tallies, attributes), job, commonest)
     read = _read_texts(attributes, given, job)
     numbers = {column: _Numbers(given, at, False) for at, (column, _, kind) in enumerate(attributes) if kind in SCALES}
     if numeric := [each for each in attributes if isinstance(read.get(each[0]), Ordered)]:
-        converted = Stretches(parts, partial(_number_tallies, numeric), job, commonest)
+        converted = Stretches(parts, partial(_number_tallies, numeric), job, given.commonest)
         numbers |= {column: _Numbers(converted, at, True) for at, (column, _, _) in enumerate(numeric)}
     unique = []
     for (column, name, kind), own in zip(attributes, given.excerpts.values(), strict=True):
@@ -140,7 +141,7 @@ def _read_texts(attributes: Given, given: Stretches, job: Job) -> dict[str, Attr
     read = {}
     for at, excerpt in own.items():
         (column, name, kind), (values, surplus) = attributes[at], telling.get(at, (excerpt.values, None))
-        codes = np.append(np.arange(len(values)), np.full(min(excerpt.total + excerpt.nulls - len(values), 10), -1))
+        codes = np.append(np.arange(len(values)), np.full(min(excerpt.rows - len(values), 10), -1))
         read[column] = read_text(Categories(name, codes, values), kind == "text", "[column]", surplus)
     return read
 

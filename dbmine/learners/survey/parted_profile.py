@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pyarrow as pa
@@ -93,24 +93,21 @@ def _warnings(stretches: list[dict[int, Tally]], _: Job) -> dict[int, list[str]]
 
 def _first_twins(parts: Parts[pa.Table], names: Sequence[str], excerpts: Sequence[Excerpt], job: Job) -> list[int]:
     """Columns that pair off in each part do so in the whole if they have no more pairs of values than values."""
-    sizes, rows = [each.size for each in excerpts], excerpts[0].total + excerpts[0].nulls + excerpts[0].nans
+    sizes, rows = [each.size for each in excerpts], excerpts[0].rows
     if all(size < 2 or sizes.count(size) == 1 for size in sizes):
         return list(range(len(names)))
     columns = [(name, each.digits is not None) for name, each in zip(names, excerpts, strict=True)]
     firsts = parts.total(partial(_twins_in_part, columns, sizes, rows), _twins_in_both, job)
-    pairs = [
-        (one, other)
-        for one, other in combinations(range(len(names)), 2)
-        if firsts[one] == firsts[other] and are_few(sizes[one], rows)
-    ]
-    if not pairs:
-        return firsts
-    doubted = sorted({at for pair in pairs for at in pair})
-    pairs += [(at, at) for at in doubted]
-    counted = Stretches(parts, partial(_pair_tallies, columns, pairs), job).excerpts
-    size = {pair: counted[at].size for at, pair in enumerate(pairs)}
-    for at in doubted:
-        firsts[at] = next(own for own in doubted if size.get((own, at)) == size[own, own] == size[at, at])
+    doubted = [at for at, first in enumerate(firsts) if first != at and are_few(sizes[at], rows)]
+    while doubted:
+        pairs = sorted({pair for at in doubted for pair in combinations_with_replacement((firsts[at], at), 2)})
+        counted = Stretches(parts, partial(_pair_tallies, columns, pairs), job).excerpts
+        size = {pair: counted[at].size for at, pair in enumerate(pairs)}
+        others: dict[int, int] = {}  # those that are unlike their first may still be like one another
+        unlike = [at for at in doubted if not size[firsts[at], firsts[at]] == size[firsts[at], at] == size[at, at]]
+        for at in unlike:
+            firsts[at] = others.setdefault(firsts[at], at)
+        doubted = [at for at in unlike if firsts[at] != at]
     return firsts
 
 

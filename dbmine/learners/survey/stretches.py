@@ -41,7 +41,7 @@ class Stretches:
             shares = [_DRAWS * count / max(size, 1) for size in sizes]
             [bounds] = own.joined(partial(_drawn, shares), job).map(partial(_bounds, count), job)
         self.parts = own.shuffled(partial(_cut, bounds, count), count, job).kept(_merged, job)
-        self._job, self._commonest = job, max(commonest, _COMMONEST)
+        self._job, self.commonest = job, max(commonest, _COMMONEST)
         self._marks = dict.fromkeys(range(len(sizes)), Marks())
         self._starts = np.zeros((count, len(sizes)), np.int64)  # the rows below each stretch of each column
         self.excerpts: dict[int, Excerpt] = {}
@@ -55,7 +55,7 @@ class Stretches:
             self._read(marks)
 
     def _read(self, marks: Mapping[int, Marks]) -> None:
-        found = list(self.parts.map(partial(_excerpts, marks, self._starts, self._commonest), self._job))
+        found = list(self.parts.map(partial(_excerpts, marks, self._starts, self.commonest), self._job))
         for at in marks:
             self._starts[1:, at] = np.cumsum([each[at].total for each in found[:-1]])
             self.excerpts[at] = joined_excerpts([each[at] for each in found])
@@ -67,7 +67,7 @@ def _sorted(tallies: list[Tally], job: Job) -> list[Tally]:
 
 def _sizes(tallies: list[Tally], _: Job) -> tuple[list[int], int]:
     """Also the part's rows, for which there is known to be room."""
-    return [each.size for each in tallies], min((each.total + each.nulls + each.nans for each in tallies), default=0)
+    return [each.size for each in tallies], min((each.rows for each in tallies), default=0)
 
 
 def _added(one: tuple[list[int], int], other: tuple[list[int], int]) -> tuple[list[int], int]:

@@ -41,6 +41,10 @@ class Tally:
         return int(self.counts.sum())
 
     @property
+    def rows(self) -> int:
+        return self.total + self.nulls + self.nans
+
+    @property
     def is_text(self) -> bool:
         return isinstance(self.values, pa.Array)
 
@@ -76,8 +80,7 @@ class Tally:
         return self.counts[own].cumsum()
 
     def moments(self, centre: float) -> Moments:
-        values, counts = self.values[self.finite].astype(float, copy=False), self.counts[self.finite]
-        return moments_of(values, counts, centre, self.unit)
+        return moments_of(self.values[self.finite], self.counts[self.finite], float(centre), self.unit)
 
     def key(self, at: int) -> Any:
         """Python's value, by which those of different tallies can be compared."""
