@@ -12,6 +12,7 @@ from benchmarks import (
     interfaces,
     learning,
     matching,
+    memory,
     opinions,
     pushed,
     quality,
@@ -193,6 +194,13 @@ def on_spark(_data, _contestants):
         line(name, f"{rows:,}", *ours, *theirs, f"{its_seconds / seconds:.1f}x", verdict)
 
 
+def past_memory(_data, _contestants):
+    heading("statement", "result rows", "equal", "limited, s", "peak MiB", "unlimited, s", "peak MiB", "ratio")
+    for name, rows, is_equal, seconds, peak, free_seconds, free_peak in memory.rows():
+        figures = f"{seconds:.1f}", f"{peak:,.0f}", f"{free_seconds:.1f}", f"{free_peak:,.0f}"
+        line(name, f"{rows:,}", "yes" if is_equal else "no", *figures, f"{seconds / free_seconds:.1f}x")
+
+
 SECTIONS = {
     "frequent": frequent,
     "condensed": condensed,
@@ -207,6 +215,7 @@ SECTIONS = {
     "sequences": sequential,
     "series": series,
     "text": text,
+    "memory": past_memory,
     "recommendations": recommendations,
     "spark": on_spark,
 }

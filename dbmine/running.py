@@ -168,6 +168,7 @@ class Running:
 
     def mine(self, find: Find, client: Client) -> Relation:
         self.mine_nested(find.nested)
+        client = replace(client, is_passing=True) if Clause.AS in find.clauses else client
         return self.kept(find, lambda: stepwise.run(self.plan(find, client), client, self.listener))
 
     def kept(self, find: Find, mine: Callable[[], Relation]) -> Relation:
@@ -180,6 +181,7 @@ class Running:
             target = f"temp.main.{name(table.text)}"
             self.client.read(f"CREATE OR REPLACE TEMP TABLE {target} AS {result.sql_query()}", held)
             self.client.read(f"COMMENT ON TABLE {target} IS {literal(_KEPT)}", held)
+            return self.client.connection.sql(f"FROM {target}") if self.client.tables else result
         return result
 
     def refuse_to_replace(self, table: Word) -> None:

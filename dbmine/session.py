@@ -25,7 +25,7 @@ from dbmine.language.syntax import (
     Roll,
     Statement,
 )
-from dbmine.runners import stepwise
+from dbmine.runners import holding, stepwise
 from dbmine.runners.client import Client, Relation
 from dbmine.running import Params, Result, Running
 from dbmine.tasks.request import checked
@@ -93,9 +93,12 @@ class Session:
             pass
         return result  # type: ignore[return-value]  # None only for what has no result, as from DuckDB's own `sql`
 
-    def script(self, text: str, params: Params = None) -> Iterator[Result]:
-        """Run a script as it is iterated, and give the result of each statement that is a query."""
-        results = self._run(text, params, sys._getframe(1), is_last_lazy=False)
+    def script(self, text: str, params: Params = None, streams: bool = False) -> Iterator[Result]:
+        """Run a script as it is iterated, and give the result of each statement that is a query.
+
+        With `streams`, a FIND's result may be larger than memory, and lasts only until the next is asked for.
+        """
+        results = self._run(text, params, sys._getframe(1), is_last_lazy=False, streams=streams)
         return (result for result in results if result is not None)
 
     def close(self) -> None:
@@ -109,7 +112,9 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self, text: str, params: Params, caller: FrameType, is_last_lazy: bool) -> Iterator[Result | None]:
+    def _run(
+        self, text: str, params: Params, caller: FrameType, is_last_lazy: bool, streams: bool = False
+    ) -> Iterator[Result | None]:
         parameters = _by_name(params)
         with located(text):
             statements = parse(text, parameters)
@@ -119,20 +124,33 @@ class Session:
                 for find in _finds(statement):
                     checked(find)
         for statement in statements:
-            client = Client(self.connection, (caller.f_globals, caller.f_locals), parameters)
+            client = Client(self.connection, (caller.f_globals, caller.f_locals), parameters, is_passing=streams)
             run = self.running(client, stepwise.Listener(_notifier(caller), self.on_progress))
-            result: Result | None
-            with self._lock, located(text):
-                if isinstance(statement, Query) and not statement.nested and (len(statements) == 1 or not parameters):
-                    result = run.as_typed(statement, params, is_last_lazy and statement is statements[-1])
-                elif isinstance(statement, Roll):
-                    result = self._roll(statement, run)
-                else:
-                    result = run.result(statement)
-                    if isinstance(statement, Find) and checked(statement).task.can_roll:
-                        self._described = _Described(statement, text, parameters)
-            is_query = not isinstance(statement, Query) or (statement.gives_rows and _has_rows(result))
-            yield result if is_query or is_last_lazy else None
+            try:
+                with self._lock, located(text):
+                    if (
+                        isinstance(statement, Query)
+                        and not statement.nested
+                        and (len(statements) == 1 or not parameters)
+                    ):
+                        result: Result | None = run.as_typed(
+                            statement, params, is_last_lazy and statement is statements[-1]
+                        )
+                    else:
+                        result = self._result(statement, text, run)
+                is_query = not isinstance(statement, Query) or (statement.gives_rows and _has_rows(result))
+                yield result if is_query or is_last_lazy else None
+            finally:
+                with self._lock:
+                    holding.drop_tables(client)
+
+    def _result(self, statement: Statement, text: str, run: Running) -> Result | None:
+        if isinstance(statement, Roll):
+            return self._roll(statement, run)
+        result = run.result(statement)
+        if isinstance(statement, Find) and checked(statement).task.can_roll:
+            self._described = _Described(statement, text, run.client.parameters)
+        return result
 
     def _roll(self, roll: Roll, run: Running) -> Result:
         if self._described is None:

@@ -29,8 +29,11 @@ def shown(relation):
     return ["  ".join(cell or "NULL" for cell in row) for row in relation.select(", ".join(cells)).fetchall()]
 
 
-@pytest.mark.parametrize("path", FILES, ids=[path.stem for path in FILES])
-@pytest.mark.parametrize("way", ["stepwise", "inline", "parted"])
+RUNS = [(way, path) for way in ("stepwise", "inline", "parted") for path in FILES]
+RUNS.remove(("parted", FILES[0].with_stem("wide_baskets")))  # in parts, all their subsets are candidates
+
+
+@pytest.mark.parametrize(("way", "path"), RUNS, ids=[f"{way}-{path.stem}" for way, path in RUNS])
 def test_file(way, path):
     runner = Runner(way)
     with runner.db:

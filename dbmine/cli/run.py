@@ -15,7 +15,7 @@ def say(label: str, message: object) -> None:
 def run_script(session: Session, script: str, write: Writer) -> None:
     line = ProgressLine(is_shown=sys.stderr.isatty())
     session.on_progress = line.update
-    results = session.script(script)
+    results = session.script(script, streams=True)
     while True:
         with line:
             result = next(results, None)

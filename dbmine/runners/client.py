@@ -42,18 +42,20 @@ class Client:
     results: dict[str, Relation | str] = field(default_factory=dict)  # what each nested FIND's name stands for
     is_brief: bool = False  # its queries read no rows to speak of, and need not be ready for Ctrl-C
     scopes: tuple[str, ...] = ()  # the WITH clauses around the FIND that is running
+    is_passing: bool = False  # the result is needed only until the statement ends
+    tables: list[str] = field(default_factory=list)  # temporary ones, to drop when it does
 
     def inside(self, scopes: tuple[str, ...]) -> "Client":
-        return replace(self, scopes=scopes)
+        return replace(self, scopes=scopes, is_passing=True)
 
-    def read(self, sql: str, reader: Callable[[Relation], Answer]) -> Answer:
-        """Run generated SQL, and give what the reader makes of its relation."""
+    def read(self, sql: str, reader: Callable[[Relation], Answer], lead: str = "") -> Answer:
+        """Run generated SQL after any `lead`, and give what the reader makes of its relation."""
         for scope in reversed(self.scopes):
             sql = f"{scope}\nFROM (\n{sql}\n)"
         for name, result in reversed(self.results.items()):  # text may name an earlier one
             sql = sql.replace(name, result if isinstance(result, str) else f"({result.sql_query()})")
         names = parameter_names(sql) if self.parameters else ()
-        return self.read_as_typed(sql, None, {name: self.parameters[name[1:]] for name in names}, reader)
+        return self.read_as_typed(lead + sql, None, {name: self.parameters[name[1:]] for name in names}, reader)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.read(sql, Relation.fetchall)

@@ -8,6 +8,12 @@ from dbmine.runners import rendering
 
 _DECODED = {LABELS: "list_transform({}, lambda code: labels[code + 1])"}
 _DECODED[EVENTS] = f"list_transform({{}}, lambda event: {_DECODED[LABELS].format('event')})"
+_REFUSAL = """
+CASE WHEN n * {row_bytes} > parse_formatted_bytes(current_setting('memory_limit')) THEN dbmine_report(true, format(
+    'dmql() holds its input in memory. These {{:,}} rows take about {{:,}} MiB, and memory_limit is {{}}. Run the '
+    'statement with db.sql or the dbmine command, which can work in parts, or raise the limit with SET memory_limit.',
+    n, n * {row_bytes} >> 20, current_setting('memory_limit')
+)) END"""
 
 
 def render(plan: Plan, with_udfs: bool = True) -> str:
@@ -57,7 +63,7 @@ def _reports(checks: list[str], with_udfs: bool) -> str:
 
 def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
     """One row, with a list for each output. DuckDB can be interrupted only between calls of a function, so it polls."""
-    columns, source = rendering.kernel_inputs(plan, step), step.source
+    columns, source = rendering.kernel_inputs(plan, step), "admitted"
     roles = step.routine.roles or {}
     text = next((name for name in columns if roles.get(name) is Role.LABEL and step.label_type == "VARCHAR"), None)
     if text:  # `list` is slow on text, so hand over each label once, with its rows
@@ -65,7 +71,9 @@ def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
         source = f"(SELECT {text}, {others} FROM {source} GROUP BY {text})"
     return sql(
         """
-        WITH RECURSIVE polls(ticket, is_done) AS (
+        WITH RECURSIVE given AS MATERIALIZED (SELECT {columns} FROM {step}),
+        admitted AS (FROM given WHERE (SELECT count({refusal}) = 0 FROM (SELECT count(*) AS n FROM given))),
+        polls(ticket, is_done) AS (
             SELECT dbmine_start({call}, {reports},
                                 {context},
                                 {lists}), false
@@ -76,6 +84,9 @@ def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
         SELECT {fetch}(ticket) AS outcome FROM polls WHERE is_done
         """,
         call=literal(json.dumps([step.routine.name, columns, text, step.options])),
+        columns=listed(columns),
+        step=step.source,
+        refusal=_REFUSAL.format(row_bytes=rendering.CELL_BYTES * len(columns)),
         reports=reports,
         context=rendering.kernel_context(plan, step),
         lists=listed(f"list({column})" for column in columns),

@@ -15,20 +15,19 @@ from dbmine.errors import LimitError
 from dbmine.kernels import arrow
 from dbmine.kernels.job import MAX_CELLS, Array, Job
 from dbmine.kernels.parts import Answer, Part, Parts, TableParts
-
-CELL_BYTES = 32  # a kernel's working memory for each value of its input
+from dbmine.runners.rendering import CELL_BYTES
 
 
 def footprint(rows: pa.Table | pa.RecordBatch) -> int:
     """About the memory that mining these rows at once takes."""
-    return int(rows.get_total_buffer_size() + CELL_BYTES * rows.num_rows * rows.num_columns)
+    return int(rows.nbytes + CELL_BYTES * rows.num_rows * rows.num_columns)
 
 
 def taken_whole(reader: pa.RecordBatchReader, limit: int, ways_out: str) -> pa.Table:
     """For a kernel that cannot stream. Past the limit, the rows are only measured."""
     batches, size, needed, rows = [], 0, 0, 0
     for batch in reader:
-        size, needed, rows = size + batch.get_total_buffer_size(), needed + footprint(batch), rows + len(batch)
+        size, needed, rows = size + batch.nbytes, needed + footprint(batch), rows + len(batch)
         batches.append(batch)
         if size > limit:
             batches.clear()

@@ -6,11 +6,12 @@ reader has run.
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dbmine.errors import DataError
 from dbmine.plan import Check, Column, Kernel, Plan, Sql
-from dbmine.runners import rendering
+from dbmine.runners import holding, rendering
 from dbmine.runners.client import Client, Relation, held
 
 if TYPE_CHECKING:
@@ -96,9 +97,17 @@ class Run:
 
     def select(self, step: Sql) -> None:
         if step.name in self.plan.shared or step.name in self.kept:
-            self.hold(step, {step.name: self.client.read(self.sql(step.name, step.query), held)})
+            self.hold(step, {step.name: self.computed(step, may_spill=True)})
         else:
             self.queries[step.name] = step.query
+
+    def computed(self, step: Sql, may_spill: bool) -> Relation:
+        query = self.sql(step.name, step.query)
+        return holding.in_table(query, self.client) if may_spill and self.is_large else self.client.read(query, held)
+
+    @cached_property
+    def is_large(self) -> bool:
+        return holding.is_large(self.plan, self.client)
 
     def sources(self, name: str) -> set[str]:
         """The steps that a step's query needs, down to those that are held."""
@@ -181,10 +190,10 @@ class Run:
     def finish(self, step: Sql) -> Relation:
         """A result that only renames and divides one held step's columns stays a view of it, which spares a copy."""
         sources = self.sources(step.name) & self.held.keys()
-        if len(sources) == 1 and self.plan.ends_in_projection:
+        if len(sources) == 1 and self.plan.ends_in_projection and not self.client.tables:
             [source] = sources
             del self.queries[source]
             view = self.held[source].query(source, self.sql(step.name, step.query))
             assert view is not None
             return view
-        return self.client.read(self.sql(step.name, step.query), held)
+        return self.computed(step, may_spill=self.client.is_passing)
