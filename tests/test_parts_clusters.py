@@ -1,7 +1,9 @@
 """Attributes and k-means on rows in parts, against the same rows in memory and against scikit-learn."""
 
 import pickle
+from functools import partial
 from itertools import pairwise
+from unittest.mock import patch
 
 import duckdb
 import numpy as np
@@ -11,8 +13,9 @@ from sklearn.cluster import KMeans
 
 from dbmine.errors import DataError
 from dbmine.kernels.job import Job
+from dbmine.kernels.parts import TableParts
 from dbmine.learners.attributes import read_attributes
-from dbmine.learners.parts import values
+from dbmine.learners.parts import clusters, values
 from dbmine.learners.parts.attributes import read_in_parts
 from dbmine.learners.parts.sampling import on_sample
 from dbmine.learners.space import drawn
@@ -104,11 +107,19 @@ def runner():
     return runner
 
 
+def with_empty_part(taken, reader, *options):
+    rows = taken(reader, *options)
+    rows = rows if isinstance(rows, TableParts) else spilling._Spilled(spilling._File("."), rows.schema, 1)
+    rows._loaders.insert(0, rows.schema.empty_table)
+    rows.count += 1
+    return rows
+
+
 def both_ways(runner, statement):
     expected, notices = runner.rows(statement), runner.notices
-    with in_parts(4) as cut:
+    with in_parts(4) as cut, patch.object(spilling, "taken", partial(with_empty_part, spilling.taken)):
         found = runner.rows(statement)
-    assert cut[0].count > 1
+    assert cut
     assert runner.notices == notices
     return found, expected
 
@@ -125,12 +136,14 @@ def both_ways(runner, statement):
         "RELATED TO x + y AS sum, day FROM t WHERE id % 50 = 0 WITH k 3, prefix 'own_'",
         "RELATED TO round(x) AS a, round(y) AS b, colour FROM t WITH k 4",
         "RELATED TO (id = 7)::INT AS a, (id = 23000)::INT AS b FROM t WITH k 5",
+        "FROM t WHERE x > 99 WITH k 2",
         "RELATED TO id % 2 AS a, id // 12000 AS b FROM t WITH k 4",
     ],
 )
-def test_clusters_are_those_in_memory(runner, statement):
+def test_clusters_are_those_in_memory(runner, statement, monkeypatch):
     found, expected = both_ways(runner, f"FIND CLUSTERS {statement}")
     assert found == expected
+    monkeypatch.setattr(clusters, "_COORDINATE_BYTES", 2**40)  # so that every round is a pass
     found, expected = both_ways(runner, f"FIND CLUSTERS {statement} DISPLAY AS summary")
     assert [[pytest.approx(value) for value in row] for row in found] == list(map(list, expected))
 

@@ -14,7 +14,7 @@ from dbmine.kernels.jit import kernel, step, unsigned
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.space.metric import BLOCK, Metric, copy_point, euclidean, measure
 
-_ROUNDS = 300
+ROUNDS = 300
 _GRAIN = 20_000
 SETTLED = 2e-5  # for many rows: the share of the error that a round must still remove
 
@@ -49,6 +49,12 @@ class Tally(NamedTuple):
 
     def means(self, grid: Grid) -> Array:
         return np.asarray(self.sums[:, :-1] / np.maximum(self.sums[:, -1:], 1) / grid.units)
+
+
+class Ending(NamedTuple):
+    centres: Array
+    tally: Tally  # for those
+    is_settled: bool
 
 
 class _Rows(NamedTuple):
@@ -97,7 +103,7 @@ def refined(points: Array, caps: Array, centres: Array, job: Job, settled: float
     values = {at: np.unique(points[at]) for at in np.flatnonzero(np.isfinite(caps)).tolist()}
     grid = Grid.of(caps, largest_of(points), points.shape[1], values)
     assignment = Assignment(points, grid, len(centres), job, parts)
-    return Clustering(lloyd(assignment.tally, grid, centres, settled)[0], assignment.labels, math.nan)
+    return Clustering(lloyd(assignment.tally, grid, centres, settled).centres, assignment.labels, math.nan)
 
 
 def largest_of(points: Array) -> Array:
@@ -105,24 +111,24 @@ def largest_of(points: Array) -> Array:
 
 
 def lloyd(
-    tally_for: Callable[[Array, Array], Tally], grid: Grid, centres: Array, settled: float
-) -> tuple[Array, Tally]:
+    tally_for: Callable[[Array, Array], Tally], grid: Grid, centres: Array, settled: float, rounds: int = ROUNDS
+) -> Ending:
     """Lloyd's rounds, until no centre moves or they are `settled`. One that loses all its rows stays where it is.
 
     `tally_for` is given the centres, and how far each has just moved.
     """
     tally = tally_for(centres, np.zeros(len(centres)))
     error = tally.error
-    for turn in range(_ROUNDS - 1):
+    for turn in range(rounds - 1):
         sizes = tally.sums[:, -1]
         means = np.where(sizes[:, None] > 0, tally.means(grid), centres)
         for (at, values), votes in zip(grid.values.items(), tally.votes, strict=True):
             means[:, at] = np.where(sizes > 0, values[votes.argmax(axis=1)], centres[:, at])
         squares = (np.minimum(np.abs(means - centres), grid.caps) ** 2).sum(axis=1)
         if not squares.any() or (turn and sizes @ squares < settled * error):
-            break
+            return Ending(centres, tally, is_settled=True)
         centres, tally = means, tally_for(means, np.sqrt(squares))
-    return centres, tally
+    return Ending(centres, tally, is_settled=False)
 
 
 class Assignment:

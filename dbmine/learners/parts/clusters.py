@@ -19,6 +19,7 @@ from dbmine.learners.dimensions import Layout
 from dbmine.learners.lesson import Lesson, Table
 from dbmine.learners.parts.attributes import read_counting
 from dbmine.learners.parts.space import PartedCloud, points_in, space_in_parts
+from dbmine.learners.parts.values import itself
 from dbmine.learners.results import found_rows
 from dbmine.learners.space import layout_of, metric_of
 from dbmine.learners.unlabelled import Outputs
@@ -31,6 +32,9 @@ from dbmine.models.rows import model_rows
 from dbmine.models.shapes import Shape
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.values import new_column
+
+_FEW_ROUNDS = 3
+_COORDINATE_BYTES = 32  # while points are brought together
 
 
 @dataclass(frozen=True)
@@ -84,15 +88,29 @@ def _fitted(
     columns, layout = rows.kept(code, job) if has_text else rows.viewed(code), layout_of(lesson, "tamed")
     space = space_in_parts(columns, count, layout, lesson)
     cloud = PartedCloud(space, columns.kept(partial(points_in, space), job), count, lesson)
-
-    def tally_for(centres: Array, _: Array) -> kmeans.Tally:
-        return cloud.parts.total(partial(_tally, cloud.grid, centres), kmeans.Tally.plus, job)
-
-    centres, tally = kmeans.lloyd(tally_for, cloud.grid, *cloud.start(cloud.k))
+    centres, tally, _ = _refined(cloud, *cloud.start(cloud.k))
     job.notices += lesson.notices
     sizes = tally.sums[:, -1]
     form = Centres(space, numbers_by_size(sizes, tally.means(cloud.grid).T), centres, np.empty((len(centres), 0)))
     return _Fit(columns, lesson, layout, form, sizes)
+
+
+def _refined(cloud: PartedCloud, start: Array, settled: float) -> kmeans.Ending:
+    """Points that are slow to settle and fit in one place begin again there, where rounds cost far less."""
+    grid, job = cloud.grid, cloud.lesson.job
+
+    def tally_for(centres: Array, _: Array) -> kmeans.Tally:
+        return cloud.parts.total(partial(_tally, grid, centres), kmeans.Tally.plus, job)
+
+    if _COORDINATE_BYTES * len(cloud) * (len(grid.caps) + 1) > job.free_memory:
+        return kmeans.lloyd(tally_for, grid, start, settled)
+    if (ending := kmeans.lloyd(tally_for, grid, start, settled, _FEW_ROUNDS)).is_settled:
+        return ending
+    return next(cloud.parts.joined(itself, job).map(partial(_refined_together, grid, start, settled), job))
+
+
+def _refined_together(grid: kmeans.Grid, start: Array, settled: float, pieces: list[Array], job: Job) -> kmeans.Ending:
+    return kmeans.lloyd(kmeans.Assignment(np.hstack(pieces), grid, len(start), job).tally, grid, start, settled)
 
 
 def _tally(grid: kmeans.Grid, centres: Array, points: Array, job: Job) -> kmeans.Tally:

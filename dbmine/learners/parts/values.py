@@ -101,11 +101,11 @@ def hashes_of(texts: Texts, job: Job) -> Array:
 
 
 def all_differ(hashes: Parts[Array], count: int, job: Job) -> bool:
-    return all(_by_hash(hashes, 8 * count, _themselves, np.take, job).map(_differ, job))
+    return all(_by_hash(hashes, 8 * count, itself, np.take, job).map(_differ, job))
 
 
-def _themselves(hashes: Array, _: Job) -> Array:
-    return hashes
+def itself(part: Part, _: Job) -> Part:
+    return part
 
 
 def _differ(hashes: list[Array], _: Job) -> bool:
