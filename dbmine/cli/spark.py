@@ -21,6 +21,7 @@ _ON_THIS_MACHINE = {
 def started(master: str) -> Any:
     """Other settings come from Spark's own spark-defaults.conf."""
     builder = imported("pyspark.sql", "spark").SparkSession.builder.master(master).appName("dbmine").config(map=_QUIET)
+    imported("pyspark.logger", "spark").PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
     if master.startswith("local"):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         builder = builder.config(map=_ON_THIS_MACHINE)

@@ -3,11 +3,13 @@
 An error of ours travels among an RDD's values, so that it reaches the user as itself, and Spark does not try again.
 """
 
+import gc
 import re
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -25,6 +27,7 @@ Answer = TypeVar("Answer")
 Work = Callable[[int, Iterator[Any]], Iterable[Any]]  # from a partition's number and its values to new values
 
 TASK_MEMORY = "spark.dbmine.taskMemory"
+_SPARKS_OWN = re.compile(r"(pyspark|py4j-[^/]*)\.zip|spark-core[^/]*\.jar")
 _SMALLEST_PART = 16 * 2**20  # each part is mined at its share of the threshold, so small ones give many candidates
 
 
@@ -69,7 +72,7 @@ class Cluster:
 
 
 def worked(rdd: RDD, work: Work) -> RDD:
-    return rdd.mapPartitionsWithIndex(partial(attempt, work))
+    return rdd.mapPartitionsWithIndex(partial(_task, work))
 
 
 def dealt(rdd: RDD, count: int, deal: Work) -> RDD:
@@ -78,7 +81,7 @@ def dealt(rdd: RDD, count: int, deal: Work) -> RDD:
     return pairs.partitionBy(count, int).mapPartitions(_in_order)
 
 
-def attempt(work: Work, index: int, values: Iterable[Any]) -> Iterator[Any]:
+def _attempt(work: Work, index: int, values: Iterable[Any]) -> Iterator[Any]:
     try:
         yield from work(index, _sound(values))
     except Error as failure:
@@ -95,6 +98,20 @@ def translating_errors() -> Iterator[None]:
         raise SqlError(f"Spark: {brief}") from failure
 
 
+def _task(work: Work, index: int, values: Iterable[Any]) -> Iterator[Any]:
+    _settle(len(sys.modules))
+    yield from _attempt(work, index, values)
+
+
+@cache
+def _settle(_modules: int) -> None:
+    """Around each task, Spark collects all garbage, and Python rereads Spark's archives: a sixth of a second."""
+    gc.collect()
+    gc.freeze()
+    for path in [path for path in sys.path_importer_cache if _SPARKS_OWN.search(path)]:
+        del sys.path_importer_cache[path]
+
+
 def _sound(values: Iterable[Any]) -> Iterator[Any]:
     for value in values:
         if isinstance(value, Error):
@@ -103,7 +120,7 @@ def _sound(values: Iterable[Any]) -> Iterator[Any]:
 
 
 def _merged(merge: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:
-    return next(attempt(lambda _, both: [merge(*both)], 0, [one, other]))
+    return next(_attempt(lambda _, both: [merge(*both)], 0, [one, other]))
 
 
 def _addressed(index: int, pairs: Iterable[Any]) -> Iterator[tuple[int, Any]]:

@@ -9,6 +9,7 @@ from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
 
 from dbmine.errors import StatementError
+from dbmine.quoting import name
 from dbmine.spark.executor import Shape
 
 _TYPES = exp.DataType
@@ -60,7 +61,7 @@ def translated(query: str, tables: Mapping[tuple[str, ...], Table]) -> str:
         if isinstance(node.this, exp.Star) and isinstance(node.parent, exp.Alias):
             node.parent.replace(node.this)
     try:
-        schema: dict[str, Any] = {own: dict(table.shape) for own, table in known.items()}
+        schema: dict[str, Any] = {own: {name(each): kind for each, kind in known[own].shape} for own in known}
         tree = annotate_types(qualify(tree, dialect="duckdb", schema=schema), schema, dialect="duckdb")
         for node in tree.walk():
             if not _RULES.get(type(node).__name__, lambda _: False)(node):
@@ -104,7 +105,7 @@ def _are(kinds: Any, *values: Any) -> bool:
 
 
 def _has_only(*allowed: str) -> Callable[[Any], bool]:
-    return lambda node: all(name in allowed for name, value in node.args.items() if value)
+    return lambda node: all(part in allowed for part, value in node.args.items() if value)
 
 
 def _operands(node: Any) -> Sequence[Any]:

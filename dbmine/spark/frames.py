@@ -63,7 +63,8 @@ def _terms(order: Node, columns: Sequence[str]) -> list[str]:
 
 
 def small_frame(spark: SparkSession, table: pa.Table) -> DataFrame:
-    return spark.createDataFrame(_for_spark(table))
+    table = _for_spark(table)
+    return spark.createDataFrame(table if len(table) else table.schema.empty_table())  # Spark fails on no chunks
 
 
 def spread_frame(cluster: Cluster, rdd: RDD, empty: pa.Table, ending: Ending) -> tuple[DataFrame, list[Any]]:

@@ -1,7 +1,6 @@
 """Rows on the executors, as Arrow tables in an RDD. Spark moves and caches whole tables, and never sees their rows."""
 
 import math
-import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import RDD
+from pyspark.serializers import NoOpSerializer
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
 from dbmine.runners.spilling import CELL_BYTES, footprint
-from dbmine.spark.cluster import Cluster, attempt, dealt, worked
+from dbmine.spark.cluster import Cluster, dealt, worked
 from dbmine.spark.executor import PART, Chain, Shape
 
 PIECE_BYTES = 8 * 2**20  # of a value in an RDD, which the JVM holds in one array
@@ -52,7 +53,11 @@ class Rows:
 
 def read(cluster: Cluster, frame: DataFrame, chain: Chain, shape: Shape) -> Rows:
     """The one scan of the input. `chain` leads from the frame's rows to rows of that shape."""
-    rdd = cluster.cached(frame.mapInArrow(partial(_packed, chain), "piece binary").rdd).map(_unpacked)
+    is_large = cluster.spark.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true"
+    schema = to_arrow_schema(frame.schema, timezone="UTC", prefers_large_types=is_large)
+    # What toArrow() would collect. The public way, mapInArrow and then .rdd, takes three times as long.
+    batches = RDD(frame._jdf.toArrowBatchRdd().toJavaRDD(), cluster.spark.sparkContext, NoOpSerializer())
+    rdd = cluster.cached(worked(batches, partial(_read, schema, chain)))
     measures = cluster.collected(worked(rdd, _measured))
     *starts, count = accumulate((rows for rows, _ in measures), initial=0)
     return Rows(cluster, rdd, shape, count, [size for _, size in measures], starts)
@@ -110,17 +115,10 @@ def _runs(tables: Iterable[pa.Table], limit: float, measure: Callable[[pa.Table]
         yield pa.concat_tables(run)
 
 
-def _packed(chain: Chain, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    def work(_: int, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        for run in _runs(tables, PIECE_BYTES // 2, pa.Table.get_total_buffer_size):
-            yield from pieces(chain.on(run))
-
-    for piece in attempt(work, 0, (pa.Table.from_batches([batch]) for batch in batches)):
-        yield pa.record_batch({"piece": pa.array([pickle.dumps(piece)], pa.binary())})
-
-
-def _unpacked(row: Sequence[bytes]) -> pa.Table:
-    return pickle.loads(row[0])
+def _read(schema: pa.Schema, chain: Chain, _: int, messages: Iterator[bytes]) -> Iterator[pa.Table]:
+    tables = (pa.Table.from_batches([pa.ipc.read_record_batch(message, schema)]) for message in messages)
+    for run in _runs(tables, PIECE_BYTES // 2, pa.Table.get_total_buffer_size):
+        yield from pieces(chain.on(run))
 
 
 def _measured(_: int, tables: Iterator[pa.Table]) -> list[tuple[int, int]]:
