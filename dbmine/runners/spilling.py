@@ -10,6 +10,7 @@ from typing import Any
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dbmine.errors import LimitError
 from dbmine.kernels import arrow
@@ -20,7 +21,9 @@ from dbmine.runners.rendering import CELL_BYTES
 
 def footprint(rows: pa.Table | pa.RecordBatch) -> int:
     """About the memory that mining these rows at once takes."""
-    return int(rows.nbytes + CELL_BYTES * rows.num_rows * rows.num_columns)
+    lists = [column for column in rows.columns if pa.types.is_list(column.type)]
+    elements = sum(pc.sum(pc.list_value_length(column)).as_py() or 0 for column in lists)
+    return int(rows.nbytes + CELL_BYTES * (rows.num_rows * rows.num_columns + elements))
 
 
 def taken_whole(reader: pa.RecordBatchReader, limit: int, ways_out: str) -> pa.Table:
