@@ -4,17 +4,21 @@ BIN := $(VENV)/bin
 CLIENTS := $(VENV)/clients
 DATA ?= ../shared/data
 
-.PHONY: demo test test-clients lint bench
+.PHONY: demo test test-clients test-spark lint bench
 
 demo: $(VENV)/.core
 	$(BIN)/dbmine -f examples/students.dmql
 
 test: $(VENV)/.test
-	DBMINE_DATA=$(DATA) $(BIN)/pytest -q -n auto --maxprocesses 4 -m "not clients"
+	DBMINE_DATA=$(DATA) $(BIN)/pytest -q -n auto --maxprocesses 4 -m "not clients and not spark"
 
 # With the real clients: Node, SQLAlchemy, dbt, Jupyter, Chromium, and installs of the wheel.
 test-clients: $(CLIENTS)/.ready
 	NODE_PATH=$(abspath $(CLIENTS))/node_modules DBMINE_DATA=$(DATA) $(CLIENTS)/bin/pytest -q -n 2 -m clients
+
+# On local Spark, which needs Java 17 or later.
+test-spark: $(VENV)/.test $(VENV)/.spark
+	$(BIN)/pytest -q -m spark tests/test_spark*.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -22,7 +26,7 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.bench $(VENV)/profiler/.ready
+bench: $(VENV)/.bench $(VENV)/.spark $(VENV)/profiler/.ready
 	$(BIN)/python -m benchmarks --data $(DATA) --profiler $(VENV)/profiler/bin/python $(ONLY)
 
 # Apart, as it would hold numba and pandas back.
@@ -45,6 +49,6 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.spark: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*,series,ui]"
 	touch $@

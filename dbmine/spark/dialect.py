@@ -44,7 +44,8 @@ def alias_of(tables: str) -> str:
 
 def translated(query: str, tables: Mapping[tuple[str, ...], Table]) -> str:
     """`tables` are by the parts of their names, in lower case. The result's columns have DuckDB's order, not names."""
-    tree, known = _parsed(query), {}
+    tree = _parsed(query)
+    known: dict[str, Table] = {}
     ctes = {each.alias.lower() for each in tree.find_all(exp.CTE)}
     for node in list(tree.find_all(exp.Table)):
         parts = tuple(part.name.lower() for part in node.parts)

@@ -42,7 +42,7 @@ def ending_of(query: str, source: str, client: Client, is_grouped: bool) -> Endi
     if terms:
         columns.append(f"create_sort_key({listed(terms + [GROUP_KEY, literal('ASC NULLS LAST')] * is_grouped)})")
         columns[-1] += f" AS {_ORDER}"
-    limits = next((each for kind, each in modifiers.items() if kind != "ORDER_MODIFIER"), {})
+    limits: Node = next((each for kind, each in modifiers.items() if kind != "ORDER_MODIFIER"), {})
     if limits and limits.get("limit_type") != "ROW_COUNT":
         raise StatementError("On Spark, LIMIT takes a number of rows, and not a share.")
     offset, limit = (
@@ -64,7 +64,8 @@ def _terms(order: Node, columns: Sequence[str]) -> list[str]:
 
 def small_frame(spark: SparkSession, table: pa.Table) -> DataFrame:
     table = _for_spark(table)
-    return spark.createDataFrame(table if len(table) else table.schema.empty_table())  # Spark fails on no chunks
+    table = table if len(table) else table.schema.empty_table()  # Spark fails on a column of no chunks
+    return spark.createDataFrame(table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
 
 
 def spread_frame(cluster: Cluster, rdd: RDD, empty: pa.Table, ending: Ending) -> tuple[DataFrame, list[Any]]:
