@@ -1,6 +1,7 @@
 """Mining past memory_limit gives what mining in memory does, which other tests hold against brute force."""
 
 import random
+import tempfile
 import warnings
 
 import pytest
@@ -9,6 +10,7 @@ from random_baskets import random_baskets, sparse_baskets, store
 from test_sequences import LOG, load, random_log, settings
 
 import dbmine
+from dbmine.runners import spilling
 
 BASKETS = "RELATED TO item PER basket FROM t"
 SALES = "SELECT i // 5 AS basket, i % 7 AS day, ((hash(i) % 1000) ** 3 // 1e7)::INT AS item FROM range(1000000) r(i)"
@@ -147,3 +149,48 @@ def test_what_cannot_stream_says_what_it_needs(tmp_path, setup, statement, messa
 def test_too_many_candidates(db):
     with in_parts(), pytest.raises(dbmine.LimitError, match=r"in 3 parts.*too many candidates"):
         db.sql("FIND CLOSED ITEMSETS RELATED TO item PER b FROM range(9) x(b), range(40) y(item) WITH support 0.5")
+
+
+@pytest.fixture
+def small(tmp_path):
+    with dbmine.connect(config={"temp_directory": str(tmp_path), "threads": 1, "memory_limit": "20MB"}) as db:
+        db.sql(f"CREATE VIEW t AS {SALES}")
+        yield db
+
+
+@pytest.mark.parametrize(
+    ("clauses", "message"),
+    [
+        ("RELATED TO item PER greatest(basket, 190000) AS k", "values of PER have very many rows"),
+        ("RELATED TO 7 * basket + day AS i PER basket", "different items"),
+    ],
+)
+def test_what_no_cut_makes_smaller_is_refused_and_frees_the_disk(small, monkeypatch, clauses, message):
+    files, opened = [], tempfile.TemporaryFile
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **place: files.append(opened(**place)) or files[-1])
+    with pytest.raises(dbmine.LimitError, match=message):
+        small.sql(f"FIND ITEMSETS {clauses} FROM t WITH support 1%")
+    assert files
+    assert all(file.closed for file in files)
+
+
+def test_rows_with_no_key_fill_no_part(small):
+    expected = small.sql(f"FIND ITEMSETS {BASKETS} WHERE basket < 20000 WITH support 2% ORDER BY ALL").fetchall()
+    find = "FIND ITEMSETS RELATED TO item PER if(basket < 20000, basket, NULL) AS k FROM t WITH support 2% ORDER BY ALL"
+    with pytest.warns(dbmine.Notice, match="900,000 rows"):
+        assert small.sql(find).fetchall() == expected != []
+
+
+def test_long_text_is_read_in_batches_that_fit(small, monkeypatch):
+    sizes, footprint = [], spilling.footprint
+    monkeypatch.setattr(spilling, "footprint", lambda rows: sizes.append(rows.nbytes) or footprint(rows))
+    rows = "(SELECT i // 3 AS basket, repeat('x', 600) || i % 5 AS item FROM range(90000) r(i))"
+    assert len(small.sql(f"FIND ITEMSETS RELATED TO item PER basket FROM {rows} WITH support 50%")) == 5
+    assert max(sizes) < 30e6
+
+
+def test_groups_with_no_rows_between_small_ones(runner):
+    runner.setup("CREATE TABLE t AS SELECT i // 4 AS basket, i // 40 AS g, hash(i) % 6 AS item FROM range(2000) r(i)")
+    keyed = "RELATED TO item PER if(g % 3 = 1, NULL, basket) AS k FOR EACH g FROM t"
+    assert assert_same(runner, f"FIND ITEMSETS {keyed} WITH support 30%")
+    assert assert_same(runner, f"FIND ITEMSETS {BASKETS} FOR EACH g WEIGHTED BY g % 3 WITH support 30%")

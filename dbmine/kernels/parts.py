@@ -52,7 +52,13 @@ class TableParts(Parts[pa.Table]):
 
     @abstractmethod
     def cut(self, key: str, job: Job) -> dict[int, Parts[pa.Table]]:
-        """Each group's rows, in parts that share no value of the key. Where a value goes is as good as random."""
+        """Each group's rows, in parts that share no value of the key. Where a value goes is as good as random.
+
+        Rows with no key may be left out.
+        """
+
+    def release(self) -> None:
+        """Free the room that these parts take, and all that were made of them, unless their runner sees to that."""
 
 
 class _View(Parts[Part]):

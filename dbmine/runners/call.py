@@ -34,6 +34,7 @@ class KernelCall:
         self.job = Job(order.threads, rendering.size(order.memory_limit), order.group_names)
         self._order = order
         self._rows: list[Any] = [rows]  # taken out by their reader, which frees them as early as can be
+        self._parts = rows if isinstance(rows, TableParts) else None
         self._answer: Mapping[str, pa.Table] | BaseException = {}
         self._finished = threading.Event()
         threading.Thread(target=self._work, name="dbmine", daemon=True).start()
@@ -56,6 +57,8 @@ class KernelCall:
         except BaseException as failure:
             self._answer = failure
         finally:
+            if self._parts:
+                self._parts.release()  # a failure's traceback would hold on to them
             self.job.close()
             self._finished.set()
 

@@ -14,6 +14,7 @@ from dbmine.kernels.parts import TableParts
 from dbmine.plan import EVENTS, LABELS, Role
 
 _ROW_BYTES = 32  # a kernel's working memory for each row of its input
+_LABEL_BYTES = 64  # and for each different label of an input in parts, besides two copies of it
 _CLAUSES = {Role.KEY: "PER", Role.TIME: "OVER"}
 _DTYPES = {"INTEGER": np.int32, "BIGINT": np.int64, "DOUBLE": np.float64}
 
@@ -27,7 +28,7 @@ class Grouping:
         key, label = (next(name for name in roles if roles[name] is role) for role in (Role.KEY, Role.LABEL))
         self._label_type, self._is_grouped = rows.schema.field(label).type, names is not None
         if isinstance(rows, TableParts):
-            nulls, values = rows.total(partial(_survey, roles, label), _merged_surveys, job)
+            nulls, values = rows.total(partial(_survey, roles, label), partial(_merged_surveys, job.free_memory), job)
             job.notices += [arrow.left_out(count, _CLAUSES[roles[name]]) for name, count in nulls.items() if count]
             self._labels = arrow.labels(pa.chunked_array([values]), job)[1]
             self._groups = {
@@ -108,8 +109,14 @@ def _survey(roles: Mapping[str, Role], label: str, rows: pa.Table, job: Job) -> 
     return nulls, arrow.encode(rows[label], job)[1]
 
 
-def _merged_surveys(one: Survey, other: Survey) -> Survey:
-    return {name: one[0][name] + other[0][name] for name in one[0]}, pa.chunked_array([one[1], other[1]]).unique()
+def _merged_surveys(memory: float, one: Survey, other: Survey) -> Survey:
+    labels = pa.chunked_array([one[1], other[1]]).unique()
+    if 2 * labels.nbytes + _LABEL_BYTES * len(labels) > memory:
+        raise LimitError(
+            f"The input has {len(labels):,} or more different items, which must all be in memory at once. "
+            "Leave the rare ones out in FROM, or raise the limit with SET memory_limit."
+        )
+    return {name: one[0][name] + other[0][name] for name in one[0]}, labels
 
 
 def _coded(roles: Mapping[str, Role], labels: pa.Array | None, rows: pa.Table, job: Job) -> dict[str, Array]:

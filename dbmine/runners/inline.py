@@ -10,8 +10,9 @@ _DECODED = {LABELS: "list_transform({}, lambda code: labels[code + 1])"}
 _DECODED[EVENTS] = f"list_transform({{}}, lambda event: {_DECODED[LABELS].format('event')})"
 _REFUSAL = """
 CASE WHEN n * {row_bytes} > parse_formatted_bytes(current_setting('memory_limit')) THEN dbmine_report(true, format(
-    'dmql() holds its input in memory. These {{:,}} rows take about {{:,}} MiB, and memory_limit is {{}}. Run the '
-    'statement with db.sql or the dbmine command, which can work in parts, or raise the limit with SET memory_limit.',
+    'dmql() holds its input in memory, as does a FIND in a view or under a WITH that is MATERIALIZED or random. These '
+    '{{:,}} rows take about {{:,}} MiB, and memory_limit is {{}}. Run the FIND by itself with db.sql or the dbmine '
+    'command, which can work in parts, or raise the limit with SET memory_limit.',
     n, n * {row_bytes} >> 20, current_setting('memory_limit')
 )) END"""
 

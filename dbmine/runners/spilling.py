@@ -3,7 +3,8 @@
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,11 @@ def footprint(rows: pa.Table | pa.RecordBatch) -> int:
     lists = [column for column in rows.columns if pa.types.is_list(column.type)]
     elements = sum(pc.sum(pc.list_value_length(column)).as_py() or 0 for column in lists)
     return int(rows.nbytes + CELL_BYTES * (rows.num_rows * rows.num_columns + elements))
+
+
+def batch_rows(limit: int) -> int:
+    """So many rows fit in the limit even if each has a page of text."""
+    return min(max(limit // 2048, 2048), 1_000_000)
 
 
 def taken_whole(reader: pa.RecordBatchReader, limit: int, ways_out: str) -> pa.Table:
@@ -48,41 +54,44 @@ def too_large(rows: int, needed: float, limit: int, ways_out: str) -> LimitError
 
 def taken(reader: pa.RecordBatchReader, limit: int, directory: str) -> pa.Table | TableParts:
     """A part takes half of the limit, which leaves the rest for what is found."""
-    batches, size, spilled = [], 0, None
     limit = min(limit, MAX_CELLS * CELL_BYTES // 2)
-    for batch in reader:
-        batches.append(batch)
-        size += footprint(batch)
-        if size > (limit // 2 if spilled else limit):
-            spilled = spilled or _Spilled(_File(directory), reader.schema, limit // 2)
-            batches = spilled.add(batches, is_last=False)
-            size = sum(map(footprint, batches))
-    if not spilled:
-        return pa.Table.from_batches(batches, reader.schema)
-    spilled.add(batches, is_last=True)
+    batches, size, spilled = [], 0, _Spilled(_File(Path(directory)), reader.schema, limit // 2)
+    try:
+        for batch in reader:
+            batches.append(batch)
+            size += footprint(batch)
+            if size > (limit // 2 if spilled.count else limit):
+                batches = spilled.add(batches, is_last=False)
+                size = sum(map(footprint, batches))
+        if not spilled.count:
+            return pa.Table.from_batches(batches, reader.schema)
+        spilled.add(batches, is_last=True)
+    except BaseException:
+        spilled.release()
+        raise
     return spilled
 
 
 class _File:
     """It has no name, so that nobody else can open it and nothing is left behind by a process that is killed."""
 
-    def __init__(self, directory: str) -> None:
-        path = Path(directory).absolute()
-        self._folder = next(each for each in (path, *path.parents) if each.is_dir())
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
         self._file: Any = None
 
     def put(self, value: Part) -> Callable[[], Part]:
         """Gives what reads it again."""
         buffers: list[pickle.PickleBuffer] = []
         pieces = [memoryview(pickle.dumps(value, 5, buffer_callback=buffers.append)), *(each.raw() for each in buffers)]
+        folder = next(each for each in (self.directory, *self.directory.absolute().parents) if each.is_dir())
         try:
-            self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            self._file = self._file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             start = self._file.seek(0, 2)
             self._file.writelines(pieces)
             self._file.flush()
         except OSError as failure:
             raise LimitError(
-                f"The input is too large for memory_limit, and its parts cannot be written to {self._folder}: "
+                f"The input is too large for memory_limit, and its parts cannot be written to {folder}: "
                 f"{failure.strerror}. Choose another place with SET temp_directory."
             ) from failure
         return partial(self._get, start, [each.nbytes for each in pieces])
@@ -94,9 +103,10 @@ class _File:
             self._file.readinto(piece)
         return pickle.loads(pieces[0].data, buffers=pieces[1:])
 
-    def __del__(self) -> None:
+    def close(self) -> None:
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # from what a full disk did not take
+                self._file.close()
 
 
 class _Stored(Parts[Part]):
@@ -124,7 +134,7 @@ class _Spilled(_Stored[pa.Table], TableParts):
         super().__init__(file, [])
         self.schema, self._part_bytes = schema, part_bytes
         self._sizes = np.zeros(1, np.int64)  # of each group
-        self._part_rows = MAX_CELLS
+        self._part_rows, self._is_grouped = MAX_CELLS, "_group" in schema.names
 
     def add(self, batches: list[pa.RecordBatch], is_last: bool) -> list[pa.RecordBatch]:
         """Write full parts, and give the rows that are left."""
@@ -134,65 +144,90 @@ class _Spilled(_Stored[pa.Table], TableParts):
         while len(rows) >= (1 if is_last else size):
             part, rows = rows[:size], rows[size:]
             self._loaders.append(self._file.put(part))
-            sizes = np.bincount(_groups_of(part), minlength=len(self._sizes)) if "_group" in part.schema.names else None
-            if sizes is None:
-                self._sizes[0] += len(part)
-            else:
-                self._sizes = sizes + np.pad(self._sizes, (0, len(sizes) - len(self._sizes)))
+            sizes = np.bincount(_groups_of(part), minlength=len(self._sizes)) if self._is_grouped else [len(part)]
+            self._sizes = sizes + np.pad(self._sizes, (0, len(sizes) - len(self._sizes)))
         self.count = len(self._loaders)
         batches.clear()
         return list(rows.to_batches())
 
+    def release(self) -> None:
+        self._file.close()
+
     def cut(self, key: str, job: Job) -> dict[int, Parts[pa.Table]]:
         """Small groups stay whole, and share a bin with their neighbours. Each part of a large one has its own."""
         counts = -(-self._sizes // self._part_rows)
-        firsts, total, room = np.zeros(len(counts), np.int64), 0, 0
-        for group, size in enumerate(self._sizes.tolist()):
-            if size > room:
-                total, room = total + counts[group], max(self._part_rows, size)
-            firsts[group], room = total - counts[group], room - size
-        file = _File(str(self._file._folder))
-        bins: list[list[Callable[[], pa.Table]]] = [[] for _ in range(total)]
-        with duckdb.connect(config={"threads": job.threads}) as hasher:
-            for load in self._loaders:
-                job.check()
-                rows = load()
-                own = _groups_of(rows) if "_group" in rows.schema.names else 0
+        firsts = _first_bins(self._sizes, self._part_rows)
+        bins = _Bins(self.schema, int((firsts + counts).max()))
+        uncut, self._file = self._file, _File(self._file.directory)
+        with closing(uncut), duckdb.connect(config={"threads": job.threads}) as hasher:
+            for rows in self.map(partial(_keyed, key), job):
+                own = _groups_of(rows) if self._is_grouped else 0
                 hashes = hasher.from_arrow(rows.select([key])).select(f"(hash({key}) >> 33)::INTEGER").to_arrow_table()
                 places = firsts[own] + arrow.numbers(hashes[0], np.int32) % counts[own].astype(np.int32)
-                rows = arrow.table({name: _compact(rows[name]) for name in rows.schema.names})
-                for place, members in enumerate(arrow.group_rows(places)):
-                    if len(members):
-                        bins[place].append(file.put(rows.take(arrow.wrap(members))))
-        self._loaders.clear()
-        self._file = file
-
-        def whole(place: int) -> pa.Table:
-            return pa.concat_tables([load() for load in bins[place]]) if bins[place] else self.schema.empty_table()
-
-        @lru_cache(1)
-        def shared(place: int) -> tuple[pa.Table, list[Array]]:
-            rows = whole(place)
-            rows = arrow.table({name: rows[name].combine_chunks() for name in rows.schema.names})
-            return rows, arrow.group_rows(_groups_of(rows) - int(firsts.searchsorted(place)))
-
-        def member(group: int) -> pa.Table:
-            rows, members = shared(firsts[group])
-            return rows.take(arrow.wrap(members[group - firsts.searchsorted(firsts[group])]))
+                bins.deal(rows, places, self._file)
+        job.need(bins.weights.max(), "Some values of PER have very many rows, which are mined together. Leave them out")
 
         def loaders(group: int) -> list[Callable[[], pa.Table]]:
-            if counts[group] == 1 and len(counts) > 1:
-                return [partial(member, group)]
-            return [partial(whole, firsts[group] + at) for at in range(counts[group])]
+            if counts[group] == 1 and self._is_grouped:
+                return [partial(bins.group, firsts[group], group)]
+            return [partial(bins.rows, firsts[group] + at) for at in range(counts[group])]
 
-        return {group: _Stored(file, loaders(group)) for group in np.flatnonzero(counts).tolist()}
+        return {group: _Stored(self._file, loaders(group)) for group in np.flatnonzero(counts).tolist()}
+
+
+class _Bins:
+    """Rows on disk, which come to each bin in pieces."""
+
+    def __init__(self, schema: pa.Schema, count: int) -> None:
+        self.weights = np.zeros(count, np.int64)  # the least memory that mining each takes
+        self._pieces: list[list[Callable[[], pa.Table]]] = [[] for _ in range(count)]
+        self._schema = schema
+        self._open: tuple[int, pa.Table, dict[int, Array]] | None = None  # a bin, its rows, and each group's
+
+    def deal(self, rows: pa.Table, places: Array, file: _File) -> None:
+        for place, members in enumerate(arrow.group_rows(places)):
+            if len(members):
+                piece = rows.take(arrow.wrap(members))
+                self._pieces[place].append(file.put(piece))
+                self.weights[place] += piece.nbytes + CELL_BYTES * len(piece)
+
+    def rows(self, place: int) -> pa.Table:
+        pieces = [load() for load in self._pieces[place]]
+        return pa.concat_tables(pieces) if pieces else self._schema.empty_table()
+
+    def group(self, place: int, group: int) -> pa.Table:
+        """Neighbours are asked for in turn, so their bin is read once."""
+        if not self._open or self._open[0] != place:
+            rows = _compact(self.rows(place))
+            groups = _groups_of(rows)
+            least = int(groups.min(initial=group))
+            self._open = place, rows, dict(enumerate(arrow.group_rows(groups - least), least))
+        _, rows, members = self._open
+        return rows.take(arrow.wrap(members[group])) if group in members else rows[:0]
+
+
+def _first_bins(sizes: Array, bin_rows: int) -> Array:
+    """Where each group starts: in the last bin if it fits there, and otherwise in as many new ones as it needs."""
+    firsts, total, room = np.zeros(len(sizes), np.int64), 0, 0
+    for group, size in enumerate(sizes.tolist()):
+        count = -(-size // bin_rows)
+        if size > room:
+            total, room = total + count, max(bin_rows, size)
+        firsts[group], room = total - count, room - size
+    return firsts
 
 
 def _groups_of(rows: pa.Table) -> Array:
     return arrow.numbers(rows["_group"], np.int32)
 
 
-def _compact(column: pa.ChunkedArray) -> pa.Array:
+def _keyed(key: str, rows: pa.Table, job: Job) -> pa.Table:
+    """The rows with no key would all come to one bin."""
+    return arrow.with_known(_compact(rows), key, job)
+
+
+def _compact(rows: pa.Table) -> pa.Table:
     """In one chunk, from which Arrow takes rows much faster."""
-    column = arrow.without_views(column)
-    return (column.cast(pa.large_string()) if pa.types.is_string(column.type) else column).combine_chunks()
+    columns = map(arrow.without_views, rows.columns)
+    wide = [column.cast(pa.large_string()) if pa.types.is_string(column.type) else column for column in columns]
+    return pa.Table.from_arrays([column.combine_chunks() for column in wide], rows.column_names)

@@ -156,7 +156,7 @@ class Run:
         limit = rendering.size(given[-1])
 
         def take(relation: Relation) -> Any:
-            with relation.to_arrow_reader() as reader:
+            with relation.to_arrow_reader(spilling.batch_rows(limit)) as reader:
                 if step.in_parts and directory:
                     return spilling.taken(reader, limit, directory)
                 return spilling.taken_whole(reader, limit, _NO_SPILLING if step.in_parts else _NO_STREAMING)
