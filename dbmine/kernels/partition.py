@@ -58,7 +58,8 @@ def frequent(
     counts, unknown = arrow.numbers(table["count"], np.int64), slack - arrow.numbers(table["slack"], np.int64)
     if len(open_ones := np.flatnonzero((unknown > 0) & (counts + unknown >= min_count))):
         patterns = from_bytes(table["pattern"].take(arrow.wrap(open_ones)))
-        counts[open_ones] = parts.total(partial(count, patterns), np.add, job)
+        exact: Array = parts.total(partial(count, patterns), np.add, job)
+        counts[open_ones] = exact
     chosen = np.flatnonzero(counts >= min_count)
     return Counted(from_bytes(table["pattern"].take(arrow.wrap(chosen))), counts[chosen])
 

@@ -55,7 +55,7 @@ def too_large(rows: int, needed: float, limit: int, ways_out: str) -> LimitError
 def taken(reader: pa.RecordBatchReader, limit: int, directory: str) -> pa.Table | TableParts:
     """A part takes half of the limit, which leaves the rest for what is found."""
     limit = min(limit, MAX_CELLS * CELL_BYTES // 2)
-    batches, size, spilled = [], 0, _Spilled(_File(Path(directory)), reader.schema, limit // 2)
+    batches, size, spilled = [], 0, _Spilled(_File(directory), reader.schema, limit // 2)
     try:
         for batch in reader:
             batches.append(batch)
@@ -75,23 +75,23 @@ def taken(reader: pa.RecordBatchReader, limit: int, directory: str) -> pa.Table 
 class _File:
     """It has no name, so that nobody else can open it and nothing is left behind by a process that is killed."""
 
-    def __init__(self, directory: Path) -> None:
-        self.directory = directory
+    def __init__(self, directory: str) -> None:
+        path = Path(directory).absolute()
+        self.folder = next(each for each in (path, *path.parents) if each.is_dir())
         self._file: Any = None
 
     def put(self, value: Part) -> Callable[[], Part]:
         """Gives what reads it again."""
         buffers: list[pickle.PickleBuffer] = []
         pieces = [memoryview(pickle.dumps(value, 5, buffer_callback=buffers.append)), *(each.raw() for each in buffers)]
-        folder = next(each for each in (self.directory, *self.directory.absolute().parents) if each.is_dir())
         try:
-            self._file = self._file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            self._file = self._file or tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
             start = self._file.seek(0, 2)
             self._file.writelines(pieces)
             self._file.flush()
         except OSError as failure:
             raise LimitError(
-                f"The input is too large for memory_limit, and its parts cannot be written to {folder}: "
+                f"The input is too large for memory_limit, and its parts cannot be written to {self.folder}: "
                 f"{failure.strerror}. Choose another place with SET temp_directory."
             ) from failure
         return partial(self._get, start, [each.nbytes for each in pieces])
@@ -107,6 +107,8 @@ class _File:
         if self._file:
             with suppress(OSError):  # from what a full disk did not take
                 self._file.close()
+
+    __del__ = close
 
 
 class _Stored(Parts[Part]):
@@ -158,7 +160,7 @@ class _Spilled(_Stored[pa.Table], TableParts):
         counts = -(-self._sizes // self._part_rows)
         firsts = _first_bins(self._sizes, self._part_rows)
         bins = _Bins(self.schema, int((firsts + counts).max()))
-        uncut, self._file = self._file, _File(self._file.directory)
+        uncut, self._file = self._file, _File(str(self._file.folder))
         with closing(uncut), duckdb.connect(config={"threads": job.threads}) as hasher:
             for rows in self.map(partial(_keyed, key), job):
                 own = _groups_of(rows) if self._is_grouped else 0

@@ -16,7 +16,8 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
-from dbmine.runners.spilling import CELL_BYTES, footprint
+from dbmine.runners.rendering import CELL_BYTES
+from dbmine.runners.spilling import footprint
 from dbmine.spark.cluster import Cluster, dealt, worked
 from dbmine.spark.executor import PART, Chain, Shape
 
