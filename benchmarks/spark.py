@@ -16,10 +16,10 @@ import dbmine
 from benchmarks.grouping import blobs
 from benchmarks.workloads import planted_baskets
 
-BASKET_ROWS, BASKET_COUNT = 10_000_000, 200
-EVENT_ROWS, EVENT_COUNT = 4_000_000, 200
+BASKET_ROWS, BASKET_COUNT = 3_000_000, 1500
+EVENT_ROWS, EVENT_COUNT = 4_000_000, 1000
 POINTS, DIMENSIONS, CENTRES = 2_000_000, 10, 20
-RUNS = 2  # after one on a hundredth of the rows, which warms the JVM and the Python workers
+RUNS, ENOUGH_SECONDS = 3, 25  # after one on a hundredth of the rows, which warms the JVM and the Python workers
 FILES = 8
 
 
@@ -155,11 +155,11 @@ def _mined(spark, statement):
 
 def _best(spark, run):
     times, before = [], _shuffled(spark)
-    for _ in range(RUNS):
+    while len(times) < RUNS and sum(times) < ENOUGH_SECONDS:
         start = time.perf_counter()
         result = run(spark)
         times.append(time.perf_counter() - start)
-    return min(times), (_shuffled(spark) - before) / RUNS, result
+    return min(times), (_shuffled(spark) - before) / len(times), result
 
 
 def _shuffled(spark):

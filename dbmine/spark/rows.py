@@ -8,7 +8,6 @@ from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import RDD
 from pyspark.serializers import NoOpSerializer
 from pyspark.sql import DataFrame
@@ -16,7 +15,6 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
-from dbmine.runners.rendering import CELL_BYTES
 from dbmine.runners.spilling import footprint
 from dbmine.spark.cluster import Cluster, dealt, worked
 from dbmine.spark.executor import PART, Chain, Shape
@@ -98,13 +96,9 @@ def pieces(rows: pa.Table) -> Iterator[pa.Table]:
         yield pa.Table.from_batches([pa.concat_batches(rows[begin : begin + length].to_batches())])
 
 
-def size_of(rows: pa.Table) -> int:
-    """A list's elements are about to become rows, each with a key."""
-    lists = (column for column in rows.columns if pa.types.is_list(column.type))
-    return footprint(rows) + 2 * CELL_BYTES * sum(pc.sum(pc.list_value_length(each)).as_py() or 0 for each in lists)
-
-
-def _runs(tables: Iterable[pa.Table], limit: float, measure: Callable[[pa.Table], int] = size_of) -> Iterator[pa.Table]:
+def _runs(
+    tables: Iterable[pa.Table], limit: float, measure: Callable[[pa.Table], int] = footprint
+) -> Iterator[pa.Table]:
     """Neighbours joined, until they reach the limit."""
     run, size = [], 0
     for table in tables:
@@ -123,7 +117,7 @@ def _read(schema: pa.Schema, chain: Chain, _: int, messages: Iterator[bytes]) ->
 
 
 def _measured(_: int, tables: Iterator[pa.Table]) -> list[tuple[int, int]]:
-    measures = [(len(table), size_of(table)) for table in tables]
+    measures = [(len(table), footprint(table)) for table in tables]
     return [(sum(rows for rows, _ in measures), sum(size for _, size in measures))]
 
 
