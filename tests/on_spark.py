@@ -32,11 +32,11 @@ def local_spark():
     return SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
 
 
-def hand_over(relation, view):
+def hand_over(relation, view, spark=None):
     """As a view of two partitions, which keep the rows' order."""
     from dbmine.spark.frames import small_frame
 
-    small_frame(local_spark(), relation.to_arrow_table()).createOrReplaceTempView(view)
+    small_frame(spark or local_spark(), relation.to_arrow_table()).createOrReplaceTempView(view)
 
 
 def in_parts_on_spark(count):

@@ -15,6 +15,8 @@ from on_spark import hand_over, in_parts_on_spark, local_spark
 
 import dbmine
 from dbmine.cli.main import main
+from dbmine.language.syntax import Clause
+from dbmine.tasks.registry import TASKS
 
 pytestmark = pytest.mark.spark
 
@@ -50,6 +52,17 @@ def duck():
 def spark(duck):
     with dbmine.connect(local_spark()) as spark, in_parts_on_spark(3):
         yield spark
+
+
+@pytest.fixture(scope="module")
+def examples():
+    """In a catalog of temporary views of their own, as some have the names of TABLES."""
+    with dbmine.connect() as db:
+        load_examples(db)
+        db.spark = local_spark().newSession()
+        for path in (ROOT / "examples").glob("*.csv"):
+            hand_over(db.sql(f"FROM {path.stem}"), path.stem, db.spark)
+        yield db
 
 
 def rounded(value):
@@ -208,6 +221,14 @@ def test_only_what_is_right_part_by_part_runs_so(query, is_right):
 )
 def test_groups_come_in_duckdbs_order(duck, spark, statement):
     assert_same(duck, spark, statement, is_ordered=True)
+
+
+@pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
+def test_every_task_runs_in_groups(examples, task):
+    if Clause.FOR_EACH in task.lacks:
+        pytest.skip("it takes no FOR EACH")
+    statement = task.example if "FOR EACH" in task.example else f"{task.example} FOR EACH 1 AS everything"
+    assert_same(examples, dbmine.connect(examples.spark), statement)
 
 
 def test_errors_and_notices_come_back_from_the_executors(spark):
