@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from dbmine.errors import DataError, StatementError
-from dbmine.quoting import listed, literal, name
+from dbmine.quoting import listed, name
 from dbmine.runners.client import Client
 from dbmine.spark.cluster import Cluster
 from dbmine.spark.trees import Node, column_name, text_of, tree_of
@@ -20,6 +20,7 @@ from dbmine.spark.trees import Node, column_name, text_of, tree_of
 _WIDER = {"uint8": pa.int16(), "uint16": pa.int32(), "uint32": pa.int64(), "uint64": pa.decimal128(20, 0)}
 _ORDER = "_dbmine_order"
 _MODIFIERS = {"ASCENDING": "ASC", "DESCENDING": "DESC", "ORDER_DEFAULT": "ASC"}
+ASCENDING = "'ASC NULLS LAST'"
 GROUP_KEY = "getvariable('dbmine_group')"  # under FOR EACH, a BLOB that sorts as the group's number would
 
 
@@ -40,7 +41,7 @@ def ending_of(query: str, source: str, client: Client, is_grouped: bool) -> Endi
     columns = [text_of(each) for each in tree["select_list"]]
     terms = [term for each in modifiers.get("ORDER_MODIFIER", {}).get("orders", ()) for term in _terms(each, columns)]
     if terms:
-        columns.append(f"create_sort_key({listed(terms + [GROUP_KEY, literal('ASC NULLS LAST')] * is_grouped)})")
+        columns.append(f"create_sort_key({listed(terms + [GROUP_KEY, ASCENDING] * is_grouped)})")
         columns[-1] += f" AS {_ORDER}"
     limits: Node = next((each for kind, each in modifiers.items() if kind != "ORDER_MODIFIER"), {})
     if limits and limits.get("limit_type") != "ROW_COUNT":

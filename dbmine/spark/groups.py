@@ -1,7 +1,7 @@
 """FOR EACH on Spark: a group's rows meet on one executor, which runs the ordinary plan on them in DuckDB."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,14 +11,14 @@ from pyspark.sql import DataFrame
 
 from dbmine.errors import Error, counted
 from dbmine.kernels import arrow
-from dbmine.plan import Kernel, Plan, Sql
+from dbmine.plan import Column, Kernel, Plan, Sql
 from dbmine.prepare.groups import group_name
 from dbmine.quoting import listed
 from dbmine.runners import stepwise
-from dbmine.runners.client import Client
+from dbmine.runners.client import Client, Relation
 from dbmine.spark.cluster import worked
 from dbmine.spark.executor import PART, Carried, Room, Shape, client_in
-from dbmine.spark.frames import ending_of, spread_frame
+from dbmine.spark.frames import ASCENDING, ending_of, spread_frame
 from dbmine.spark.placement import Placement
 from dbmine.spark.rows import members, pieces
 from dbmine.spark.sending import Luggage
@@ -63,11 +63,13 @@ class _Each:
             raise
         yield from ((notice, self._name(relations[PART])) for notice in notices)
 
-    def _name(self, rows: Any) -> str:
+    def _name(self, rows: Relation) -> str:
         return str(rows.limit(1).select(self.name).fetchall()[0][0])
 
 
-def for_each(plan: Plan, each: Any, source: Source, client: Client, listener: stepwise.Listener) -> DataFrame:
+def for_each(
+    plan: Plan, each: Sequence[Column], source: Source, client: Client, listener: stepwise.Listener
+) -> DataFrame:
     """`each` has the columns of FOR EACH."""
     cluster, luggage, last = source.cluster, Luggage(client), plan.steps[-1]
     for step in plan.steps[1:]:
@@ -88,16 +90,13 @@ def for_each(plan: Plan, each: Any, source: Source, client: Client, listener: st
     steps = tuple(
         step if isinstance(step, Kernel) else replace(step, query=luggage.portable(step.query)) for step in ended.steps
     )
-    keys = f"create_sort_key({listed(f'{column.sql}, {_ASCENDING}' for column in each)})"
+    keys = f"create_sort_key({listed(f'{column.sql}, {ASCENDING}' for column in each)})"
     work = _Each(cluster.room, replace(ended, steps=steps), source.shape, luggage.tables, keys, group_name(each))
     listener.progress("mining", None)
     frame, notices = spread_frame(cluster, worked(rows.rdd, work), empty, ending)
     for notice in _condensed(notices):
         listener.notice(notice)
     return frame
-
-
-_ASCENDING = "'ASC NULLS LAST'"
 
 
 def _condensed(notices: list[tuple[str, str]]) -> Iterator[str]:

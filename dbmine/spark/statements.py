@@ -48,6 +48,7 @@ class SparkRunning(Running):
         self._views: dict[str, str] = {}  # of the nested FINDs
         self._sources: dict[str, Source] = {}
         self._ending: ExitStack | None = None
+        self.cluster: Cluster  # once the statement has begun
 
     def as_typed(self, query: Query, params: Params, is_lazy: bool) -> Any:
         return self.result(query)
