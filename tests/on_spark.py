@@ -18,6 +18,7 @@ def local_spark():
 
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     settings = {
+        "spark.dbmine.taskMemory": "8GiB",  # so that max_results is the limit that a test meets first
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # for many small jobs

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 from datetime import timedelta
+from unittest.mock import patch
 
 import pyarrow as pa
 import pytest
@@ -229,6 +230,22 @@ def test_every_task_runs_in_groups(examples, task):
         pytest.skip("it takes no FOR EACH")
     statement = task.example if "FOR EACH" in task.example else f"{task.example} FOR EACH 1 AS everything"
     assert_same(examples, dbmine.connect(examples.spark), statement)
+
+
+def test_a_task_keeps_to_its_memory(duck):
+    """One partition, which is too large for a task."""
+    from dbmine.spark.cluster import Cluster
+
+    small = local_spark().newSession()
+    small.conf.set("spark.dbmine.taskMemory", "64MB")
+    small.range(0, 1_500_000, 1, 1).createTempView("numbers")
+    duck.sql("CREATE VIEW numbers AS FROM range(1500000) r(id)")
+    statement = "FIND ITEMSETS RELATED TO (hash(id) % 40)::INTEGER PER id // 5 FROM numbers WITH support 0.01"
+    with patch.object(Cluster, "cached", autospec=True, side_effect=Cluster.cached) as cached:
+        assert_same(duck, dbmine.connect(small), statement)
+    assert cached.call_args.args[1].getNumPartitions() > 3
+    with pytest.raises(dbmine.LimitError, match=r"spark\.dbmine\.taskMemory"):
+        dbmine.connect(small).sql(f"{statement} FOR EACH 1 AS everything USING apriori")
 
 
 def test_errors_and_notices_come_back_from_the_executors(spark):

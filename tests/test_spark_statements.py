@@ -37,6 +37,7 @@ REFUSED = {
     "models": {"EVALUATE MODEL m": 2, "EVALUATE MODEL next": 1},
     "regression": {"EVALUATE MODEL twice": 1},
     "shapes": {"item has a collation, which is lost on Spark": 1, "FIND FREQUENT ITEMSETS USING fpgrowth": 1},
+    "wide_baskets": {"FIND FREQUENT ITEMSETS USING apriori": 1},
 }
 # These rest on an order that no ORDER BY gives.
 IN_ANY_ORDER = "APPLY MODEL next TO carts TOP 2"
@@ -93,8 +94,9 @@ class Mining(Running):
 def test_file(path):
     local_spark()
     runner, outcomes = Runner("stepwise"), Counter()
+    count = 1 if path.stem == "wide_baskets" else 2  # in two, all their subsets are candidates
     runner.db.running = partial(Mining, outcomes)
-    with runner.db, in_parts_on_spark(2), patch("test_statements.records", records_for_spark):
+    with runner.db, in_parts_on_spark(count), patch("test_statements.records", records_for_spark):
         run_file(runner, path)
     assert outcomes.pop("mined")
     assert outcomes == REFUSED.get(path.stem, {})

@@ -18,7 +18,7 @@ from pyspark import RDD, StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from dbmine.errors import Error, SqlError
+from dbmine.errors import Error, LimitError, SqlError
 from dbmine.quoting import literal
 from dbmine.runners.client import Client
 from dbmine.spark.executor import Room
@@ -92,6 +92,10 @@ def _attempt(work: Work, index: int, values: Iterable[Any]) -> Iterator[Any]:
 def translating_errors() -> Iterator[None]:
     try:
         yield
+    except LimitError as failure:
+        if "memory_limit" in failure.message and TASK_MEMORY not in failure.message:
+            failure.message += f" On Spark, that is {TASK_MEMORY} for a task, and connect's config for the driver."
+        raise
     except (PySparkException, Py4JError) as failure:
         message = str(failure.java_exception.getMessage() if isinstance(failure, Py4JJavaError) else failure)
         brief = re.split(r"\n\s*(?:at [\w.$]+\(|JVM stacktrace:)|;\n", message)[0].strip()
