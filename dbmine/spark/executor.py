@@ -1,9 +1,12 @@
 """DuckDB on an executor, and what the driver sends to it."""
 
+import os
+import tempfile
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -34,7 +37,9 @@ class Room(NamedTuple):
 @cache
 def client_in(room: Room) -> Client:
     """Spark keeps a Python process for task after task, and so it keeps its database."""
-    client = Client(duckdb.connect(config={"threads": room.threads}), ({}, {}), {}, is_brief=True)
+    scratch = os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0]  # which Spark clears
+    config: dict[str, Any] = {"threads": room.threads, "temp_directory": os.path.join(scratch, uuid.uuid4().hex)}
+    client = Client(duckdb.connect(config=config), ({}, {}), {}, is_brief=True)
     dmql.install(client.connection)
     client.atomically([f"SET memory_limit = '{room.memory}B'", f"SET TimeZone = {literal(room.time_zone)}"])
     return client
