@@ -46,15 +46,11 @@ def races(scale):
     yield _sales(sales, False), {f"rules, {sales:,} rows in no order": rules}
     yield _sales(customers, True), {f"sequential patterns, {customers:,} rows": patterns}
     clusters = "FIND CLUSTERS RELATED TO * EXCLUDE (buys) FROM '{file}' USING kmeans WITH k 8"
-    yield (
-        _customers(customers),
-        {
-            f"k-means, {customers:,} x 8": f"SELECT cluster, size FROM ({clusters} DISPLAY AS summary)",
-            "the same, with each row to Parquet": f"COPY ({clusters}) TO '{{file}}.out' (FORMAT parquet); "
-            "SELECT cluster, count(*) FROM read_parquet('{file}.out') GROUP BY ALL",
-            f"tree, {customers:,} x 8": "FIND CLASSIFICATION ACCORDING TO buys FROM '{file}' USING tree WITH max_depth 10",
-        },
-    )
+    tree = "FIND CLASSIFICATION ACCORDING TO buys FROM '{file}' USING tree WITH max_depth 10"
+    summary = f"SELECT cluster, size FROM ({clusters} DISPLAY AS summary)"
+    yield _customers(customers), {f"k-means, {customers:,} x 8": summary, f"tree, {customers:,} x 8": tree}
+    copy = f"COPY ({clusters}) TO '{{file}}.parquet'; SELECT cluster, count(*) FROM '{{file}}.parquet' GROUP BY ALL"
+    yield _customers(customers * 2 // 5), {f"k-means, with {customers * 2 // 5:,} rows to Parquet": copy}
 
 
 def rows(scale=1.0, limit=LIMIT):

@@ -22,13 +22,12 @@ def is_large(plan: Plan, client: Client) -> bool:
     first = plan.steps[0]
     if not isinstance(first, Sql):
         return False
-
-    def cells(input_rows: Relation) -> int:
-        estimates = re.findall(r'"Estimated Cardinality": "(\d+)"', input_rows.explain(format="json"))
-        return max(map(int, estimates), default=0) * len(input_rows.columns)
-
+    # Not Relation.explain: DuckDB runs a query that has side effects as soon as it is a relation.
+    brief = replace(client, is_brief=True)
+    [(_, tree)] = brief.read(first.query, Relation.fetchall, lead="EXPLAIN (FORMAT json) ")
+    rows = max(map(int, re.findall(r'"Estimated Cardinality": "(\d+)"', tree)), default=0)
     [limit] = client.look_up("SELECT current_setting('memory_limit')")
-    return replace(client, is_brief=True).read(first.query, cells) * _CELL_BYTES > rendering.size(limit)
+    return rows * len(set(re.findall(r"\bc\d+\b", first.query))) * _CELL_BYTES > rendering.size(limit)
 
 
 def in_table(query: str, client: Client) -> Relation:
