@@ -13,6 +13,7 @@ from dbmine.errors import StatementError
 from dbmine.language.syntax import ModelName, Parameters, Verb
 from dbmine.language.tokens import Kind, Tokens
 from dbmine.language.values import parameter
+from dbmine.language.words import read_name
 from dbmine.quoting import literal
 
 FIND = ("FIND", "MINE")
@@ -34,10 +35,8 @@ def verb_at(tokens: Tokens, at: int) -> Verb | None:
 def read_model_name(tokens: Tokens, at: int) -> tuple[ModelName, int]:
     """`name` or `database.name`, and the index after it."""
     last = at + 2 * (tokens[at + 1].word == ".")
-    for token in (tokens[at], tokens[last]):
-        if token.kind not in (Kind.NAME, Kind.KEYWORD) or not token.identifier:
-            raise StatementError(f"Expected a name, found {token}.", token.start)
-    return ModelName(tokens[last].identifier, tokens[at].identifier if last > at else None, tokens[at].start), last + 1
+    first = read_name(tokens, at)
+    return ModelName(read_name(tokens, last).text, first.text if last > at else None, first.position), last + 1
 
 
 def read_head(tokens: Tokens, begin: int, verb: Verb) -> tuple[ModelName | None, int]:

@@ -1,8 +1,8 @@
 """Every task, and finding one by its words."""
 
 from dbmine.errors import StatementError, did_you_mean
-from dbmine.language.parser import misspelt_clause
 from dbmine.language.syntax import Verb, Word
+from dbmine.language.words import misspelt_clause
 from dbmine.tasks.associations.declarations import CLOSED_ITEMSETS, ITEMSETS, MAXIMAL_ITEMSETS, RULES
 from dbmine.tasks.description.declarations import CHARACTERISTICS, COMPARISON, ICEBERG_CUBE
 from dbmine.tasks.forecasts.declarations import FORECAST_TASKS
