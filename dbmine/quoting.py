@@ -1,7 +1,7 @@
 """The one way in which names and values get into SQL."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def name(text: str) -> str:
@@ -18,6 +18,11 @@ def literal(value: str | int | bool | None) -> str:
 
 def listed(parts: Iterable[str]) -> str:
     return ", ".join(parts)
+
+
+def aliased(columns: Mapping[str, str]) -> str:
+    """A select list, from each column's name and its SQL."""
+    return listed(f"{value} AS {name(column)}" for column, value in columns.items())
 
 
 def values(rows: Iterable[Iterable[str | int | bool | None]]) -> str:

@@ -1,5 +1,6 @@
 """One statement of any kind, on a connection."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,11 +10,12 @@ from dbmine import dmql
 from dbmine.catalog.reading import Catalog
 from dbmine.defining import define
 from dbmine.display.pictures import Picture
-from dbmine.errors import StatementError
+from dbmine.errors import SqlError, StatementError
 from dbmine.keeping import Keeper, Trained
 from dbmine.language.parser import parameter_names
 from dbmine.language.syntax import (
     Clause,
+    DefineHierarchy,
     Defining,
     Explain,
     Find,
@@ -29,7 +31,8 @@ from dbmine.language.syntax import (
 from dbmine.language.tokens import tokenize
 from dbmine.picturing import picture_of
 from dbmine.plan import Column, Plan, Sql
-from dbmine.quoting import listed, literal, name, sql
+from dbmine.prepare.groups import by_place
+from dbmine.quoting import literal, name, sql
 from dbmine.runners import inline, stepwise
 from dbmine.runners.client import Client, Relation, held
 from dbmine.tasks.help import help_query
@@ -78,6 +81,7 @@ class Running:
     def result(self, statement: Statement) -> Result | None:
         assert not isinstance(statement, Roll)
         if isinstance(statement, Defining):
+            self.mine_nested(statement.nested if isinstance(statement, DefineHierarchy) else ())
             define(statement, self.client, self.catalog)
             return None
         if isinstance(statement, Find):
@@ -102,14 +106,14 @@ class Running:
             return self.mine(find, self.client)
         # Some pictures show the input too. It is read once, as it may be a stream or a random sample.
         self.mine_nested(find.nested)
-        query = input_query(checked(find))
+        request = checked(find)
+        query = input_query(request)
         schema = stepwise.input_schema(query, self.client)
-        source = self.client.read(f"FROM (\n{query}\n) input({listed(f'c{at}' for at in range(len(schema)))})", held)
-        plan = plan_statement(checked(find), schema, self.catalog, source.sql_query())
-        rows = self.kept(find, lambda: stepwise.run(plan, self.client, self.listener))
+        source = self.client.read(by_place(query, len(schema)), held)
+        plan = plan_statement(request, schema, self.catalog, source.sql_query())
+        rows = self.kept(find, lambda: self.found(find, plan, self.client))
         self.listener.progress("drawing", None)
-        request = with_input(replace(checked(find), given_catalog=self.catalog), schema)
-        return picture_of(request, source, rows, self.client)
+        return picture_of(with_input(replace(request, given_catalog=self.catalog), schema), source, rows, self.client)
 
     def defer(self, nested: Iterable[Nested]) -> None:
         for inner in nested:
@@ -148,13 +152,14 @@ class Running:
             raise StatementError(
                 "A model keeps its result by itself: DESCRIBE MODEL gives it.", find.clauses[Clause.AS]
             )
-        if checked(find).picture:
+        request = checked(find)
+        if request.picture:
             raise StatementError(
                 "A model keeps no picture: DESCRIBE MODEL … DISPLAY AS chart draws it.", find.clauses[Clause.DISPLAY_AS]
             )
         self.mine_nested(find.nested)
-        schema = self.schema(input_query(checked(find)), self.client)
-        request = replace(checked(find), is_stored=True, from_columns=tuple(self.schema(find.tables, self.client)))
+        schema = self.schema(input_query(request), self.client)
+        request = replace(request, is_stored=True, from_columns=tuple(self.schema(find.tables, self.client)))
         plan, tables = self.learnt(request, schema)
         method = request.algorithm
         if Clause.USING not in find.clauses and "_model_parts" in tables:  # the default can depend on the attributes
@@ -169,7 +174,14 @@ class Running:
     def mine(self, find: Find, client: Client) -> Relation:
         self.mine_nested(find.nested)
         client = replace(client, is_passing=True) if Clause.AS in find.clauses else client
-        return self.kept(find, lambda: stepwise.run(self.plan(find, client), client, self.listener))
+        return self.kept(find, lambda: self.found(find, self.plan(find, client), client))
+
+    def found(self, find: Find, plan: Plan, client: Client) -> Relation:
+        try:
+            return stepwise.run(plan, client, self.listener)
+        except SqlError as failure:
+            failure.message += _advice_on_condition(find, failure)
+            raise
 
     def kept(self, find: Find, mine: Callable[[], Relation]) -> Relation:
         """Its result, which AS also keeps as a table."""
@@ -198,6 +210,17 @@ class Running:
             raise StatementError(
                 f"{table.text} is the name of a table or view already. Choose another.", table.position
             )
+
+
+def _advice_on_condition(find: Find, failure: SqlError) -> str:
+    """For a column that SUCH THAT does not have, which is most often one of the input."""
+    column = re.match(r'There is no column "(.*?)"\. Some that exist', failure.message)
+    before = {at: clause for clause, at in find.clauses.items() if at <= (failure.position or 0)}
+    if not column or not before or before[max(before)] is not Clause.SUCH_THAT:
+        return ""
+    has_items = not {"itemset", "antecedent"}.isdisjoint(checked(find).task.columns) and Clause.OVER not in find.clauses
+    values = f", and a value of the items goes in highest({column[1]}), lowest, total or average" * has_items
+    return f" SUCH THAT is about the result. WHERE chooses rows of the input{values}."
 
 
 def _must_share_ctes(inner: Nested) -> bool:

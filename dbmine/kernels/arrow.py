@@ -97,6 +97,11 @@ def joined_lists(pieces: Sequence[Lists]) -> Lists:
     return Lists(np.concatenate(offsets), joined([piece.values for piece in pieces], np.int32))
 
 
+def groups_of(rows: pa.Table) -> Array:
+    """Each row's FOR EACH group. Without that clause, the rows may have no such column."""
+    return numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
+
+
 def group_rows(groups: Array) -> list[Array]:
     """The rows of each group, by its number."""
     sizes = np.bincount(groups)

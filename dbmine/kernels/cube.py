@@ -1,6 +1,8 @@
 """The iceberg cube, by bottom-up computation (Beyer and Ramakrishnan 1999): a cell under the count is never parted."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,13 @@ from dbmine.kernels.job import Array, Job
 _FUNCTIONS = ("sum", "min", "max")
 _SUM, _MIN, _MAX = range(3)
 _FIRST_ROOM = 2**14  # cells
+
+
+class _Facts(NamedTuple):
+    codes: Array  # [dimension, row]
+    bits: Array  # each dimension's in a cell's mask
+    values: Array  # [row, function], as rows are read in no order
+    kinds: Array  # of the functions
 
 
 def cube(
@@ -27,9 +36,35 @@ def cube(
     dimension that it has a value of, the first being the highest. Its total for min or max is the row that has it.
     """
     job.keep(len(rows) * (8 * len(names) + 8 * len(functions) + 16 * job.threads), "Use fewer rows or dimensions")
+    facts = _facts(rows, names, functions, job)
+    most = min(max_results, int(job.free_memory // (100 + 16 * (len(names) + len(functions)))))
+    found = [(np.empty((0, 3), np.int64), np.empty((0, len(functions))))]
+    sizes: list[int] = []
+    for own in arrow.group_rows(arrow.groups_of(rows)):
+        least = max(count, -(-len(own) * support[0] // support[1]))
+        below = partial(_cells_below, facts, own, least, most, job)
+        pieces = job.map(below, range(-1, len(names)), is_small=len(own) < 5000) if len(own) >= least else []
+        found, sizes = found + pieces, [*sizes, sum(len(cells) for cells, _ in pieces)]
+        if sum(sizes) > most:
+            limit = f"max_results ({max_results:,})" if most == max_results else "fit in DuckDB's memory_limit"
+            raise job.past_limit(f"There are more cells than {limit}", "Raise count, or use fewer dimensions")
+    cells, totals = map(np.concatenate, zip(*found, strict=True))
+    numbers, is_row = arrow.numbers(rows["row"], np.int64), facts.kinds != _SUM
+    totals[:, is_row] = numbers[totals[:, is_row].astype(np.int64)]
+    columns = {
+        "_group": arrow.wrap(np.arange(len(sizes), dtype=np.int32).repeat(sizes)),
+        "row": arrow.wrap(numbers[cells[:, 0]]),
+        "mask": arrow.wrap(cells[:, 1].copy()),
+        "size": arrow.wrap(cells[:, 2].copy()),
+        "totals": arrow.lists(totals),
+    }
+    return {"cells": arrow.table(columns)}
+
+
+def _facts(rows: pa.Table, names: Sequence[str], functions: Sequence[str], job: Job) -> _Facts:
     dimensions = rows.columns[1 : len(names) + 1]
     codes = np.array([arrow.encode(each, job, is_sorted=False)[0] for each in dimensions], np.uint32)
-    values = np.empty((len(rows), len(functions)))  # a row's are side by side, as rows are read in no order
+    values = np.empty((len(rows), len(functions)))
     for at, each in enumerate(rows.columns[len(names) + 1 :][: len(functions)]):
         values[:, at] = arrow.floats(each)
     if with_nulls := [name for name, each in zip(names, dimensions, strict=True) if each.null_count]:
@@ -38,43 +73,19 @@ def cube(
             "too. ANALYZE grouping_id tells which."
         )
     order = np.argsort(-codes.max(axis=1, initial=0).astype(int), kind="stable")  # many values first, to prune early
-    codes, bits, kinds = (
-        codes[order],
-        1 << (len(names) - 1 - order),
-        np.array(list(map(_FUNCTIONS.index, functions)), int),
-    )
-    groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
-    most = min(max_results, int(job.free_memory // (100 + 16 * (len(names) + len(functions)))))
-    found = [(np.empty((0, 3), np.int64), np.empty((0, len(kinds))))]
-    sizes: list[int] = []
-    for own in arrow.group_rows(groups):
-        least = max(count, -(-len(own) * support[0] // support[1]))
+    kinds = np.array(list(map(_FUNCTIONS.index, functions)), int)
+    return _Facts(codes[order], 1 << (len(names) - 1 - order), values, kinds)
 
-        def below(first: int, own: Array = own, least: int = least) -> tuple[Array, Array]:
-            room = _FIRST_ROOM
-            while True:
-                cells, totals = np.empty((room, 3), np.int64), np.empty((room, len(kinds)))
-                size = _cells(codes, bits, values, kinds, own.astype(np.uint32), first, least, cells, totals, job.stop)
-                if size < room or room > most:
-                    return cells[:size].copy(), totals[:size].copy()
-                room = min(16 * room, most + 1)
 
-        pieces = job.map(below, range(-1, len(names)), is_small=len(own) < 5000) if len(own) >= least else []
-        found, sizes = found + pieces, [*sizes, sum(len(cells) for cells, _ in pieces)]
-        if sum(sizes) > most:
-            limit = f"max_results ({max_results:,})" if most == max_results else "fit in DuckDB's memory_limit"
-            raise job.past_limit(f"There are more cells than {limit}", "Raise count, or use fewer dimensions")
-    cells, totals = map(np.concatenate, zip(*found, strict=True))
-    numbers, is_row = arrow.numbers(rows["row"], np.int64), kinds != _SUM
-    totals[:, is_row] = numbers[totals[:, is_row].astype(np.int64)]
-    columns = {
-        "_group": arrow.wrap(np.arange(len(sizes), dtype=np.int32).repeat(sizes)),
-        "row": arrow.wrap(numbers[cells[:, 0]]),
-        "mask": arrow.wrap(cells[:, 1].copy()),
-        "size": arrow.wrap(cells[:, 2].copy()),
-        "totals": arrow.cut(arrow.wrap(totals.ravel()), np.full(len(totals), len(kinds))),
-    }
-    return {"cells": arrow.table(columns)}
+def _cells_below(facts: _Facts, rows: Array, least: int, most: int, job: Job, first: int) -> tuple[Array, Array]:
+    """`_cells`, with more and more room until they fit or are over the most."""
+    room = _FIRST_ROOM
+    while True:
+        cells, totals = np.empty((room, 3), np.int64), np.empty((room, len(facts.kinds)))
+        size = _cells(*facts, rows.astype(np.uint32), first, least, cells, totals, job.stop)
+        if size < room or room > most:
+            return cells[:size].copy(), totals[:size].copy()
+        room = min(16 * room, most + 1)
 
 
 @kernel

@@ -82,7 +82,7 @@ def read_training(
     whole = labelled(None)
     groups = [whole]
     if "_group" in rows.column_names:
-        groups = list(map(labelled, arrow.group_rows(arrow.numbers(rows["_group"], np.int32))))
+        groups = list(map(labelled, arrow.group_rows(arrow.groups_of(rows))))
     model = replace(model, attributes=tuple(attribute for attribute, _ in read))
     note_leaks([] if corpus else gives_away(whole.cases), model, job)
     model = replace(model, prior=whole.cases.prior if len(whole.cases) else model.prior)

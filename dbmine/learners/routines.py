@@ -76,7 +76,7 @@ def measure(
     else:
         actual = read_numbers(rows["target"], name)
     weights = checked_weights(rows["weight"]) if "weight" in rows.column_names else np.ones(len(rows))
-    groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
+    groups = arrow.groups_of(rows)
     columns = actual, arrow.matrix(rows["score"]), arrow.numbers(rows["choice"], np.int64), weights
     guessing["prior"], tables = np.array(guessing["prior"]), {}
     for group, own in enumerate(arrow.group_rows(groups)):

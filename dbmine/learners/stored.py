@@ -52,7 +52,7 @@ def judge(rows: pa.Table, job: Job, constants: Mapping[str, Any], shape: Shape) 
         job.notices.append(f"Left out, as the model has no such FOR EACH group: {counted(unscored, 'row')}.")
     rows, tables = rows.filter(is_scored), {}
     truths, labels = read_labels(rows["target"], job) if "target" in rows.column_names else (None, [])
-    groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
+    groups = arrow.groups_of(rows)
     for group, own in ((group, own) for group, own in enumerate(arrow.group_rows(groups)) if len(own)):
         if "cluster" in rows.column_names and (rarities := _arrays(constants, 0).get("rarities")) is not None:
             vectors, clusters = tf_idf(_values(rows)[0][own], rarities), arrow.numbers(rows["cluster"], np.int32)[own]

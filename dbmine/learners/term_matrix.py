@@ -43,7 +43,7 @@ def each_corpus(
     schema = pa.schema({"_group": pa.int32(), **types})
     codes, terms = arrow.encode(rows["term"], job)
     documents, counts = arrow.numbers(rows["document"], np.int64), arrow.numbers(rows["count"], np.float64)
-    members = arrow.group_rows(arrow.numbers(rows["_group"], np.int32) if job.group_names else np.zeros(len(rows), int))
+    members = arrow.group_rows(arrow.groups_of(rows))
     names = job.group_names or [""]
     filled = [group for group, own in enumerate(members) if len(own)]
 

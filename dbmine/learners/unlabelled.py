@@ -41,7 +41,7 @@ class Unlabelled:
         cases = Cases([column for _, column in read], levels, np.zeros(len(rows), np.int32), 0)
         groups: dict[int, Array | None] = {0: None} if len(rows) else {}
         if "_group" in rows.column_names:
-            groups = dict(enumerate(arrow.group_rows(arrow.numbers(rows["_group"], np.int32))))
+            groups = dict(enumerate(arrow.group_rows(arrow.groups_of(rows))))
         if is_stored and not groups:
             raise DataError("There are no rows to learn from.")
         if is_stored:

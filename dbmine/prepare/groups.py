@@ -13,7 +13,7 @@ def grouped_rows(
     query: str, width: int, used: Sequence[Column], each: Sequence[Column], is_numbered: bool
 ) -> list[Sql]:
     """Steps from the input query, of `width` columns, to ROWS. NULL makes a group like any other value."""
-    source = f"FROM (\n{query}\n) input({listed(f'c{index}' for index in range(width))})"
+    source = by_place(query, width)
     columns = listed([*dict.fromkeys(column.sql for column in used), *["row_number() OVER () AS _row"] * is_numbered])
     if not each:
         return [Sql(ROWS, f"SELECT 0 AS _group, {columns} {source}")]
@@ -32,6 +32,11 @@ def grouped_rows(
         Sql(GROUPS, groups),
         Sql(ROWS, f"SELECT g._group, i.* FROM _input i JOIN {GROUPS} g ON {same}"),
     ]
+
+
+def by_place(query: str, width: int) -> str:
+    """The query with its columns called c0, c1 and so on, so that no name can clash."""
+    return f"FROM (\n{query}\n) input({listed(f'c{index}' for index in range(width))})"
 
 
 def group_name(each: Sequence[Column]) -> str:

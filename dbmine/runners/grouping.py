@@ -97,7 +97,7 @@ def _split(columns: Mapping[str, Array], rows: pa.Table, names: Sequence[str] | 
         return {0: Group("", columns)}
     return {
         number: Group(names[number], {name: values[members] for name, values in columns.items()})
-        for number, members in enumerate(arrow.group_rows(arrow.numbers(rows["_group"], np.int32)))
+        for number, members in enumerate(arrow.group_rows(arrow.groups_of(rows)))
         if len(members)
     }
 

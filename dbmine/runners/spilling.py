@@ -146,7 +146,7 @@ class _Spilled(_Stored[pa.Table], TableParts):
         while len(rows) >= (1 if is_last else size):
             part, rows = rows[:size], rows[size:]
             self._loaders.append(self._file.put(part))
-            sizes = np.bincount(_groups_of(part), minlength=len(self._sizes)) if self._is_grouped else [len(part)]
+            sizes = np.bincount(arrow.groups_of(part), minlength=len(self._sizes)) if self._is_grouped else [len(part)]
             self._sizes = sizes + np.pad(self._sizes, (0, len(sizes) - len(self._sizes)))
         self.count = len(self._loaders)
         batches.clear()
@@ -163,7 +163,7 @@ class _Spilled(_Stored[pa.Table], TableParts):
         uncut, self._file = self._file, _File(str(self._file.folder))
         with closing(uncut), duckdb.connect(config={"threads": job.threads}) as hasher:
             for rows in self.map(partial(_keyed, key), job):
-                own = _groups_of(rows) if self._is_grouped else 0
+                own = arrow.groups_of(rows) if self._is_grouped else 0
                 hashes = hasher.from_arrow(rows.select([key])).select(f"(hash({key}) >> 33)::INTEGER").to_arrow_table()
                 places = firsts[own] + arrow.numbers(hashes[0], np.int32) % counts[own].astype(np.int32)
                 bins.deal(rows, places, self._file)
@@ -201,7 +201,7 @@ class _Bins:
         """Neighbours are asked for in turn, so their bin is read once."""
         if not self._open or self._open[0] != place:
             rows = _compact(self.rows(place))
-            groups = _groups_of(rows)
+            groups = arrow.groups_of(rows)
             least = int(groups.min(initial=group))
             self._open = place, rows, dict(enumerate(arrow.group_rows(groups - least), least))
         _, rows, members = self._open
@@ -217,10 +217,6 @@ def _first_bins(sizes: Array, bin_rows: int) -> Array:
             total, room = total + count, max(bin_rows, size)
         firsts[group], room = total - count, room - size
     return firsts
-
-
-def _groups_of(rows: pa.Table) -> Array:
-    return arrow.numbers(rows["_group"], np.int32)
 
 
 def _keyed(key: str, rows: pa.Table, job: Job) -> pa.Table:

@@ -67,7 +67,7 @@ def fit(
         check_file(read, attributes, is_keyed, job)
     ids = [column for column, each in read.items() if drop_ids and each.name != target and each.is_id]
     bare = bare_flags(read, ids, flags, target)
-    groups = arrow.numbers(rows["_group"], np.int32) if "_group" in rows.column_names else np.zeros(len(rows), np.int32)
+    groups = arrow.groups_of(rows)
     members = arrow.group_rows(groups) if groups.any() else [slice(None)]
 
     def fit_column(column: str) -> Fitted:

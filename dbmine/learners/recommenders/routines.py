@@ -71,7 +71,7 @@ def _each_group(
         name: arrow.numbers(rows[name], np.int32) if name in ("who", "what") else arrow.floats(rows[name])
         for name in names
     }
-    members = arrow.group_rows(arrow.numbers(rows["_group"], np.int32)) if job.group_names else [slice(None)]
+    members = arrow.group_rows(arrow.groups_of(rows)) if job.group_names else [slice(None)]
     links = {name: np.array(own or [], np.int64).reshape(-1, 3) for name, own in (constants or {}).items()}
     if "trust" in links and not len(links["trust"]):
         job.notices.append("No row of the trust table has two of these users in its first two columns.")

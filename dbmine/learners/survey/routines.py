@@ -31,7 +31,7 @@ def profile(rows: pa.Table, job: Job, columns: Sequence[Sequence[str]], shape: S
     rows = without_views(rows, job)
     groups = {0: rows}
     if "_group" in rows.column_names:
-        members = arrow.group_rows(arrow.numbers(rows["_group"], np.int32))
+        members = arrow.group_rows(arrow.groups_of(rows))
         groups = {group: rows.take(arrow.wrap(own)) for group, own in enumerate(members)}
     tables = {group: _profile(own, columns, shape, target, job) for group, own in groups.items()}
     return {"found": found_rows(tables, shape, ())}
@@ -101,6 +101,7 @@ def relevance(rows: pa.Table, job: Job, method: str, shape: Shape, target: str, 
             order, kept = np.argsort(-np.nan_to_num(found[method]).round(12), kind="stable").tolist(), 0
         else:
             order, kept = selected(codes, classes, method == "forward", job)
+            order[kept:] = sorted(order[kept:], key=lambda at: (-round(found["gain"][at], 12), at))
         ranks = np.arange(1, len(order) + 1)
         ranked = {name: each[order] for name, each in found.items()}
         return {"rank": ranks, "attribute": [names[at] for at in order], "is_selected": ranks <= kept, **ranked}

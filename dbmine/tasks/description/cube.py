@@ -11,7 +11,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import LABEL_TYPES, Column, Kernel, Routine, Sql
 from dbmine.prepare import types
 from dbmine.prepare.groups import ROWS
-from dbmine.quoting import listed, name
+from dbmine.quoting import aliased, listed, name
 from dbmine.tasks.description.aggregates import SHARE, Part, aggregates_of
 from dbmine.tasks.task import Findings, Request
 
@@ -33,8 +33,6 @@ def plan_cube(request: Request) -> Findings:
         raise request.refuse(
             f"A cube can have {_MOST_DIMENSIONS} dimensions, not {len(dimensions)}.", Clause.RELATED_TO
         )
-    if settings["count"] and settings["support"]:
-        raise request.refuse("Give support or count, not both.", "count")
     is_open = not (settings["count"] or settings["support"])
     totals = _Totals()
     analyzed = {each.name: each.value([totals.of(part) for part in each.parts]) for each in aggregates}
@@ -61,7 +59,7 @@ def plan_cube(request: Request) -> Findings:
     added = [each.name for each in aggregates if each.formula != name(each.name.lower())]
     request.refuse_clash([*columns, *measures, *added], advice="Give it another name with AS.")
     selected = columns | measures | {each: analyzed[each] for each in added}
-    found = f"SELECT c._group, {listed(f'{value} AS {name(column)}' for column, value in selected.items())}"
+    found = f"SELECT c._group, {aliased(selected)}"
     steps = (
         Sql(
             "_cases", f"SELECT _group, {listed(f'{value} AS {column}' for column, value in values.items())} FROM {ROWS}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Sql, Step
-from dbmine.quoting import listed, literal, name, sql
+from dbmine.quoting import aliased, listed, literal, sql
 from dbmine.tasks.description.aggregates import Part, added_up, aggregates_of
 from dbmine.tasks.description.induction import OUT, induction_steps
 from dbmine.tasks.task import Findings, Request
@@ -34,10 +34,7 @@ def plan_description(compares: bool, request: Request) -> Findings:
     )
     place = f"(totalled, {turn}, class, -size, general)"
     noise = request.settings["noise"].as_integer_ratio()
-    found = (
-        f"SELECT _group, {place} AS _place, "
-        f"{listed(f'{value} AS {name(column)}' for column, value in selected.items())}"
-    )
+    found = f"SELECT _group, {place} AS _place, {aliased(selected)}"
     is_kept = f"size::HUGEINT * {noise[1]} >= of_class * {noise[0]}"
     steps.append(Sql("_found", f"{found}\nFROM _weighed, (FROM _levels) WHERE {is_kept}"))
     return Findings(tuple(steps), columns=tuple(selected), has_analysis=True, surveys_rows=True)

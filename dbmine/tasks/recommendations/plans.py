@@ -7,7 +7,7 @@ from dbmine.catalog.reading import RECOMMENDATIONS
 from dbmine.language.syntax import Clause, Verb
 from dbmine.plan import Kernel, Routine, Sql, Step
 from dbmine.prepare.types import element_type
-from dbmine.quoting import listed, literal, name, sql, values
+from dbmine.quoting import aliased, listed, literal, sql, values
 from dbmine.tasks.learning import refuse_shaping
 from dbmine.tasks.recommendations.inputs import CELLS, ITEMS, LINKS, USERS, cell_steps, link_step
 from dbmine.tasks.sources import source_of, sources_of
@@ -146,7 +146,7 @@ def _lists(request: Request, steps: list[Step]) -> Findings:
         JOIN {users} u ON (u._group, u.who) = (f._group, f.who)
         JOIN {items} i ON (i._group, i.what) = (f._group, f.what)
         """,
-        selected=listed(f"{value} AS {name(column)}" for column, value in columns.items()),
+        selected=aliased(columns),
         found=found,
         users=USERS,
         items=ITEMS,

@@ -10,7 +10,7 @@ from dbmine.learners.methods import CLUSTER_METHODS, OUTLIER_METHODS, WARPING, M
 from dbmine.models.shapes import CLUSTER_EXTRAS, NUMBER, TEXT, TEXTS, WHOLE, Shape, shape_named
 from dbmine.plan import Column, Fitting, Kernel, Routine, Sql, Step
 from dbmine.prepare.values import is_terms, kind_of
-from dbmine.quoting import listed, name
+from dbmine.quoting import aliased, listed, name
 from dbmine.tasks.documents import for_terms, terms_of
 from dbmine.tasks.learning import (
     FOUND,
@@ -177,7 +177,7 @@ def _own_and(request: Request, added: Mapping[str, str]) -> dict[str, str]:
 
 
 def _selected(values: Mapping[str, str]) -> str:
-    return listed(f"{value} AS {name(column)}" for column, value in values.items())
+    return aliased(values)
 
 
 def _described(

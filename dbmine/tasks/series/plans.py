@@ -7,7 +7,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.series import GRIDS, KERNEL_COLUMNS, POINTS, SERIES, step_name
-from dbmine.quoting import listed, name, sql
+from dbmine.quoting import aliased, name, sql
 from dbmine.tasks.series.decomposition import PARTS, PERIODS, least_squares, moving_average
 from dbmine.tasks.series.inputs import SeriesInput, series_input
 from dbmine.tasks.series.slopes import SLOPES, slope_steps
@@ -120,7 +120,7 @@ def _rows_with(request: Request, steps: Sequence[Step], added: Mapping[str, str]
     own, prefix = request.listed(Clause.FROM), request.settings["prefix"] or ""
     request.refuse_clash([*(column.name for column in own), *(prefix + column for column in added)])
     values = {column.name: f"r.{column.sql}" for column in own} | {prefix + each: added[each] for each in added}
-    selected = listed(f"{value} AS {name(column)}" for column, value in values.items())
+    selected = aliased(values)
     rows = f"SELECT r._group, r._row AS _place, {selected}\nFROM {ROWS} r LEFT JOIN {PARTS} p ON p._row = r._row"
     return Findings((*steps, Sql("_found", rows)), columns=tuple(values), are_rows=True)
 
@@ -143,7 +143,7 @@ def _summary(request: Request, series: SeriesInput) -> Findings:
         FROM {series} k JOIN {grids} USING (_series)
         LEFT JOIN {periods} USING (_series) LEFT JOIN {slopes} USING (_series)
         """,
-        selected=listed(f"{value} AS {name(column)}" for column, value in values.items()),
+        selected=aliased(values),
         series=SERIES,
         grids=GRIDS,
         periods=PERIODS,

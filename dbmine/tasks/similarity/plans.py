@@ -8,7 +8,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Kernel, Routine, Sql, Step
 from dbmine.prepare.series import SERIES
 from dbmine.prepare.types import is_number
-from dbmine.quoting import listed, literal, name, sql
+from dbmine.quoting import aliased, listed, literal, name, sql
 from dbmine.tasks.learning import plain_settings
 from dbmine.tasks.similarity.inputs import input_of
 from dbmine.tasks.similarity.settings import check_band
@@ -42,7 +42,7 @@ def plan_similar(request: Request) -> Findings:
         FROM (SELECT * RENAME (_other AS _series) FROM _similar_pairs) p {join}
         JOIN {series} a ON a._series = p._one JOIN {series} b ON b._series = p._series
         """,
-        columns=listed(f"{value} AS {name(column)}" for column, value in columns.items()),
+        columns=aliased(columns),
         join=source.join * settings["subsequence"],
         series=SERIES,
     )
@@ -95,7 +95,7 @@ def plan_motifs(request: Request) -> Findings:
         SELECT s._group, (_series, _kind, _rank) AS _place, {columns}
         FROM _motifs_windows JOIN {series} s USING (_series) {join}
         """,
-        columns=listed(f"{value} AS {name(column)}" for column, value in columns.items()),
+        columns=aliased(columns),
         series=SERIES,
         join=source.join,
     )

@@ -6,7 +6,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Column, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.types import is_number, is_whole
-from dbmine.quoting import listed, literal, name, sql
+from dbmine.quoting import aliased, listed, literal, sql
 from dbmine.tasks.states.entries import ENTRIES, Entries, entries_of
 from dbmine.tasks.states.markov import TRANSITIONS, by_state
 from dbmine.tasks.task import Findings, Request
@@ -109,7 +109,7 @@ def _rows(request: Request, entries: Entries) -> tuple[Sql, tuple[str, ...]]:
         FROM {rows} r
         LEFT JOIN (SELECT "row", {states} FROM _hidden_found {grouping}) h ON h."row" = r._row
         """,
-        values=listed(f"{value} AS {name(column)}" for column, value in values.items()),
+        values=aliased(values),
         rows=ROWS,
         states=listed(map(taken.format, ("state", "probability"))),
         grouping='GROUP BY "row"' * entries.are_lists,

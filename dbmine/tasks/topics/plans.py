@@ -2,7 +2,7 @@
 
 from dbmine.language.syntax import Clause
 from dbmine.plan import Routine, Sql, Step
-from dbmine.quoting import listed, name, sql
+from dbmine.quoting import aliased, name, sql
 from dbmine.tasks.task import Findings, Request
 from dbmine.tasks.topics.corpus import (
     MEMBERS,
@@ -59,7 +59,7 @@ def _documents(request: Request, steps: tuple[Step, ...], notices: tuple[str, ..
         LEFT JOIN (SELECT _row, document FROM {members}) m ON m._row = r._row
         LEFT JOIN _mined_shares s ON s.document = m.document
         """,
-        selected=listed(f"{value} AS {name(column)}" for column, value in values.items()),
+        selected=aliased(values),
         rows=request.rows,
         members=MEMBERS,
     )
