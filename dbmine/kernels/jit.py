@@ -6,7 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,13 +20,30 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and runs without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+    return _cached(function)
 
 
 def reordering(function: Function) -> Function:
     """Like `kernel`, and free to reorder sums of floats, which it must be to use vector instructions on them."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
+    return _cached(function, fastmath={"reassoc", "contract"})
+
+
+def _cached(function: Function, **options: object) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
+
+
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's own first imports all of its compiler, and SciPy: a third of a short command's time.
+
+    Code that is compiled already needs only the runtime. If there is none, the compiler loads the rest for itself.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def inner(function: Function) -> Function:
