@@ -7,9 +7,9 @@ from statistics import geometric_mean, mean
 
 from benchmarks import (
     describing,
+    every_method,
     forecasting,
     grouping,
-    interfaces,
     learning,
     matching,
     memory,
@@ -104,11 +104,12 @@ def pruning(data, _contestants):
         )
 
 
-def ways_in(data, _contestants):
-    heading("statement", "result rows", "db.sql, ms", "dmql(), ms", "command line, ms")
-    for name, rows, *seconds in interfaces.rows(data):
-        line(name, f"{rows:,}", *map(milliseconds, seconds))
-    print(f"\n- The first run ever takes {interfaces.first_run_seconds():.1f} s")
+def methods(_data, _contestants):
+    heading(*every_method.COLUMNS)
+    for cells in every_method.rows(arguments.methods):
+        line(*cells)
+    if not arguments.methods:
+        print(f"\n- The first run ever takes {every_method.first_run_seconds():.1f} s")
 
 
 def training(_data, _contestants):
@@ -202,10 +203,10 @@ def past_memory(_data, _contestants):
 
 
 SECTIONS = {
+    "methods": methods,  # first, as it forks, which is safe only before any library has started its threads
     "frequent": frequent,
     "condensed": condensed,
     "pruning": pruning,
-    "interfaces": ways_in,
     "training": training,
     "scoring": scoring,
     "accuracy": accuracy,
@@ -225,12 +226,13 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--without", action="append", default=[], choices=PEERS, help="leave a peer out")
     parser.add_argument("--profiler", help="a Python that has ydata-profiling")
+    parser.add_argument("--methods", default="", help="a regular expression: time only the methods whose names have it")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     arguments = parser.parse_args()
     if not (arguments.data / "itemsets").is_dir():
         parser.error(f"{arguments.data} does not hold the data sets that docs/performance.md lists")
-    interfaces.compile_kernels()
-    for section in arguments.sections or SECTIONS:
+    every_method.compile_kernels()
+    for section in sorted(arguments.sections or SECTIONS, key=list(SECTIONS).index):
         SECTIONS[section](
             arguments.data, {name: each for name, each in CONTESTANTS.items() if name not in arguments.without}
         )

@@ -47,7 +47,7 @@ def rows(data):
     for column, length in (("reading", 50_000), ("face", 50_000), ("face", 100)):
         truth = _load_chain(db, 50_000, length)
         statement = f"FIND STATES RELATED TO {column} PER k OVER i FROM t USING hmm WITH states 3"
-        times, seconds, ours, theirs = race(statement, lambda column=column: _states(db, column))
+        times, seconds, ours, theirs = race(statement, lambda column=column: hidden_states(db, column))
         if _purity(ours["hidden_state"].to_numpy(), truth) < _purity(theirs, truth) - 0.01:
             sys.exit(f"{statement} is worse than hmmlearn")
         yield f"hmm, 50k {column}s in sequences of {length:,}", *times, "hmmlearn", seconds
@@ -70,7 +70,7 @@ def _load_chain(db, size, length):
     return truth
 
 
-def _states(db, column):
+def hidden_states(db, column):
     """With as many beginnings and rounds as dbmine has."""
     kind, value = (CategoricalHMM, "face::INTEGER") if column == "face" else (GaussianHMM, column)
     found = db.connection.sql(f"SELECT k, {value} AS v FROM t ORDER BY k, i").fetchnumpy()

@@ -31,7 +31,7 @@ def rows(data):
         return name, stepwise, inline, peer, seconds
 
     def warping(name, settings, run):
-        return race(f"dtw, {name}", _SIMILAR + settings, "dtaidistance", lambda: run(_normalized(db)))
+        return race(f"dtw, {name}", _SIMILAR + settings, "dtaidistance", lambda: run(normalized(db)))
 
     db.sql(f"CREATE TABLE s AS SELECT series, t, value FROM '{data}/timeseries/ucr_gunpoint.csv.gz'")
     yield warping("all pairs of GunPoint", "", _all_pairs)
@@ -39,10 +39,10 @@ def rows(data):
     yield warping("all pairs, 300 x 128", "", _all_pairs)
     _walks(db, 1000, 128)
     yield warping("all pairs, 1,000 x 128, band 12", ", band 12", lambda series: _all_pairs(series, 13))
-    yield warping("each one's nearest, 1,000 x 128, band 12", ", band 12, neighbors 1", lambda s: _each_nearest(s, 13))
+    yield warping("each one's nearest, 1,000 x 128, band 12", ", band 12, neighbors 1", lambda s: each_nearest(s, 13))
     _walks(db, 5000, 512)
     db.sql("CREATE TABLE lists AS SELECT series, list(value ORDER BY t) AS value FROM s GROUP BY series")
-    for form, find, read in (("rows", _SIMILAR, _normalized), ("lists", _SIMILAR_LISTS, _normalized_lists)):
+    for form, find, read in (("rows", _SIMILAR, normalized), ("lists", _SIMILAR_LISTS, _normalized_lists)):
         for band, window in (("", None), (", band 51", 52)):
             routes = [partial(_searched, way, read, db, window) for way in (_nearest_by_row, _nearest_by_bounds)]
             name = f"dtw, nearest 5 to one, 5,000 x 512 as {form}{band}"
@@ -52,7 +52,7 @@ def rows(data):
     _walks(db, 1, 50_000)
     statement = "FIND MOTIFS RELATED TO value OVER t FROM s WITH length 100 DISPLAY AS profile"
     stumpy.stump(np.random.default_rng(0).normal(size=400), 100)  # it compiles in every process
-    yield race("matrix profile, 50,000", statement, "stumpy", lambda: stumpy.stump(_normalized(db)[0], 100).P_)
+    yield race("matrix profile, 50,000", statement, "stumpy", lambda: stumpy.stump(normalized(db)[0], 100).P_)
 
 
 def _walks(db, count, length):
@@ -62,7 +62,7 @@ def _walks(db, count, length):
     db.connection.from_arrow(pa.table({"series": series, "t": times, "value": values})).create("s")
 
 
-def _normalized(db):
+def normalized(db):
     [(count,)] = db.connection.sql("SELECT count(DISTINCT series) FROM s").fetchall()
     series = db.connection.sql("SELECT value FROM s ORDER BY series, t").fetchnumpy()["value"].reshape(count, -1)
     return _scaled(series)
@@ -88,7 +88,7 @@ def _all_pairs(series, window=None):
     return np.asarray(dtw.distance_matrix_fast(series, window=window, use_pruning=True, compact=True, parallel=True))
 
 
-def _each_nearest(series, window):
+def each_nearest(series, window):
     from scipy.spatial.distance import squareform
 
     return (squareform(_all_pairs(series, window)) + np.diag(np.full(len(series), np.inf))).min(axis=1)

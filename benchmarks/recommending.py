@@ -51,7 +51,7 @@ def _ours(db, method):
     return db.sql(f"CREATE OR REPLACE MODEL m AS {find}; EVALUATE MODEL m ON test").fetchall()[1][1]
 
 
-def _implicit(db):
+def by_implicit(db):
     from implicit.als import AlternatingLeastSquares
     from scipy.sparse import csr_matrix
     from threadpoolctl import threadpool_limits
@@ -99,6 +99,6 @@ def rows(data):
         lists = "FIND RECOMMENDATIONS RELATED TO item PER who FROM train USING factorization"
         ours, theirs = (
             best_time(lambda lists=lists: db.sql(lists).to_arrow_table(), runs),
-            best_time(lambda: _implicit(db), runs),
+            best_time(lambda: by_implicit(db), runs),
         )
         yield f"{name}, one-class, NDCG at 10", ours[0], _ndcg(db, ours[1]), "implicit", theirs[0], _ndcg(db, theirs[1])

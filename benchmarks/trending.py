@@ -25,7 +25,7 @@ def rows(data):
     def race(name, statement, column, fit):
         stepwise, ours = best_time(lambda: db.sql(statement).to_arrow_table(), 2)
         inline, _ = best_time(lambda: db.connection.sql("FROM dmql(?)", params=[statement]).to_arrow_table(), 2)
-        seconds, theirs = best_time(lambda: np.ravel([fit(values) for values in _read(db)]), 2)
+        seconds, theirs = best_time(lambda: np.ravel([fit(values) for values in read_series(db)]), 2)
         is_given = ~np.isnan(theirs)  # the classical moving average has no ends
         if not np.allclose(ours[column].to_numpy()[is_given], theirs[is_given]):
             sys.exit(f"{name} differs from statsmodels")
@@ -50,6 +50,6 @@ def _waves(db, count, length):
     db.connection.from_arrow(pa.table({"series": series, "t": times, "value": values})).create("s")
 
 
-def _read(db):
+def read_series(db):
     [(count,)] = db.connection.sql("SELECT count(DISTINCT series) FROM s").fetchall()
     return db.connection.sql("SELECT value FROM s ORDER BY series, t").fetchnumpy()["value"].reshape(count, -1)
