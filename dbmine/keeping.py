@@ -3,14 +3,14 @@
 import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 import duckdb
 
 from dbmine.catalog import writing
-from dbmine.catalog.reading import Catalog, Model
+from dbmine.catalog.reading import UNCOMMITTED, Catalog, Model
 from dbmine.catalog.tables import Header, Place
 from dbmine.errors import Error, StatementError, located
 from dbmine.language.parser import parse
@@ -67,9 +67,10 @@ class Keeper:
         models = _sources_first({each["name"]: each["statement"] for each in headers}, self._view_texts())
         model = None
         try:
-            with self.client.transaction():
+            with ExitStack() as lent, self.client.transaction():
                 for model in models:
-                    self._refresh(ModelName(model, None, 0))
+                    self._refresh(own := ModelName(model, None, 0))
+                    lent.enter_context(_lent_to_its_macro(self.catalog.open(own)))
                 model = None
         except Error as failure:
             if model is not None:
@@ -144,6 +145,18 @@ class Keeper:
             raise StatementError(
                 f"The database {place.database} is read-only, so its models cannot change.", model.position
             )
+
+
+@contextmanager
+def _lent_to_its_macro(model: Model) -> Iterator[None]:
+    """The macro runs while the connection is busy, so all that it reads of the model is read now."""
+    key = f"#{model.header.id}"
+    if model.needs_dbmine:
+        UNCOMMITTED[key] = model
+    try:
+        yield
+    finally:
+        UNCOMMITTED.pop(key, None)
 
 
 def _sources_first(models: Mapping[str, str], views: Mapping[str, str]) -> list[str]:

@@ -18,6 +18,7 @@ from dbmine.extras import imported
 from dbmine.language.parser import parameter_names, parse
 from dbmine.language.syntax import (
     CreateModel,
+    DefineHierarchy,
     Explain,
     Find,
     Parameters,
@@ -186,7 +187,7 @@ def _finds(statement: Statement) -> Iterator[Find]:
         statement = statement.find
     if isinstance(statement, Find):
         yield statement
-    if isinstance(statement, Find | Query):
+    if isinstance(statement, Find | Query | DefineHierarchy):
         for inner in statement.nested:
             yield from _finds(inner.find)
 

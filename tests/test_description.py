@@ -45,7 +45,10 @@ def test_characteristics_are_one_group_by(runner):
         "mine characteristics analyze count%, sum(pay), avg(pay), min(pay), count(major) "
         "in relevance to name, major, age, day from people"
     )
-    assert runner.notices == ["Left NULL, having too many values and nothing more general: name."]
+    assert runner.notices == [
+        "Left NULL, having too many values and nothing more general: name. "
+        "Text needs USE HIERARCHY, or try_cast if it holds numbers."
+    ]
     expected = f"""SELECT NULL, major, {DECADE}, year(day)::VARCHAR, count(*), count(*) / 1000, sum(pay), avg(pay),
         min(pay), count(major) FROM people GROUP BY ALL"""
     same(found, runner.db.sql(expected))

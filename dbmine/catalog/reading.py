@@ -48,6 +48,13 @@ class Model:
         """Whether it has learnt from long rows, of which a kernel makes series."""
         return any(each["role"] == "series" for each in self.columns)
 
+    @property
+    def needs_dbmine(self) -> bool:
+        """Whether its macro calls a kernel. To ask is to read, and keep, all that scoring needs."""
+        if self.is_rules or self.is_transform or self.header.knowledge == RECOMMENDATIONS:
+            return False
+        return self.row_model.needs_kernel or self.takes_series
+
     def result_as_text(self, columns: str = "*") -> str:
         """A query for its result that reads no table."""
         rows = (
@@ -73,6 +80,10 @@ class Model:
     def _rows(self, table: str, order: str) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = self.read(f"FROM ({self.sources[table]}) ORDER BY {order} ASC").to_pylist()
         return rows
+
+
+# By `#` and id, the models that REFRESH MODELS has yet to commit. The cursor by which a macro looks misses them.
+UNCOMMITTED: dict[str, Model] = {}
 
 
 @dataclass(frozen=True)
@@ -101,13 +112,15 @@ class Catalog:
                 if any(each.get("id") == model.database[1:] for each in self.headers(place)):
                     return place
             message = f"The macro of {model.name} can score only once the model is committed."
-            raise StatementError(f"{message} Until then, as in REFRESH MODELS, write FROM (APPLY MODEL ...).")
+            raise StatementError(f"{message} Until then, write FROM (APPLY MODEL ...).")
         return Place(model.database or self.current_database(), model.name)
 
     def headers(self, place: Place, table: str = "models") -> list[dict[str, Any]]:
         return self.read(f"FROM {place.schema}.{table}").to_pylist() if self.exists(place, table) else []
 
     def find(self, model: ModelName) -> Model | None:
+        if model.database in UNCOMMITTED:
+            return UNCOMMITTED[model.database]
         place = self.place(model)
         header = next((each for each in self.headers(place) if each["name"].lower() == model.name.lower()), None)
         if header is None:

@@ -74,7 +74,7 @@ def _macro(model: Model) -> str:
     if model.is_transform:
         return f"({_TABLE}) AS TABLE {transforms.applied(model, rows, model.result_as_text())}"
     scorer = model.row_model
-    if scorer.needs_kernel or model.takes_series:
+    if model.needs_dbmine:
         # As text, so that a client without dbmine can still copy and restore the macro.
         model_name = f"{name('#' + model.header.id)}.{name(model.place.model)}"
         statement = f"{literal(f'APPLY MODEL {model_name} TO query_table(')} || {_quoted(_TABLE)} || ')'"

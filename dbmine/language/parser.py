@@ -130,8 +130,9 @@ def _defining(reader: FindReader) -> Defining | None:
     levels = tuple(tokens[last - 1].identifier for _, last in tokens.between_commas(at + 2, close))
     if len(levels) < 2:
         raise StatementError("A hierarchy needs two levels or more.", tokens[at + 1].start)
-    columns, rows = reader.splicer.spliced(at + 2, close, {}), reader.splicer.spliced(close + 1, end, {})
-    return replace(defined, levels=levels, query=f"SELECT {columns} {rows}")
+    nested: list[Nested] = []
+    columns, rows = reader.splicer.spliced(at + 2, close, {}), reader.splicer.sql(close + 1, end, (), nested, {})
+    return replace(defined, levels=levels, query=f"SELECT {columns} {rows}", nested=tuple(nested))
 
 
 def _roll(tokens: Tokens) -> Roll | None:

@@ -213,6 +213,7 @@ class DefineHierarchy:
     levels: tuple[str, ...] = ()
     query: str = ""
     members: tuple[Member, ...] = ()
+    nested: tuple[Nested, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -131,10 +131,17 @@ def _remarks(
         f"{MISSING}: {{}}. Their rows are kept.": [
             at for at, own in kept.items() if any(each.has_missing for each in own)
         ],
+        "Whole sentences are taken as categories in: {}. To learn from the words, write RELATED TO terms(…).": [
+            at for at, each in texts.items() if _are_sentences(each.categories)
+        ],
         "Most categories have only a few rows, which invites chance findings, in: {}.": [
             at for at, each in texts.items() if len(each.categories) > max(rows / _ROWS_PER_CATEGORY, 50)
         ],
     }
+
+
+def _are_sentences(categories: Sequence[str]) -> bool:
+    return len(categories) > 50 and 2 * sum(each.count(" ") > 4 for each in categories) > len(categories)
 
 
 def _elements(attribute: Attribute, lists: pa.ChunkedArray, may_go: bool, refuses_infinity: bool) -> list[Read]:

@@ -17,6 +17,7 @@ CHOICE, SHIFTS = "_dbmine_choice", "_dbmine_shifts"
 
 _OWN_REASONS, _REASONS = "_dbmine_own_reasons", "_dbmine_reasons"
 _MOST_REASONS = 3
+_MOST_CONTRASTS = 10  # categories, each of which costs a scoring
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Predictor(RowModel):
             with_shifts = not all(own)
         layers = [first, {CHOICE: self._choice()}]
         if with_shifts:
-            layers.append({SHIFTS: self._shifts(scope)})
+            layers.append({SHIFTS: self._shifts(scope, with_reasons and self.classes > 0)})
         if with_reasons:
             layers.append({_REASONS: f"coalesce({_OWN_REASONS}, {self._largest_shifts() if with_shifts else 'NULL'})"})
         return layered(prepared, scope, layers)
@@ -87,17 +88,29 @@ class Predictor(RowModel):
             return f"({SCORE} >= {number(self.cutoff)})::INTEGER"
         return f"list_position({SCORE}, list_max({SCORE})) - 1" if self.classes > 2 else f"0 * {PART}"
 
-    def _shifts(self, scope: Scope) -> str:
+    def _shifts(self, scope: Scope, with_contrasts: bool) -> str:
+        """With contrasts, a row that has the commonest category is held against the others, where that speaks for it.
+
+        Otherwise what most rows have, such as a monthly contract, could never be a reason.
+        """
         scope.variant = "_variant"
-        values = [
-            f"(CASE WHEN _variant = {index} THEN {int(each.typical) if each.categories else number(each.typical)} "
-            f"ELSE {value} END)"
-            for index, (value, each) in enumerate(zip(self.values, self.attributes, strict=True), 1)
-        ]
+        values, stand_ins, are_contrasts = [], [], []
+        for index, (value, each) in enumerate(zip(self.values, self.attributes, strict=True), 1):
+            others = [code for code in range(len(each.categories)) if code != each.typical]
+            may_contrast = with_contrasts and 0 < len(others) < _MOST_CONTRASTS
+            is_contrast = f"{value} = {int(each.typical)}" if may_contrast else ""
+            typical, stand_in = f"[{number(each.typical)}]", "_in::INTEGER" if each.categories else "_in"
+            values.append(f"(CASE WHEN _variant = {index} THEN {stand_in} ELSE {value} END)")
+            stand_ins.append(f"if({is_contrast}, {others}, {typical})" if is_contrast else typical)
+            are_contrasts.append(is_contrast or "false")
         other = self._by_part([self._score(part, values, scope) for part in self.parts])
         of_choice = f"[{CHOICE} + 1]" * (self.classes > 2)
-        shift = f"{SCORE}{of_choice} - ({other}){of_choice}"
-        return f"list_transform(range(1, {len(values) + 1}), lambda _variant: {shift})"
+        shift = f"{SCORE}{of_choice} - list_avg(list_transform(_stand_ins, lambda _in: ({other}){of_choice}))"
+        shifts = f"list_transform([{listed(stand_ins)}]::DOUBLE[][], lambda _stand_ins, _variant: {shift})"
+        if not with_contrasts:
+            return shifts
+        pairs = f"list_zip({shifts}, [{listed(are_contrasts)}])"
+        return f"list_transform({pairs}, lambda _pair: if(_pair[2] AND _pair[1] < 0, 0, _pair[1]))"
 
     def _largest_shifts(self) -> str:
         texts = listed(

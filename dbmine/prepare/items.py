@@ -86,7 +86,7 @@ def _given_labels() -> list[Step]:
         """
         SELECT item, coalesce(first(label ORDER BY label IS NULL, uses DESC, label ASC), item::VARCHAR) AS label
         FROM (
-            SELECT item, CASE WHEN trim(label::VARCHAR) <> '' THEN label::VARCHAR END AS label, sum(uses) AS uses
+            SELECT item, nullif(trim(label::VARCHAR), '') AS label, sum(uses) AS uses
             FROM _label_uses
             GROUP BY ALL
         )

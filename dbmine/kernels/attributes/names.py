@@ -10,4 +10,4 @@ def is_named_as_id(name: str) -> bool:
 
 
 def is_named_as_prose(name: str) -> bool:
-    return bool(re.fullmatch(r"(?i)(.*_)?(body|text|comment|review|content|message|description)s?", name))
+    return bool(re.fullmatch(r"(?i)(.*_)?(body|text|comment|review|content|message|description|sentence)s?", name))

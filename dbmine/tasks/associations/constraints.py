@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dbmine.plan import Sql
+from dbmine.plan import Check, Sql
 from dbmine.prepare.items import ITEMS
-from dbmine.quoting import listed
+from dbmine.quoting import listed, sql
 
 SIDES = ("itemset", "antecedent", "consequent")  # for a rule, the itemset is both sides together
 _KIN = f"""SELECT list([own.code, above.code]) FROM (SELECT item, unnest(ancestors) AS ancestor FROM _kin) k
@@ -26,6 +26,21 @@ def at_most(side: str, count: object, condition: str = "true") -> Constraint:
 
 def at_least(side: str, count: object, condition: str = "true") -> Constraint:
     return Constraint(side, f"-coalesce({condition}, false)::INTEGER", f"-({count})")
+
+
+def unknown_items(items: Sequence[str]) -> Check:
+    """A misspelt item would silently ban nothing, or keep nothing. `items` are literals."""
+    query = """
+        SELECT false, format('SUCH THAT names ''{{}}'', and no item is shown so. One that is: ''{{}}''.', given,
+                             first(shown ORDER BY jaro_winkler_similarity(lower(shown), lower(given)) DESC, shown ASC))
+        FROM (SELECT unnest([{items}]) AS given),
+             (SELECT label::VARCHAR AS shown FROM {known} WHERE typeof(label) = 'VARCHAR')
+        WHERE given NOT IN (SELECT label::VARCHAR FROM {known})
+        GROUP BY given
+        ORDER BY given ASC
+        LIMIT 3
+        """
+    return Check("_unknown_items", sql(query, items=listed(items), known=ITEMS))
 
 
 def constants_step(constraints: Sequence[Constraint], has_levels: bool) -> Sql:

@@ -24,7 +24,7 @@ _FPGROWTH = {"fpgrowth": "pattern growth on all of DuckDB's threads"}
 _ALGORITHMS = _FPGROWTH | {"apriori": "the same answers in plain SQL, more slowly"}
 _SETTINGS = (
     Setting("support", POSITIVE_SHARE, "the least share of the baskets", as_count="count"),
-    Setting("count", whole(1), "the least number of baskets, in place of support"),
+    Setting("count", whole(1), "the least number of baskets; with support, both must hold"),
     Setting("min_length", whole(1), "the fewest items"),
     Setting("max_length", whole(1), "the most items"),
     Setting("bins", whole(2, 1000), "how many bins a number or a date gets", 4),

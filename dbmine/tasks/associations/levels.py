@@ -6,7 +6,6 @@ level may have a lower support, and a rule can go if a more general one predicts
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from fractions import Fraction
 
 from dbmine.catalog.hierarchies import Hierarchy
 from dbmine.language.syntax import Clause
@@ -77,13 +76,9 @@ class Levels:
         tests = ["NOT list_has_any(items, ancestors)"]
         if settings["across"] is False:
             tests.append("coalesce(highest_low <= lowest_high, true)")
-        if settings["reduction"]:
-            bar, measure = (
-                (settings["support"], "support") if settings["support"] else (Fraction(settings["count"]), "count")
-            )
-            bars = [
-                float(bar * settings["reduction"] ** (self.top - level)) * (1 - 1e-12) for level in range(self.top + 1)
-            ]
+        for measure in filter(settings.get, ("support", "count") if settings["reduction"] else ()):
+            shares = (settings["reduction"] ** (self.top - level) for level in range(self.top + 1))
+            bars = [float(settings[measure] * share) * (1 - 1e-12) for share in shares]
             tests.append(f"{measure} >= ({bars}::DOUBLE[])[coalesce(lowest_high, {self.top}) + 1]")
         steps: list[Step] = [
             Sql("_numbered_sets", f"SELECT *, row_number() OVER () AS _set, {items} AS items FROM _found"),

@@ -7,6 +7,7 @@ from dbmine.catalog.reading import RULES
 from dbmine.language.syntax import Clause
 from dbmine.prepare.groups import ROWS
 from dbmine.tasks.associations.apriori import apriori_steps
+from dbmine.tasks.associations.constraints import unknown_items
 from dbmine.tasks.associations.fpgrowth import fpgrowth_steps
 from dbmine.tasks.associations.inputs import baskets_of, set_measures, sides_of, weight_of
 from dbmine.tasks.associations.levels import EXTENDED, levels_of
@@ -48,6 +49,8 @@ def plan_associations(kind: str, request: Request) -> Findings:
         search = apriori_steps(kind == "rules", weight is not None, limits)
     else:
         search = fpgrowth_steps(kind, baskets, weight, limits, constraints, top, is_guess, bool(levels))
+    if items := [item for part in parts if part.constraints for item in part.items]:
+        search.insert(0, unknown_items(items))
     result = result_steps(request, baskets, weight, shape, measures)
     result += levels.sifting(kind == "rules", not limits.redundant) if levels else []
     result += widest_steps(result[-1].name) if has_ranges else []

@@ -47,6 +47,7 @@ class Part:
     constraints: tuple[Constraint, ...]  # none if it is not pushed
     is_exact: bool  # the constraints pass nothing that it does not
     threshold: tuple[str, Bound] | None = None  # on confidence or lift, which the search takes in place of constraints
+    items: tuple[str, ...] = ()  # those that it names in quotes, as SQL
 
 
 def parts_of(condition: str, sides: Collection[str], measures: Mapping[str, SetMeasure]) -> list[Part]:
@@ -72,7 +73,9 @@ class _Reader:
         bound = _THRESHOLD.fullmatch(" ".join(token.word for token in self.tokens.all[slice(*span)]))
         if bound and "antecedent" in self.sides:
             return Part(text, (), True, (bound[1].lower(), Bound(Fraction(bound[3]), bound[2] == ">")))
-        return Part(text, constraints, self.is_exact and bool(constraints))
+        names_items = any("[label]" in each.value for each in constraints)
+        items = tuple(each.text for each in self.tokens.all[slice(*span)] if names_items and each.kind is Kind.STRING)
+        return Part(text, constraints, self.is_exact and bool(constraints), items=items)
 
     def bare(self, span: Range) -> Range:
         begin, end = span

@@ -49,8 +49,6 @@ def ranks_by_support(request: Request) -> bool:
 def thresholds(request: Request, kind: str, unit: int, cases: str = "baskets") -> Thresholds:
     """`unit` is the weight of one basket, in which counts are given."""
     settings, is_rules = dict(request.settings), "antecedent" in request.task.columns
-    if settings["support"] and settings["count"]:
-        raise request.refuse("Give support or count, not both.", "count")
     min_length = max(settings["min_length"] or 1, 1 + is_rules)
     if (settings["max_length"] or min_length) < min_length:
         raise request.refuse(f"max_length must be at least {min_length}, the fewest items here.", "max_length")

@@ -183,6 +183,7 @@ def _left_out(columns: Sequence[Column], relevant: str, last: str) -> Check:
     query = sql(
         """
         SELECT false, 'Left NULL, ' || why || ': ' || string_agg(name, ', ' ORDER BY place ASC) || '.'
+               || if(why LIKE 'having%', ' Text needs USE HIERARCHY, or try_cast if it holds numbers.', '')
         FROM (
             SELECT place, [{names}][place] AS name, CASE
                 WHEN (SELECT levels FROM _fitting)[place] = {out} THEN 'having too many values and nothing more general'

@@ -35,7 +35,7 @@ _COLUMNS = {
 
 REGRESSION = Task(
     phrases=("regression",),
-    help="predicts a number",
+    help="a model that predicts a number",
     example="FIND REGRESSION ACCORDING TO gpa FROM students USING linear",
     clauses={
         Clause.ACCORDING_TO: "what to predict",
@@ -60,7 +60,7 @@ REGRESSION = Task(
 CLASSIFICATION = replace(
     REGRESSION,
     phrases=("classification", "classification rules"),
-    help="predicts a class",
+    help="a model that predicts a class",
     example="FIND CLASSIFICATION RULES ACCORDING TO major FROM students WITH max_depth 3",
     settings=(*SETTINGS, *CLASS_SETTINGS),
     algorithms={name: method.help for name, method in METHODS.items() if method.classifies},

@@ -25,7 +25,7 @@ PATTERNS = Task(
     },
     settings=(
         Setting("support", POSITIVE_SHARE, "the least share of the sequences", as_count="count"),
-        Setting("count", whole(1), "the least number of sequences, in place of support"),
+        Setting("count", whole(1), "the least number of sequences; with support, both must hold"),
         Setting("min_gap", DURATION, "the least time from an event of a pattern to its next"),
         Setting("max_gap", DURATION, "the most time from an event of a pattern to its next"),
         Setting("window", DURATION, "the most time from a pattern's first event to its last"),
