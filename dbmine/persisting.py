@@ -4,7 +4,6 @@ import duckdb
 
 from dbmine.catalog import macros
 from dbmine.errors import Error
-from dbmine.language.tokens import tokenize
 from dbmine.quoting import listed, literal, name
 from dbmine.runners.client import Client
 from dbmine.tasks.associations.live import apriori_macros
@@ -23,16 +22,12 @@ def store(connection: duckdb.DuckDBPyConnection) -> None:
     client = Client(connection, ({}, {}), {})
     schema, stored = _schema(client), client.rows(_STORED.format(mark=literal(_MARK)))
     scripts = [script for file, script in macros.scripts().items() if file not in _NEED_PYTHON]
-    texts = [script[each[0].start : each[-1].end] for script in scripts for each in macros.statements(script)]
-    created, names = [], set()
-    for text in (*texts, *apriori_macros()):
-        tokens = tokenize(text)
-        words = [token.word for token in tokens]
-        macro, is_table = tokens[words.index("MACRO") + 1], words[words.index("AS") + 1] == "TABLE"
-        names.add(macro.text)
+    own = [macro for script in (*scripts, *apriori_macros()) for macro in macros.macros_in(script)]
+    names, created = {macro.name for macro in own}, []
+    for macro in own:
         created += [
-            f"CREATE MACRO {schema}.{text[macro.start :]}",
-            f"COMMENT ON {_kind(is_table)} {schema}.{macro.text} IS {literal(_MARK)}",
+            f"CREATE MACRO {schema}.{macro.definition}",
+            f"COMMENT ON {_kind(macro.is_table)} {schema}.{macro.name} IS {literal(_MARK)}",
         ]
     if taken := sorted(macro for macro, _, is_ours in stored if macro in names and not is_ours):
         raise Error(f"The database has macros of its own named {listed(taken)}. Rename or drop them first.")
