@@ -1,6 +1,5 @@
 """How an attribute becomes dimensions of a Space."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -11,8 +10,8 @@ import numpy as np
 from dbmine.errors import DataError
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.space.metric import JACCARD
-from dbmine.learners.encoding import standard_of
 from dbmine.learners.lesson import Lesson
+from dbmine.learners.spread import Spread
 from dbmine.models.attributes import Attribute
 
 CODES, INDICATORS, RARITIES = range(3)  # what a category becomes
@@ -51,32 +50,6 @@ class Dimension(NamedTuple):
     fill: float = 0.0
     cap: float = np.inf
     table: Array | None = None
-
-
-class Spread(NamedTuple):
-    """Of a number's known values."""
-
-    rows: int = 0
-    mean: float = 0.0
-    deviation: float = 0.0
-    low: float = math.inf
-    high: float = -math.inf
-
-    @classmethod
-    def of(cls, known: Array) -> "Spread":
-        if not len(known):
-            return cls()
-        mean, deviation = standard_of(known, None)[0] or (known[0], 0.0)
-        return cls(len(known), mean, deviation, known.min(), known.max())
-
-    def merged(self, other: "Spread") -> "Spread":
-        if not self.rows or not other.rows:
-            return self if self.rows else other
-        rows, gap = self.rows + other.rows, other.mean - self.mean
-        one, two = math.sqrt(self.rows / rows), math.sqrt(other.rows / rows)
-        deviation = math.hypot(one * self.deviation, two * other.deviation, one * two * gap)
-        mean = self.mean + gap * (other.rows / rows)
-        return Spread(rows, mean, deviation, min(self.low, other.low), max(self.high, other.high))
 
 
 def counts_of(codes: Array, levels: int) -> Array:
@@ -127,7 +100,7 @@ def of_column(attribute: int, column: Array, bend: Bend, layout: Layout, lesson:
 
 
 def of_number(attribute: int, spread: Spread, bend: Bend, layout: Layout) -> Dimension:
-    if not spread.rows:
+    if not spread.weight:
         return Dimension(attribute)
     mean, deviation = spread.mean, spread.deviation
     if deviation:  # the last digits of a sum depend on the order of the rows

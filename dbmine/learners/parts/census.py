@@ -8,32 +8,7 @@ import numpy as np
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, Draw, is_missing
 from dbmine.kernels.learning.tallies import Tally, added
-from dbmine.learners.encoding import standard_of
-
-
-class Spread(NamedTuple):
-    """Of a number's known values."""
-
-    weight: float = 0.0
-    mean: float = 0.0
-    deviation: float = 0.0
-
-    @classmethod
-    def of(cls, values: Array, counts: Array | None) -> "Spread":
-        is_known = ~np.isnan(values)
-        if not is_known.any():
-            return cls()
-        weight = np.count_nonzero(is_known) if counts is None else counts @ is_known
-        return cls(float(weight), *(standard_of(values, counts)[0] or (values[is_known.argmax()], 0.0)))
-
-    def merged(self, other: "Spread") -> "Spread":
-        """Nothing is squared that could overflow, and nothing cancels (Chan et al. 1979)."""
-        if not self.weight or not other.weight:
-            return self if self.weight else other
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        own, others = math.sqrt(self.weight / weight), math.sqrt(other.weight / weight)
-        deviation = math.hypot(own * self.deviation, others * other.deviation, own * others * gap)
-        return Spread(weight, self.mean + gap * (other.weight / weight), deviation)
+from dbmine.learners.spread import Spread
 
 
 class Census(NamedTuple):
@@ -53,7 +28,7 @@ class Census(NamedTuple):
         return cls(
             len(cases),
             np.bincount(cases.target, counts, cases.classes) * 1.0 if cases.classes else np.array([cases.total]),
-            Spread() if cases.classes else Spread.of(cases.target, counts),
+            Spread() if cases.classes else Spread.of_known(cases.target, counts),
             counts is None or bool((counts == np.rint(counts)).all()),
             lows,
             highs,

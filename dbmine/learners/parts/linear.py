@@ -10,11 +10,9 @@ from dbmine.kernels.learning.cases import Cases
 from dbmine.learners import linear
 from dbmine.learners.encoding import Fit, encoding_from, indicators_of
 from dbmine.learners.lesson import Learnt, Lesson
-from dbmine.learners.parts.census import Spread
 from dbmine.learners.parts.labelled import CaseParts
+from dbmine.learners.spread import Spread, Summary, merged_summaries
 from dbmine.models.forms.vectors import Encoding
-
-Summary = Spread | Array  # of a number; or the cases with no category, and then those of each
 
 
 def fit_linear(cases: CaseParts, lesson: Lesson) -> Learnt:
@@ -31,7 +29,7 @@ def fit_lasso(cases: CaseParts, lesson: Lesson) -> Learnt:
 
 def _moments(cases: CaseParts, lesson: Lesson) -> linear.Moments:
     job, centre = lesson.job, cases.prior[0]
-    fitted = list(map(_fit, cases.parts.total(_summaries, _merged, job), cases.census.has_missing))
+    fitted = list(map(_fit, cases.parts.total(_summaries, merged_summaries, job), cases.census.has_missing))
     encoding = encoding_from(fitted, lesson, lesson.setting("degree", 1))
 
     def errors_of(means: Array, weights: Array) -> float:
@@ -44,14 +42,9 @@ def _moments(cases: CaseParts, lesson: Lesson) -> linear.Moments:
 def _summaries(cases: Cases, job: Job) -> list[Summary]:
     def summary(attribute: int) -> Summary:
         column, levels = cases.columns[attribute], cases.levels[attribute]
-        return np.bincount(column + 1, cases.counts, levels + 1) if levels else Spread.of(column, cases.counts)
+        return np.bincount(column + 1, cases.counts, levels + 1) if levels else Spread.of_known(column, cases.counts)
 
     return job.map(summary, range(len(cases.columns)))
-
-
-def _merged(first: list[Summary], second: list[Summary]) -> list[Summary]:
-    pairs = zip(first, second, strict=True)
-    return [one.merged(Spread(*other)) if isinstance(one, Spread) else one + other for one, other in pairs]
 
 
 def _fit(summary: Summary, has_missing: bool) -> Fit:

@@ -16,7 +16,6 @@ from dbmine.learners.dimensions import (
     UNBENT,
     Bend,
     Layout,
-    Spread,
     bends_of,
     counts_of,
     known_of,
@@ -27,12 +26,12 @@ from dbmine.learners.dimensions import (
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.parts.sampling import on_sample
 from dbmine.learners.space import assembled, different, points_of
+from dbmine.learners.spread import Spread, Summary, merged_summaries
 from dbmine.models.attributes import Attribute
 from dbmine.models.forms.space import Space
 
 _BLOCK = 2**20  # coordinates that are worked out at once
 
-_Summaries = list[Spread | Array]  # of each attribute; those of categories are counts
 _Survey = tuple[Array, Array]
 _Moments = tuple[int, Array, Array]  # the number of points, their mean and their covariance
 
@@ -45,25 +44,18 @@ def space_in_parts(columns: Parts[list[Array]], rows: int, layout: Layout, lesso
         bends = on_sample(columns, rows, *BEND_SAMPLE, 0, partial(bends_of, attributes), job)
     fitted = [
         [of_number(at, own, bends[at], layout)] if isinstance(own, Spread) else of_category(at, own, layout, lesson)
-        for at, own in enumerate(columns.total(partial(_summaries, attributes, bends), _merged, job))
+        for at, own in enumerate(columns.total(partial(_summaries, attributes, bends), merged_summaries, job))
     ]
     return assembled(fitted, layout, lesson, lambda own: columns.total(partial(_moments, own), _pooled, job)[2])
 
 
-def _summaries(attributes: Sequence[Attribute], bends: Sequence[Bend], columns: list[Array], job: Job) -> _Summaries:
-    def summary(at: int) -> Spread | Array:
+def _summaries(attributes: Sequence[Attribute], bends: Sequence[Bend], columns: list[Array], job: Job) -> list[Summary]:
+    def summary(at: int) -> Summary:
         if levels := len(attributes[at].categories):
             return counts_of(columns[at], levels)
         return Spread.of(known_of(columns[at], attributes[at], bends[at]))
 
     return job.map(summary, range(len(columns)))
-
-
-def _merged(ones: _Summaries, others: _Summaries) -> _Summaries:
-    return [
-        one.merged(other) if isinstance(one, Spread) and isinstance(other, Spread) else np.add(one, other)
-        for one, other in zip(ones, others, strict=True)
-    ]
 
 
 def _moments(space: Space, columns: list[Array], job: Job) -> _Moments:
