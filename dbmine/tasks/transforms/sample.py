@@ -8,6 +8,27 @@ from dbmine.tasks.task import Findings, Request
 
 _FEWER = "There are fewer rows than the size that was asked for, so the sample has them all."
 
+_DRAWN = """
+    SELECT *, row_number() OVER (PARTITION BY _group, _stratum
+        ORDER BY hash(_hash + _copy + {seed}) ASC, _hash ASC, _copy ASC)
+        AS _turn
+    FROM (
+        SELECT *, row_number() OVER (PARTITION BY _group, _hash ORDER BY _row ASC) * 4294967296::HUGEINT AS _copy
+        FROM (SELECT *, {stratum} AS _stratum, hash({values}) AS _hash FROM {rows})
+    )
+"""
+# Running totals are rounded, so each stratum is within one row of its share and the whole is exact.
+_QUOTAS = """
+    SELECT _group, _stratum, size,
+           ((2 * through * {share} + {whole}) // (2 * {whole})
+               - (2 * (through - size) * {share} + {whole}) // (2 * {whole}))::BIGINT AS quota
+    FROM (
+        SELECT _group, _stratum, count(*) AS size, sum(count(*)) OVER (PARTITION BY _group) AS total,
+               sum(count(*)) OVER (PARTITION BY _group ORDER BY _stratum ASC NULLS LAST) AS through
+        FROM _drawn GROUP BY _group, _stratum
+    )
+"""
+
 
 def plan_sample(request: Request) -> Findings:
     settings, own, target = request.settings, request.listed(Clause.FROM), request.single(Clause.ACCORDING_TO)
@@ -19,36 +40,8 @@ def plan_sample(request: Request) -> Findings:
         raise request.refuse("A fraction over 100% needs replacement true.", "fraction")
     seed, values = settings["seed"], listed(each.sql for each in own)
     share, whole = settings["fraction"].as_integer_ratio() if settings["fraction"] else (settings["size"], "total")
-    drawn = sql(
-        """
-        SELECT *, row_number() OVER (PARTITION BY _group, _stratum
-            ORDER BY hash(_hash + _copy + {seed}) ASC, _hash ASC, _copy ASC)
-            AS _turn
-        FROM (
-            SELECT *, row_number() OVER (PARTITION BY _group, _hash ORDER BY _row ASC) * 4294967296::HUGEINT AS _copy
-            FROM (SELECT *, {stratum} AS _stratum, hash({values}) AS _hash FROM {rows})
-        )
-        """,
-        seed=seed,
-        stratum=target.sql if target else "0",
-        values=values,
-        rows=ROWS,
-    )
-    # Running totals are rounded, so each stratum is within one row of its share and the whole is exact.
-    quotas = sql(
-        """
-        SELECT _group, _stratum, size,
-               ((2 * through * {share} + {whole}) // (2 * {whole})
-                   - (2 * (through - size) * {share} + {whole}) // (2 * {whole}))::BIGINT AS quota
-        FROM (
-            SELECT _group, _stratum, count(*) AS size, sum(count(*)) OVER (PARTITION BY _group) AS total,
-                   sum(count(*)) OVER (PARTITION BY _group ORDER BY _stratum ASC NULLS LAST) AS through
-            FROM _drawn GROUP BY _group, _stratum
-        )
-        """,
-        share=share,
-        whole=whole,
-    )
+    drawn = sql(_DRAWN, seed=seed, stratum=target.sql if target else "0", values=values, rows=ROWS)
+    quotas = sql(_QUOTAS, share=share, whole=whole)
     turns, test = "FROM _quotas", "d._turn <= q.quota"
     if settings["replacement"]:
         turn = (
