@@ -1,22 +1,19 @@
 """DMQL in a notebook: the magics %dmql and %%dmql."""
 
-import contextvars
 import importlib.util
 import os
 import re
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from html import escape
 from typing import Any
 
 import duckdb
 
 from dbmine.display.cells import printable
 from dbmine.display.html_table import html_table
-from dbmine.display.progress import ProgressLine
+from dbmine.display.progress import NotebookProgress, ProgressLine
 from dbmine.errors import Error, Notice, did_you_mean, located
 from dbmine.language.tokens import Kind, tokenize
 from dbmine.runners.client import Relation
@@ -118,7 +115,7 @@ class _Magic:
         from IPython.display import display
 
         variables = self.ipython.user_ns
-        bar = _ProgressBar() if hasattr(self.ipython, "kernel") else ProgressLine(sys.stderr.isatty())
+        bar = NotebookProgress() if hasattr(self.ipython, "kernel") else ProgressLine(sys.stderr.isatty())
         # A session looks for data frames in the frame that calls it, so call it from one that has the user's variables.
         call = {"_dbmine": (session, text, _parameters(text, {**variables, **local}))}
         results = eval("_dbmine[0].script(*_dbmine[1:])", variables, {**local, **call})
@@ -132,33 +129,6 @@ class _Magic:
         finally:
             session.on_progress = listener
         return last
-
-
-class _ProgressBar(ProgressLine):
-    """An output that is updated in place, which every front end can do without widgets."""
-
-    def __init__(self) -> None:
-        super().__init__(is_shown=True)
-        self._cell = contextvars.copy_context()  # tells the kernel which cell a thread's output belongs to
-
-    def _draw(self) -> None:
-        self._cell.run(self._draw_in_cell)
-
-    def _draw_in_cell(self) -> None:
-        from IPython import display
-
-        began, output = time.monotonic(), None
-        while not self._finished.wait(0.25 if output else 0.5):
-            stage, done = self._state
-            words = f"{stage}{'' if done is None else f' {done:.0%}'}, {time.monotonic() - began:.0f} s"
-            value = "" if done is None else f' value="{done:.3f}"'
-            bundle = {"text/plain": words, "text/html": f"<progress{value}></progress> {escape(words)}"}
-            if output:
-                output.update(bundle, raw=True)
-            else:
-                output = display.display(bundle, raw=True, display_id=True)  # type: ignore[no-untyped-call]
-        if output:
-            output.update({"text/plain": "", "text/html": ""}, raw=True)
 
 
 def _options(line: str) -> tuple[dict[str, str], str]:

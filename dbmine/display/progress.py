@@ -1,6 +1,9 @@
-"""A line on the terminal that shows long work. Short work shows nothing, and does not load Rich."""
+"""Long work, shown on a terminal or in a notebook. Short work shows nothing, and does not load Rich."""
 
+import contextvars
 import threading
+import time
+from html import escape
 from typing import Any, Self
 
 _DELAY_SECONDS = 0.5
@@ -48,3 +51,30 @@ class ProgressLine:
                 line.tasks[task].total = None if done is None else 1
                 line.update(task, description=stage, completed=done or 0)
                 self._finished.wait(0.1)
+
+
+class NotebookProgress(ProgressLine):
+    """An output that is updated in place, which every front end can do without widgets."""
+
+    def __init__(self) -> None:
+        super().__init__(is_shown=True)
+        self._cell = contextvars.copy_context()  # tells the kernel which cell a thread's output belongs to
+
+    def _draw(self) -> None:
+        self._cell.run(self._draw_in_cell)
+
+    def _draw_in_cell(self) -> None:
+        from IPython import display
+
+        began, output = time.monotonic(), None
+        while not self._finished.wait(0.25 if output else 0.5):
+            stage, done = self._state
+            words = f"{stage}{'' if done is None else f' {done:.0%}'}, {time.monotonic() - began:.0f} s"
+            value = "" if done is None else f' value="{done:.3f}"'
+            bundle = {"text/plain": words, "text/html": f"<progress{value}></progress> {escape(words)}"}
+            if output:
+                output.update(bundle, raw=True)
+            else:
+                output = display.display(bundle, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+        if output:
+            output.update({"text/plain": "", "text/html": ""}, raw=True)

@@ -3,19 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from dbmine.errors import counted
 from dbmine.kernels import arrow
-from dbmine.kernels.job import Array, Group, Job
+from dbmine.kernels.job import Answer, Array, Group, Job
 from dbmine.kernels.series.grid import Series, series_of
 from dbmine.kernels.series.periods import find_periods
 from dbmine.learners.forecasters import Forecaster, naive
 
-Answer = TypeVar("Answer")
 Notes = set[tuple[int, str]]  # a `_series`, and something to say of it
 METRICS = ("mae", "rmse", "mase", "smape", "coverage", "interval_score")
 

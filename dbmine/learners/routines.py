@@ -1,14 +1,14 @@
 """What the plans of prediction call: learn a model, cross-validate a method, and measure predictions."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
-from dbmine.kernels.job import Group, Job
+from dbmine.kernels.job import Answer, Group, Job
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.learning.metrics import TABLES, Outcomes, metrics
 from dbmine.learners.lesson import refuse_many_parts
@@ -21,7 +21,6 @@ from dbmine.models.row_model import Part
 from dbmine.models.rows import model_rows
 from dbmine.models.shapes import Shape
 
-Answer = TypeVar("Answer")
 Outputs = dict[str, pa.Table]
 
 FIGURE_ROWS = 2000

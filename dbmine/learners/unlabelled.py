@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,12 @@ from numpy.typing import DTypeLike
 
 from dbmine.errors import DataError
 from dbmine.kernels import arrow
-from dbmine.kernels.job import Array, Group, Job
+from dbmine.kernels.job import Answer, Array, Group, Job
 from dbmine.kernels.learning.cases import Cases
 from dbmine.learners.attributes import read_input
 from dbmine.learners.lesson import Lesson, refuse_many_parts
 from dbmine.learners.target import read_labels
 
-Answer = TypeVar("Answer")
 Outputs = dict[str, pa.Table]
 
 _GROUP_NOTICES = 6

@@ -7,8 +7,9 @@ from dbmine.tasks.associations.declarations import CLOSED_ITEMSETS, ITEMSETS, MA
 from dbmine.tasks.description.declarations import CHARACTERISTICS, COMPARISON, ICEBERG_CUBE
 from dbmine.tasks.forecasts.declarations import FORECAST_TASKS
 from dbmine.tasks.hierarchies import SHOW_HIERARCHIES
+from dbmine.tasks.models.applying import APPLY
+from dbmine.tasks.models.evaluating import EVALUATE
 from dbmine.tasks.models.listing import DESCRIBE, SHOW
-from dbmine.tasks.models.scoring import APPLY, EVALUATE
 from dbmine.tasks.opinions.declarations import OPINION_TASKS
 from dbmine.tasks.prediction.declarations import CLASSIFICATION, PREDICTION, REGRESSION
 from dbmine.tasks.recommendations.declarations import RECOMMENDATION_TASKS

@@ -34,21 +34,8 @@ def plan_sequences(kind: str, request: Request) -> Findings:
     is_rules, clock = kind == "rules", clock_of(request)
     limits = thresholds(request, "maximal" if is_any_length else kind, 1, "sequences")
     events, top = events_of(request, clock), _top(request, kind, limits)
-    options = {
-        "kind": "frequent" if is_rules else kind,
-        "support": str(limits.support),
-        "floors": limits.floors,
-        "min_length": limits.min_length,
-        "max_length": limits.max_length,
-        "max_results": limits.max_results,
-        "max_patterns": limits.max_itemsets,
-        "has_max_gap": request.is_given("max_gap"),
-        "top": top,
-        "may_rise": is_any_length and not (request.settings["support"] or request.settings["count"] or top),
-    }
-    if is_rules:
-        options |= {"confidence": str(limits.confidence.value), "lift": str(limits.lift.value)}
-        options["max_consequent"] = limits.max_consequent
+    may_rise = is_any_length and not (request.settings["support"] or request.settings["count"] or top)
+    options = _options(request, kind, limits) | {"top": top, "may_rise": may_rise}
     routine, inputs = MINE_RULES if is_rules else MINE_PATTERNS, ("basket", "item", *times_of(request, clock))
     outputs = routine.outputs["sets"]
     columns = {
@@ -76,6 +63,23 @@ def plan_sequences(kind: str, request: Request) -> Findings:
     if is_rules and request.is_stored:
         return replace(findings, steps=(columns_step(request, clock), *steps), knowledge=SEQUENTIAL_RULES)
     return findings
+
+
+def _options(request: Request, kind: str, limits: Thresholds) -> dict[str, object]:
+    options: dict[str, object] = {
+        "kind": "frequent" if kind == "rules" else kind,
+        "support": str(limits.support),
+        "floors": limits.floors,
+        "min_length": limits.min_length,
+        "max_length": limits.max_length,
+        "max_results": limits.max_results,
+        "max_patterns": limits.max_itemsets,
+        "has_max_gap": request.is_given("max_gap"),
+    }
+    if kind == "rules":
+        options |= {"confidence": str(limits.confidence.value), "lift": str(limits.lift.value)}
+        options["max_consequent"] = limits.max_consequent
+    return options
 
 
 def _top(request: Request, kind: str, limits: Thresholds) -> int | None:
