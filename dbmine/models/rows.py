@@ -56,56 +56,63 @@ Figured = tuple[Part, str, Mapping[str, float]]  # with its method and its figur
 
 def model_rows(model: RowModel, parts: Mapping[int, Figured]) -> dict[str, pa.Table]:
     """The rows of each table, with a part's number as `_group`. The keys of FOR EACH are not known here."""
-    roles = [("attribute", *each) for each in enumerate(model.attributes)]
-    arrays = []
-    if isinstance(model, Predictor):
-        roles.append(("target", 0, model.target))
-        whole = {"prior": model.prior, "cutoff": model.cutoff, "cost": model.cost or math.nan}
-        arrays = [(_WHOLE_MODEL, name, np.asarray(value)) for name, value in whole.items()]
-    columns = [attribute for _, _, attribute in roles]
-    arrays += [(number, name, array) for number, (part, _, _) in parts.items() for name, array in part.form.arrays()]
-    figures = [(number, *figure) for number, (_, _, own) in parts.items() for figure in own.items()]
-    values = np.array([value for _, _, value in figures], float)
-
-    def lists(pieces: Iterable[Any], dtype: type) -> pa.Array:
-        flat: list[Array] = [np.asarray(piece, dtype).ravel() for piece in pieces]
-        return arrow.cut(arrow.wrap(np.concatenate(flat)), list(map(len, flat)))
-
     tables = {
-        "columns": {
-            "role": arrow.texts([role for role, _, _ in roles]),
-            "position": _integers(position for _, position, _ in roles),
-            **{
-                name: arrow.texts([getattr(each, name) for each in columns])
-                for name in ("name", "source", "kind", "subject")
-            },
-            "categories": arrow.cut(
-                arrow.texts([text for each in columns for text in each.categories]),
-                [len(each.categories) for each in columns],
-            ),
-            **{name: _integers(getattr(each, name) for each in columns) for name in ("has_missing", "has_others")},
-            "typical": arrow.wrap(np.array([each.typical for each in columns], float)),
-        },
-        "parts": {
-            "_group": _integers(parts),
-            "method": arrow.texts([method for _, method, _ in parts.values()]),
-            "form": arrow.texts([_FORM_NAMES[type(part.form)] for part, _, _ in parts.values()]),
-            "classes": lists((part.classes for part, _, _ in parts.values()), np.int32),
-        },
-        "parameters": {
-            "_group": _integers(number for number, _, _ in arrays),
-            "name": arrow.texts([name for _, name, _ in arrays]),
-            "shape": lists((array.shape for _, _, array in arrays), np.int64),
-            "is_whole": _integers(array.dtype.kind != "f" for _, _, array in arrays),
-            "numbers": lists((array for _, _, array in arrays), np.float64),
-        },
-        "figures": {
-            "_group": _integers(number for number, _, _ in figures),
-            "name": arrow.texts([name for _, name, _ in figures]),
-            "value": arrow.wrap(values, ~np.isnan(values)),
-        },
+        "columns": _columns(model),
+        "parts": _parts(parts),
+        "parameters": _parameters(model, parts),
+        "figures": _figures(parts),
     }
     return {name: arrow.table(table) for name, table in tables.items()}
+
+
+def _columns(model: RowModel) -> dict[str, pa.Array]:
+    roles = [("attribute", *each) for each in enumerate(model.attributes)]
+    if isinstance(model, Predictor):
+        roles.append(("target", 0, model.target))
+    own = [attribute for _, _, attribute in roles]
+    categories = arrow.texts([text for each in own for text in each.categories])
+    return {
+        "role": arrow.texts([role for role, _, _ in roles]),
+        "position": _integers(position for _, position, _ in roles),
+        **{name: arrow.texts([getattr(each, name) for each in own]) for name in ("name", "source", "kind", "subject")},
+        "categories": arrow.cut(categories, [len(each.categories) for each in own]),
+        **{name: _integers(getattr(each, name) for each in own) for name in ("has_missing", "has_others")},
+        "typical": arrow.wrap(np.array([each.typical for each in own], float)),
+    }
+
+
+def _parts(parts: Mapping[int, Figured]) -> dict[str, pa.Array]:
+    return {
+        "_group": _integers(parts),
+        "method": arrow.texts([method for _, method, _ in parts.values()]),
+        "form": arrow.texts([_FORM_NAMES[type(part.form)] for part, _, _ in parts.values()]),
+        "classes": _lists((part.classes for part, _, _ in parts.values()), np.int32),
+    }
+
+
+def _parameters(model: RowModel, parts: Mapping[int, Figured]) -> dict[str, pa.Array]:
+    arrays = []
+    if isinstance(model, Predictor):
+        whole = {"prior": model.prior, "cutoff": model.cutoff, "cost": model.cost or math.nan}
+        arrays = [(_WHOLE_MODEL, name, np.asarray(value)) for name, value in whole.items()]
+    arrays += [(number, name, array) for number, (part, _, _) in parts.items() for name, array in part.form.arrays()]
+    return {
+        "_group": _integers(number for number, _, _ in arrays),
+        "name": arrow.texts([name for _, name, _ in arrays]),
+        "shape": _lists((array.shape for _, _, array in arrays), np.int64),
+        "is_whole": _integers(array.dtype.kind != "f" for _, _, array in arrays),
+        "numbers": _lists((array for _, _, array in arrays), np.float64),
+    }
+
+
+def _figures(parts: Mapping[int, Figured]) -> dict[str, pa.Array]:
+    figures = [(number, *figure) for number, (_, _, own) in parts.items() for figure in own.items()]
+    values = np.array([value for _, _, value in figures], float)
+    return {
+        "_group": _integers(number for number, _, _ in figures),
+        "name": arrow.texts([name for _, name, _ in figures]),
+        "value": arrow.wrap(values, ~np.isnan(values)),
+    }
 
 
 def row_model_of(
@@ -138,6 +145,11 @@ def row_model_of(
 
 def shaped(shape: Sequence[int], is_whole: bool, numbers: Sequence[float] | Array, **_: object) -> Array:
     return np.asarray(numbers, np.int64 if is_whole else np.float64).reshape(shape)
+
+
+def _lists(pieces: Iterable[Any], dtype: type) -> pa.Array:
+    flat: list[Array] = [np.asarray(piece, dtype).ravel() for piece in pieces]
+    return arrow.cut(arrow.wrap(np.concatenate(flat)), list(map(len, flat)))
 
 
 def _integers(values: Iterable[int]) -> pa.Array:

@@ -59,34 +59,24 @@ def baskets_of(request: Request, weight: Weight | None, needs_items: bool, rows:
         if measures:
             raise StatementError(f"{measures[0].function}() {_ONE_COLUMN}.", measures[0].value.position)
         drop_ids = Clause.RELATED_TO not in request.find.clauses
-        return attribute_baskets(
-            related,
-            per,
-            weight,
-            Reading(
-                request.settings["bins"],
-                request.settings["flags"],
-                drop_ids,
-                target,
-                are_items,
-                bool(request.settings.get("ranges")),
-                bool(request.listed(Clause.FOR_EACH)),
-            ),
-            rows,
-        )
+        settings, has_ranges = request.settings, bool(request.settings.get("ranges"))
+        is_grouped = bool(request.listed(Clause.FOR_EACH))
+        reading = Reading(settings["bins"], settings["flags"], drop_ids, target, are_items, has_ranges, is_grouped)
+        return attribute_baskets(related, per, weight, reading, rows)
     for setting in filter(request.is_given, ("bins", "flags")):
         raise request.refuse(f"{setting} applies to attributes, and {related[0].name} holds items.", setting)
-    values = [
-        ItemValue(column, measure.aggregate)
-        for column, measure in zip(request.listed(Clause.SUCH_THAT), measures, strict=True)
-    ]
     is_list = element_type(related[0].type) is not None
     if label and is_list and not element_type(label.type):
         raise request.refuse("A list of items needs a list of labels, in the same order.", Clause.LABELED_BY)
-    for value, measure in zip(values, measures, strict=True):
-        if (element_type(value.column.type) is not None) != is_list:
+    return item_baskets(related[0], per, weight, label, _item_values(request, is_list), needs_items, rows)
+
+
+def _item_values(request: Request, is_list: bool) -> list[ItemValue]:
+    values = []
+    for column, measure in zip(request.listed(Clause.SUCH_THAT), request.find.item_measures, strict=True):
+        if (element_type(column.type) is not None) != is_list:
             raise StatementError(
-                f"{value.column.name} must have one number for each item: a list if they are one.",
-                measure.value.position,
+                f"{column.name} must have one number for each item: a list if they are one.", measure.value.position
             )
-    return item_baskets(related[0], per, weight, label, values, needs_items, rows)
+        values.append(ItemValue(column, measure.aggregate))
+    return values

@@ -23,9 +23,9 @@ _SET_FUNCTIONS = {
     **dict.fromkeys(("LIST_HAS_ALL", "ARRAY_HAS_ALL"), "@>"),
 }
 _LENGTH = re.compile(r"(?:LEN|LENGTH|ARRAY_LENGTH) \( (\w+) \)")
-_THRESHOLD = re.compile(
-    r"(CONFIDENCE|LIFT) (>=?) ([0-9]{1,6}(?:\.[0-9]{1,4})?|\.[0-9]{1,4})"
-)  # short enough for doubles to agree
+# Short enough for doubles to agree.
+_THRESHOLD = re.compile(r"(CONFIDENCE|LIFT) (>=?) ([0-9]{1,6}(?:\.[0-9]{1,4})?|\.[0-9]{1,4})")
+_CONSTANT_SYMBOLS = frozenset({*"[](),+-*/", "::"})
 _CONSTANT_WORDS = frozenset({"TRUE", "FALSE", "NULL", "DATE", "TIME", "TIMESTAMP", "INTERVAL", "ARRAY"})
 
 
@@ -218,18 +218,7 @@ class _Reader:
         for at in range(*span):
             token = self.tokens[at]
             is_name = token.kind in (Kind.NAME, Kind.KEYWORD) and token.word not in _CONSTANT_WORDS
-            is_other_symbol = token.kind is Kind.SYMBOL and token.word not in (
-                "[",
-                "]",
-                "(",
-                ")",
-                ",",
-                "+",
-                "-",
-                "*",
-                "/",
-                "::",
-            )
+            is_other_symbol = token.kind is Kind.SYMBOL and token.word not in _CONSTANT_SYMBOLS
             if is_other_symbol or (is_name and self.tokens[at - 1].word != "::"):
                 return None
         return f"({self.tokens.source(*span)})" if span[0] < span[1] else None

@@ -1,26 +1,21 @@
 """Attribute-oriented induction (Han, Cai and Cercone 1993), in plain SQL.
 
-`_cells` groups the rows once, and has each attribute's ladder in the list `ladders`. Everything after that is about
-those cells: a list `levels` has the rung that each attribute stands on, and is raised by one threshold after another.
-Only `_surveyed` and `_bases` read the rows, and a cell may come several times: once from each part of them.
+It works on `_cells`, not on rows. A list `levels` has the rung of its ladder that each attribute stands on, and is
+raised by one threshold after another.
 """
 
-from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 
-from dbmine.catalog.hierarchies import Hierarchy
 from dbmine.errors import StatementError, did_you_mean
 from dbmine.language.syntax import Clause
-from dbmine.plan import Check, Column, Sql, Step, Tally
-from dbmine.prepare.groups import ROWS
+from dbmine.plan import Check, Column, Sql, Step
 from dbmine.quoting import listed, literal, sql
 from dbmine.tasks.description.aggregates import Part, added_up
-from dbmine.tasks.description.ladders import Ladder, ladder_of
-from dbmine.tasks.hierarchies import hierarchies_of, lacking, strays
+from dbmine.tasks.description.cells import bases_of, cell_steps
+from dbmine.tasks.hierarchies import hierarchies_of, lacking
 from dbmine.tasks.task import Request
 
 OUT = 999  # the level of an attribute that is left out
-_FIRST_ROWS = 2000
 _JUDGED_ROWS = 50  # from which an attribute can be called irrelevant
 
 
@@ -31,9 +26,9 @@ def induction_steps(request: Request, classes: Sequence[str], class_value: str, 
     """
     columns, shifts = request.listed(Clause.RELATED_TO), _shifts(request)
     hierarchies = hierarchies_of(request)
-    steps = _cell_steps(request, hierarchies, shifts, classes, class_value, parts)
+    steps = cell_steps(request, hierarchies, shifts, classes, class_value, parts)
     lacked = listed(
-        f"(SELECT count(*) FROM ({lacking(hierarchies[each], _bases_of(each))}))" if each in hierarchies else "0"
+        f"(SELECT count(*) FROM ({lacking(hierarchies[each], bases_of(each))}))" if each in hierarchies else "0"
         for each in columns
     )
     fitting = sql(_FITTING, threshold=request.settings["attribute"], lacked=lacked, out=OUT)
@@ -77,106 +72,6 @@ def _unmoved(request: Request, levels: str, shifts: Sequence[Sequence[int]]) -> 
     before = sql(_SHIFTED, levels=levels, shifts=[own[: -1 if at == place else None] for at, own in enumerate(shifts)])
     message = literal(f"{word.text} is as {'general' if step > 0 else 'fine'} as it can be already.")
     return [Check("_unmoved", f"SELECT false, {message} FROM _levels WHERE levels = ({before})")]
-
-
-def _drills(shifts: Sequence[int]) -> int:
-    """How far below its first rung an attribute can be, given that a ROLL UP at the top does nothing."""
-    return -min(accumulate(reversed(shifts), initial=0))
-
-
-def _bases_of(column: Column) -> str:
-    return f"SELECT {column.sql} AS v FROM _bases"
-
-
-def _cell_steps(
-    request: Request,
-    hierarchies: Mapping[Column, Hierarchy],
-    shifts: Sequence[Sequence[int]],
-    classes: Sequence[str],
-    class_value: str,
-    parts: Sequence[Part],
-) -> list[Step]:
-    columns, threshold = request.listed(Clause.RELATED_TO), request.settings["attribute"]
-    relation = request.settings["relation"]
-    ladders = {
-        each: ladder_of(each, hierarchies.get(each), threshold, _drills(shift), bool(shift or relation))
-        for each, shift in zip(columns, shifts, strict=True)
-    }
-    members = f" WHERE {' OR '.join(classes)}" * _leaves_rows_out(request)
-    keys = ["_group", *classes, *(f"{ladder.base} AS {each.sql}" for each, ladder in ladders.items())]
-    totals = ["count(*) AS size", *(f"{part.function}({part.column.sql}) AS part{at}" for at, part in enumerate(parts))]
-    cells = sql(
-        """
-        SELECT _group, {class_value} AS class, size{parts}, [{rungs}] AS ladders, [{too_fine}] AS too_fine
-        FROM _bases CROSS JOIN _start {joins}
-        """,
-        class_value=class_value,
-        parts="".join(f", part{at}" for at in range(len(parts))),
-        rungs=listed(ladder.rungs for ladder in ladders.values()),
-        too_fine=listed(ladder.too_fine for ladder in ladders.values()),
-        joins=" ".join(ladder.join for ladder in ladders.values()),
-    )
-    places = listed(map(str, range(1, len(keys) + 1)))
-    bases = f"SELECT {listed(keys + totals)}\nFROM {ROWS} CROSS JOIN _start{members}\nGROUP BY {places}"
-    return [
-        *_survey_steps(ladders, f"FROM {ROWS}{members}", threshold),
-        *(Sql(f"_members_{each.sql}", hierarchy.members) for each, hierarchy in hierarchies.items()),
-        Tally("_bases", _pooled(bases, ladders, classes, parts)),
-        *(strays(each, hierarchy, _bases_of(each)) for each, hierarchy in hierarchies.items()),
-        Sql("_cells", cells),
-    ]
-
-
-def _survey_steps(ladders: Mapping[Column, Ladder], rows: str, threshold: int) -> list[Sql]:
-    """Up to `_start`, the one row that steers the grouping.
-
-    Each count(DISTINCT) has a hash table of its own, which is too much for hundreds of columns. Collations need it.
-    """
-    seen, verdicts = [], []
-    for each, ladder in ladders.items():
-        for name, value in (ladder.tried or {f"few_{each.sql}": each.sql}).items():
-            own, merged = (
-                (f"count(DISTINCT {value})", f"max({name})")
-                if each.is_collated
-                else (f"list_distinct(list({value}))[:{threshold + 1}]", f"list_unique(flatten(list({name})))")
-            )
-            seen.append(f"{own} AS {name}")
-            verdicts.append(f"{merged} <= {threshold} AS {name}")
-    extremes = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.extremes.items()]
-    surveys = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.surveys.items()]
-    surveyed = f"FROM (SELECT {listed(seen)} FROM ({rows} LIMIT {_FIRST_ROWS}))"
-    return [
-        Tally("_surveyed", surveyed + f", (SELECT {listed(extremes)} {rows})" * bool(extremes)),
-        Sql("_start", f"SELECT {listed(verdicts + surveys)} FROM _surveyed"),
-    ]
-
-
-def _pooled(bases: str, ladders: Mapping[Column, Ladder], classes: Sequence[str], parts: Sequence[Part]) -> str:
-    """A hierarchy's ranges may hold as many values as there are rows. Its join is slow, so grouping comes first."""
-    pools = {each.sql: ladder for each, ladder in ladders.items() if ladder.pool}
-    if not pools:
-        return bases
-    keys = ["_group", *classes, *(each.sql for each in ladders if each.sql not in pools)]
-    return sql(
-        """
-        SELECT {keys}, {pooled}, sum(size)::BIGINT AS size{parts}
-        FROM ({bases}) CROSS JOIN _start {joins}
-        GROUP BY {keys}, {pools}
-        """,
-        keys=listed(keys),
-        pooled=listed(f"min({own}) AS {own}" for own in pools),
-        parts=added_up(parts),
-        bases=bases,
-        joins=" ".join(ladder.join for ladder in pools.values()),
-        pools=listed(
-            f"{ladder.pool}, CASE WHEN few_{own} OR {ladder.pool} IS NULL THEN {own} END"
-            for own, ladder in pools.items()
-        ),
-    )
-
-
-def _leaves_rows_out(request: Request) -> bool:
-    return bool(request.find.classes) and all(condition for _, condition in request.find.classes)
 
 
 def _left_out(columns: Sequence[Column], relevant: str, last: str) -> Check:
