@@ -41,6 +41,7 @@ class Span(NamedTuple):
 
 def split_clauses(tokens: Tokens, begin: int, end: int) -> list[Span]:
     spans: list[Span] = []
+    windows = {tokens[at - 1].word: at - 1 for at in range(begin, end) if tokens.spell(at, "AS", "(")}
     for at in tokens.outside_brackets(begin, end):
         if tokens[at].word in _SET_OPERATORS:
             raise StatementError(
@@ -51,14 +52,17 @@ def split_clauses(tokens: Tokens, begin: int, end: int) -> list[Span]:
         if tokens[at].word not in _FIRST_WORDS or (current and at < current.begin):
             continue
         words = next((words for words in _LONGEST_FIRST if tokens.spell(at, *words)), None)
-        if words and _begins_clause(tokens, at, words, current, end):
+        if words and _begins_clause(tokens, at, words, current, end, windows):
             if current:
                 spans[-1] = current._replace(end=at)
             spans.append(Span(_SPELLINGS[words], at, at + len(words), end))
     return spans
 
 
-def _begins_clause(tokens: Tokens, at: int, words: tuple[str, ...], current: Span | None, end: int) -> bool:
+def _begins_clause(
+    tokens: Tokens, at: int, words: tuple[str, ...], current: Span | None, end: int, windows: dict[str, int]
+) -> bool:
+    """`windows` has the last place at which each name is defined, as a window's is."""
     word, inside = words[0], current.clause if current else None
     before, after = tokens[at - 1], tokens[at + len(words)]
     if words == ("FOR",):
@@ -88,8 +92,7 @@ def _begins_clause(tokens: Tokens, at: int, words: tuple[str, ...], current: Spa
     if word == "TOP":
         return after.kind in (Kind.NUMBER, Kind.PARAMETER) or inside in _WITHOUT_SQL
     if word == "OVER" and before.word == ")":
-        windows = range(current.begin, end) if inside is Clause.FROM else ()
-        return after.word != "(" and not any(tokens.spell(other, after.word, "AS", "(") for other in windows)
+        return after.word != "(" and not (inside is Clause.FROM and current.begin <= windows.get(after.word, -1))
     return inside is not Clause.FROM or (at + 1 < end and after.word not in _AFTER_A_NAME)
 
 

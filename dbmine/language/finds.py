@@ -10,10 +10,12 @@ from dbmine.language.hierarchies import text_of
 from dbmine.language.splicing import Replacements, Scopes, Splicer
 from dbmine.language.syntax import ON_THE_RESULT, Clause, Expression, Find, ItemMeasure, Parameters, Verb, Word
 from dbmine.language.tokens import Kind, Tokens
-from dbmine.language.values import read_value
+from dbmine.language.values import percentages, read_value
 from dbmine.language.verbs import FIND, read_head, read_model_name, verb_at
 from dbmine.language.words import expect_end, read_name, read_words
 
+MAX_TOKENS = 100_000
+MAX_DEPTH = 8  # of FINDs in FINDs. In a view or in dmql(), each doubles the time that DuckDB takes to bind
 _ITEM_FUNCTIONS = frozenset({"TOTAL", "AVERAGE", "LOWEST", "HIGHEST"})
 _AGGREGATES = frozenset({"AVG", "MEAN", "MEDIAN", "MODE", "MIN", "MAX", "SUM"})
 _PATTERN_FORM = " The form is MATCHING age AND income => product."
@@ -28,9 +30,12 @@ class FindReader:
         self.tokens = tokens
         self.parameters = parameters
         self.splicer = Splicer(tokens, parameters, self.find)
+        self.depth = 0
 
     def find(self, begin: int, end: int, scopes: Scopes) -> Find:
         tokens = self.tokens
+        self.depth += 1
+        self.check_size(begin, end)
         verb = verb_at(tokens, begin) or Verb.FIND
         model, rest = read_head(tokens, begin, verb)
         spans = split_clauses(tokens, rest, end)
@@ -44,7 +49,16 @@ class FindReader:
             self.check_place(find, span, previous)
             find.clauses.setdefault(span.clause, tokens[span.at].start)
             _READERS.get(span.clause, FindReader.read_sql)(self, find, span, scopes)
+        self.depth -= 1
         return find
+
+    def check_size(self, begin: int, end: int) -> None:
+        if end - begin > MAX_TOKENS:
+            message = f"A FIND has at most {MAX_TOKENS:,} words, values and signs. Put long lists in a table."
+            raise StatementError(message, self.tokens[begin + MAX_TOKENS].start)
+        if self.depth > MAX_DEPTH:
+            message = f"FINDs nest more than {MAX_DEPTH} deep. Keep the result of the inner ones in a table."
+            raise StatementError(message, self.tokens[begin].start)
 
     def check_place(self, find: Find, span: Span, previous: Span | None) -> None:
         first = self.tokens[span.at]
@@ -71,7 +85,9 @@ class FindReader:
             tokens.spell(at, "COLUMNS", "(") or (tokens[at].word == "*" and (at == begin or tokens[at - 1].word == "."))
             for at in tokens.outside_brackets(begin, end)
         )
-        found = self.item_measures(find, begin, end, scopes) if clause in ON_THE_RESULT else {}
+        found: Replacements = {}
+        if clause in ON_THE_RESULT:
+            found = percentages(tokens, begin, end) | self.item_measures(find, begin, end, scopes)
         sql = self.splicer.sql(begin, end, scopes, find.nested, found)
         return Expression(sql, tokens.source(begin, end), tokens[begin].start, None, names, has_star)
 

@@ -42,6 +42,8 @@ def _child(tokens: Tokens, begin: int, end: int) -> str | Span:
             raise StatementError(f"The range {text} is empty.", tokens[begin].start)
         return span
     if re.fullmatch(_NUMBER, text):  # spelt as a column's number is, when it is matched
+        if re.search(r"[eE][-+]?\d{4}", text):
+            raise StatementError(f"{text[:40]} is beyond what a number can be.", tokens[begin].start)
         return re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", f"{Decimal(text):f}")
     if text.upper() == "NULL":
         raise StatementError("NULL can be in no set: it stays NULL on every level.", tokens[begin].start)

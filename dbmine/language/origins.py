@@ -18,6 +18,14 @@ _UNKNOWN_NAME = re.compile(r'with name "?(.*?)"? does not exist')
 _NOT_A_LIST = re.compile(r"can't be cast to the destination type \w+\[\]")
 _CANDIDATES = re.compile(r"\s*Candidate bindings:(.*)")
 _COMPARISON = re.compile(r"(?:[=<>]|\b(?:I?LIKE|IN\s*\((?:[^()]*,)?)|\[(?:[^\]]*,)?)\s*\Z", re.IGNORECASE)
+_FILE_FAULTS = {  # in place of DuckDB's page of guesses
+    "This file is not utf-8 encoded": "Save it as UTF-8, or name its own: encoding = 'latin-1' or 'utf-16'.",
+    "File is not latin-1 encoded": "It may be in a code page of Windows, such as 1252. Save it as UTF-8.",
+    "It was not possible to automatically detect the CSV": (
+        "For line ends of two kinds or stray quotes, give read_csv strict_mode = false. For rows of different "
+        "lengths, give it null_padding = true. If the file is not in UTF-8, name its encoding."
+    ),
+}
 
 
 def marked(sql: str, position: int) -> str:
@@ -37,6 +45,8 @@ def from_duckdb(message: str, sql: str, start: int | None = None) -> SqlError:
         message = _explain_unknown_column(message, unknown[1], unmarked(sql[:offset]) if offset else "")
     if _NOT_A_LIST.search(message):
         message += "\nA set is a list, as in consequent = ['milk']."
+    if advice := next((advice for sign, advice in _FILE_FAULTS.items() if sign in message), None):
+        message = re.split("\n\n|\nThe search space", message)[0] + "\n" + advice
     if offset is None:
         return SqlError(message)
     return SqlError(message, _origin(sql, offset) if start is None else start + offset)

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from datetime import timedelta
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
@@ -17,6 +18,8 @@ _PARTS = """
     SELECT year(i) * 12 + month(i), day(i), epoch_us(i - date_trunc('day', i)) FROM (SELECT try_cast(? AS INTERVAL) i)
 """
 _FLAGS = {"TRUE": True, "FALSE": False}
+_COMPARISONS = frozenset({"<", "<=", ">", ">=", "=", "==", "<>", "!=", "BETWEEN"})
+_AFTER_AN_OPERAND = _COMPARISONS | {"AND", "OR", "THEN", ")", ","}
 
 
 def read_value(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> tuple[Value, int]:
@@ -48,6 +51,21 @@ def read_value(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> 
     if token.kind is Kind.PARAMETER:
         text = text.replace(token.text, repr(value) if isinstance(value, str) else str(parameter(token, parameters)))
     return Value(value, text, tokens[begin].start, is_percentage), after
+
+
+def percentages(tokens: Tokens, begin: int, end: int) -> dict[int, tuple[int, str]]:
+    """Each one that is compared, as in support > 6%: where it ends and its number, by where it begins.
+
+    No operand follows such a sign, so it cannot be SQL's remainder.
+    """
+    return {
+        at: (at + 2, f"{Decimal(tokens[at].text).scaleb(-2):f}")
+        for at in range(begin, end - 1)
+        if tokens[at + 1].word == "%"
+        and re.fullmatch(r"\d{1,9}\.?\d{0,9}|\.\d{1,9}", tokens[at].text, re.ASCII)
+        and (at + 2 == end or tokens[at + 2].word in _AFTER_AN_OPERAND)
+        and (tokens[at - 1].word in {*_COMPARISONS, "AND", "-"} or tokens[at + 2].word in _COMPARISONS)
+    }
 
 
 def _interval(tokens: Tokens, begin: int, end: int, parameters: Parameters) -> Value:
