@@ -28,14 +28,9 @@ def plan_associations(kind: str, request: Request) -> Findings:
     weight, shape, measures = weight_of(request), shares(request), set_measures(request)
     parts = _parts(request, measures)
     limits = thresholds(request, kind, weight.unit if weight else 1)
-    is_apriori = request.algorithm == "apriori"
-    sifters = {"USING apriori": is_apriori, "USE HIERARCHY": levels, "ranges": has_ranges}
-    what = next(
-        (name for name, is_given in sifters.items() if is_given),
-        request.settings.get("significance") and "significance",
-    )
-    if limits.is_open_ended and what:
-        raise request.refuse(f"With {what}, TOP needs a threshold too. Give support or count.", Clause.TOP)
+    is_apriori, sifter = request.algorithm == "apriori", _sifter(request, bool(levels))
+    if limits.is_open_ended and sifter:
+        raise request.refuse(f"With {sifter}, TOP needs a threshold too. Give support or count.", Clause.TOP)
     constraints = [each for share in shape for each in share.constraints()]
     constraints += [each for part in parts for each in part.constraints]
     constraints += range_constraints(request) if has_ranges else []
@@ -44,7 +39,7 @@ def plan_associations(kind: str, request: Request) -> Findings:
         if part.threshold:
             name, bound = part.threshold
             limits = replace(limits, **{name: max(getattr(limits, name), bound)})
-    top, is_guess = (None, False) if what else _top(request, kind, limits, parts)
+    top, is_guess = (None, False) if sifter else _top(request, kind, limits, parts)
     if is_apriori:
         search = apriori_steps(kind == "rules", weight is not None, limits)
     else:
@@ -54,24 +49,37 @@ def plan_associations(kind: str, request: Request) -> Findings:
     result = result_steps(request, baskets, weight, shape, measures)
     result += levels.sifting(kind == "rules", not limits.redundant) if levels else []
     result += widest_steps(result[-1].name) if has_ranges else []
+    ties = ("len(antecedent) + len(consequent) ASC",) if kind == "rules" and ranks_by_support(request) else ()
+    cut = "WHERE is_cut = 1" if kind == "rules" else f"GROUP BY _group HAVING count(*) >= {top}"
+    cut_groups = f"SELECT _group FROM _mined_sets {cut}" if top and parts else None
+    steps = (*(levels.extending() if levels else ()), *baskets.steps, *search, *result)
+    findings = Findings(steps, limits.notices, _remarks(request, parts, top), ties, cut_groups)
+    if request.is_stored and kind == "rules":
+        return replace(findings, steps=(columns_step(request), *steps), knowledge=RULES)
+    return findings
 
+
+def _sifter(request: Request, has_levels: bool) -> str | None:
+    """What in the statement needs all that reaches a threshold, if anything does."""
+    sifters = {
+        "USING apriori": request.algorithm == "apriori",
+        "USE HIERARCHY": has_levels,
+        "ranges": request.settings.get("ranges"),
+        "significance": request.settings.get("significance"),
+    }
+    return next((name for name, is_given in sifters.items() if is_given), None)
+
+
+def _remarks(request: Request, parts: list[Part], top: int | None) -> tuple[str, ...]:
     remarks = [
         f"{'Pushed into the search' if part.constraints or part.threshold else 'Filtered afterwards'}: {part.text}"
         for part in parts
     ]
-    if not is_apriori:
+    if request.algorithm != "apriori":
         clauses = (Clause.ACCORDING_TO, Clause.MATCHING)
         remarks += [f"Pushed into the search: {clause.value}" for clause in clauses if clause in request.find.clauses]
         remarks += [f"The threshold rises to the count of the {top:,} most frequent."] if top else []
-    ties = ("len(antecedent) + len(consequent) ASC",) if kind == "rules" and ranks_by_support(request) else ()
-    cut = "WHERE is_cut = 1" if kind == "rules" else f"GROUP BY _group HAVING count(*) >= {top}"
-    cut_groups = f"SELECT _group FROM _mined_sets {cut}" if top and parts else None
-    steps, is_model = (
-        (*(levels.extending() if levels else ()), *baskets.steps, *search, *result),
-        request.is_stored and kind == "rules",
-    )
-    findings = Findings(steps, limits.notices, tuple(remarks), ties, cut_groups)
-    return replace(findings, steps=(columns_step(request), *steps), knowledge=RULES) if is_model else findings
+    return tuple(remarks)
 
 
 def _parts(request: Request, measures: Mapping[str, SetMeasure]) -> list[Part]:

@@ -57,30 +57,18 @@ def thresholds(request: Request, kind: str, unit: int, cases: str = "baskets") -
     has_threshold = bool(settings["support"] or settings["count"])
     floors = (1, 0, settings["count"] * unit if settings["count"] else 1)
     if not has_threshold and not ranks_by_support(request):
-        settings["support"], floors = Fraction(1, 100), (2 * unit, 100 * unit, 10 * unit)
-        starting = [f"support 1% but at least 10 {cases} (2 if the input has under 100)"]
-        left, right = map(len, request.find.pattern) if request.find.pattern else (1, 1)
-        for name, value in (
-            ("max_length", max(_FIRST_LOOK_LENGTH, min_length, left + right)),
-            ("max_consequent", right),
-        ):
-            if name in settings and settings[name] is None and kind != "maximal":
-                settings[name] = value
-                starting.append(f"{name} {value}")
-        notices.append(
-            f"With no support or count, these starting values apply: {', '.join(starting)}. "
-            "Give one for a complete result."
-        )
-
+        lengths = {} if kind == "maximal" else _starting_lengths(request, min_length)
+        settings |= {"support": Fraction(1, 100), **lengths}
+        floors = (2 * unit, 100 * unit, 10 * unit)
+        notices.append(_on_starting(lengths, cases))
     is_lift_strict = False
     if Clause.ACCORDING_TO in request.find.clauses and not request.is_given("confidence"):
         is_lift_strict = settings["lift"] is None
         settings["confidence"], settings["lift"] = 0, 1 if is_lift_strict else settings["lift"]
         settings["redundant"] = settings["redundant"] and request.is_given("redundant")
         kept = ["are not redundant"] * (not settings["redundant"]) + ["have lift above 1"] * is_lift_strict
-        notices += [f"With ACCORDING TO and no confidence, the rules kept are those that {' and '.join(kept)}."] * bool(
-            kept
-        )
+        if kept:
+            notices.append(f"With ACCORDING TO and no confidence, the rules kept are those that {' and '.join(kept)}.")
     return Thresholds(
         Fraction(settings["support"] or 0),
         floors,
@@ -94,3 +82,16 @@ def thresholds(request: Request, kind: str, unit: int, cases: str = "baskets") -
         tuple(notices),
         settings["max_results"],
     )
+
+
+def _starting_lengths(request: Request, min_length: int) -> dict[str, int]:
+    """Those that the task has and the statement does not give."""
+    left, right = map(len, request.find.pattern) if request.find.pattern else (1, 1)
+    lengths = {"max_length": max(_FIRST_LOOK_LENGTH, min_length, left + right), "max_consequent": right}
+    return {name: lengths[name] for name in lengths if name in request.settings and request.settings[name] is None}
+
+
+def _on_starting(lengths: dict[str, int], cases: str) -> str:
+    support = f"support 1% but at least 10 {cases} (2 if the input has under 100)"
+    starting = ", ".join([support, *(f"{name} {value}" for name, value in lengths.items())])
+    return f"With no support or count, these starting values apply: {starting}. Give one for a complete result."
