@@ -124,7 +124,9 @@ def test_features_in_korean_and_with_accents(runner):
 def test_a_summary_has_a_sentence_of_each_subject(runner):
     cats, rain = ["Cats purr.", "Cats purr loudly.", "Old cats purr.", "Cats nap."], ["비가 온다.", "비가 많이 온다.", "오늘 비가 온다."]  # fmt: skip
     found = runner.rows(f"FIND SUMMARY {texts(' '.join(cats + rain), 'So it is.')} TOP 2")
-    assert [row[:2] for row in found] == [(cats[0], 1), (rain[0], 2)]
+    assert [row[1] for row in found] == [1, 2]
+    assert found[0][0] in cats[1:3]  # the bare ones are more central, and say less
+    assert found[1][0] in rain[1:]
 
 
 def test_a_summary_tells_a_denial_from_what_it_denies(runner):

@@ -15,6 +15,7 @@ from dbmine.kernels.job import Array, Job
 from dbmine.kernels.opinions.corpus import coded, groups_of
 
 _ROUNDS = 20
+_FULL_TERMS = 5  # a sentence of fewer, such as "The camera.", is central for saying nothing, and counts for less
 _DIGITS = 12  # beyond which two cosines are a tie, which the sentence that sorts first wins
 
 
@@ -111,10 +112,12 @@ def _members(cluster: Array, weights: Array, size: int) -> Array:
 
 
 def _representatives(sentences: Sentences, cluster: Array, size: int) -> tuple[Array, Array]:
-    """Each cluster's most central sentence. Its score is that cosine times the cluster's share of the unit."""
+    """Each cluster's most central full sentence. Its score is its cosine times the cluster's share of the unit."""
     members = _members(cluster, sentences.copies, size)
     cosines = np.where(members > 0, sentences.cosines(members), -1)
     sizes = np.add.reduceat(members, _starts(sentences.unit))
-    best = np.stack([sentences.best(cosines[:, number]) for number in range(size)], axis=1)
+    fullness = np.minimum(np.diff(sentences.vectors.indptr) / _FULL_TERMS, 1)
+    merits = np.where(members > 0, np.round(cosines * fullness[:, None], _DIGITS), -1)
+    best = np.stack([sentences.best(merits[:, number]) for number in range(size)], axis=1)
     scores = cosines[best, np.arange(size)] * sizes / np.bincount(sentences.unit, sentences.copies)[:, None]
     return best[sizes > 0], np.round(scores[sizes > 0], _DIGITS)
