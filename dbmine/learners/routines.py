@@ -12,8 +12,9 @@ from dbmine.kernels.job import Answer, Group, Job
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.learning.metrics import TABLES, Outcomes, metrics
 from dbmine.learners.lesson import refuse_many_parts
+from dbmine.learners.readable import readable
 from dbmine.learners.reading import Examples, Training, read_training, with_typicals
-from dbmine.learners.results import found_rows, readable
+from dbmine.learners.results import found_rows
 from dbmine.learners.target import checked_weights, read_labels, read_numbers
 from dbmine.learners.trainer import Trained, Trainer
 from dbmine.models.predictor import Predictor

@@ -20,8 +20,9 @@ from dbmine.learners.parts.attributes import Coder, read_in_parts
 from dbmine.learners.parts.census import Census
 from dbmine.learners.parts.labelled import CaseParts, Sample
 from dbmine.learners.parts.target import Answers, read_target
+from dbmine.learners.readable import own_table
 from dbmine.learners.reading import TYPICAL_ROWS, having_typicals, note_leaks
-from dbmine.learners.results import found_rows, own_table
+from dbmine.learners.results import found_rows
 from dbmine.learners.routines import FIGURE_ROWS, MOST_FIGURE_ROWS, Outputs, nothing_to_learn, training_figures
 from dbmine.learners.trainer import Trainer
 from dbmine.learners.tree import COARSE_BINS
