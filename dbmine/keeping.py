@@ -16,7 +16,7 @@ from dbmine.errors import Error, StatementError, located
 from dbmine.language.parser import parse
 from dbmine.language.syntax import CreateModel, DropModel, Find, Keeping, ModelName
 from dbmine.quoting import literal, name
-from dbmine.runners.client import Client, Relation, held
+from dbmine.runners.client import WRITING, Client, Relation, held
 
 # From a FIND to its knowledge, its method, and its rows of each of the catalog's tables and of the `result`.
 Trained = tuple[str, str, Mapping[str, Relation]]
@@ -39,19 +39,24 @@ class Keeper:
             self._refresh_all()
 
     def _create(self, statement: CreateModel) -> None:
-        model, old = statement.model, self.catalog.find(statement.model)
-        if old and statement.if_absent:
+        if not self._is_wanted(statement):
             return
-        if old and not statement.replaces:
-            message = f"There is a model {model.name} already. Write CREATE OR REPLACE MODEL."
-            raise StatementError(message, model.position)
-        place = self.catalog.place(model)
-        self._refuse_obstacles(place, model)
+        place = self.catalog.place(statement.model)
+        self._refuse_obstacles(place, statement.model)
         database, schema = self.client.look_up("SELECT current_database(), current_schema()")
         has_parameters = statement.text != statement.find.text
         trained = self._train_text(statement.text) if has_parameters else self.train(statement.find)
         home = None if database.lower() == place.database.lower() else database
-        self._store(place, old, statement.text, (home, schema), trained)
+        with WRITING:
+            if self._is_wanted(statement):  # another thread may have made it meanwhile
+                self._store(place, statement.text, (home, schema), trained)
+
+    def _is_wanted(self, statement: CreateModel) -> bool:
+        model, old = statement.model, self.catalog.find(statement.model)
+        if old and not (statement.replaces or statement.if_absent):
+            message = f"There is a model {model.name} already. Write CREATE OR REPLACE MODEL."
+            raise StatementError(message, model.position)
+        return not (old and statement.if_absent)
 
     def _refresh(self, model: ModelName) -> None:
         old = self.catalog.open(model)
@@ -59,7 +64,7 @@ class Keeper:
         header = old.header
         with self._using(header.source_database or old.place.database, header.source_schema):
             trained = self._train_text(header.statement)
-        self._store(old.place, old, header.statement, (header.source_database, header.source_schema), trained)
+        self._store(old.place, header.statement, (header.source_database, header.source_schema), trained)
 
     def _refresh_all(self) -> None:
         place = Place(self.catalog.current_database())
@@ -103,13 +108,13 @@ class Keeper:
             assert isinstance(find, Find)
             return self.train(find)
 
-    def _store(
-        self, place: Place, old: Model | None, text: str, home: tuple[str | None, str], trained: Trained
-    ) -> None:
+    def _store(self, place: Place, text: str, home: tuple[str | None, str], trained: Trained) -> None:
         knowledge, method, tables = trained
         header = Header(uuid.uuid4().hex, knowledge, method, text, *home)
         model = Model(place, header, {table: rows.sql_query() for table, rows in tables.items()}, self.catalog.read)
-        self.client.atomically([*(writing.dropping(old.place) if old else ()), *writing.storing(model)])
+        with WRITING:
+            old = self.catalog.find(ModelName(place.model, place.database, 0))
+            self.client.atomically([*(writing.dropping(old.place) if old else ()), *writing.storing(model)])
 
     @contextmanager
     def _using(self, database: str, schema: str) -> Iterator[None]:

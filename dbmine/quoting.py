@@ -39,6 +39,12 @@ def let(name: str, value: str, body: str) -> str:
     return f"list_transform([{value}], lambda {name}: {body})[1]"
 
 
+def refusal(message: str, value: str) -> str:
+    """SQL that raises a DataError, whose message has the value in place of its last `{}`."""
+    before, _, after = message.rpartition("{}")
+    return f"error({literal(f'DataError: {before}')} || ({value})::VARCHAR || {literal(after)})"
+
+
 def total(terms: Sequence[str]) -> str:
     """A sum that nests no deeper than it must: DuckDB stops at 1,000."""
     if len(terms) <= 32:

@@ -7,7 +7,7 @@ template, so a position that DuckDB reports needs only the nearest comment befor
 import re
 from itertools import pairwise
 
-from dbmine.errors import SqlError, did_you_mean, width
+from dbmine.errors import DataError, Error, LimitError, SqlError, StatementError, did_you_mean, width
 from dbmine.language.tokens import tokenize
 
 _MARK = re.compile(r"/\*dbmine@(\d+)\*/")
@@ -16,6 +16,9 @@ _EXCERPT = re.compile(r"\n+(LINE (\d+): (?:\.\.\.)?)(.*?)(?:\.\.\.)?\n( *)\^+\s*
 _UNKNOWN_COLUMN = re.compile(r'Referenced column "(.*?)" (?:was )?not found')
 _UNKNOWN_NAME = re.compile(r'with name "?(.*?)"? does not exist')
 _NOT_A_LIST = re.compile(r"can't be cast to the destination type \w+\[\]")
+_FAR_DATE = re.compile(r"(?:INT32 with value |convert DATE \()(\d+-\d+-\d+)|Date and time not in timestamp range")
+_OURS = {kind.__name__: kind for kind in (StatementError, SqlError, DataError, LimitError, Error)}
+_WRAPPED = re.compile(rf"Invalid Input Error: (?:Python exception .*? UDF: )?({'|'.join(_OURS)}): ")
 _CANDIDATES = re.compile(r"\s*Candidate bindings:(.*)")
 _COMPARISON = re.compile(r"(?:[=<>]|\b(?:I?LIKE|IN\s*\((?:[^()]*,)?)|\[(?:[^\]]*,)?)\s*\Z", re.IGNORECASE)
 _FILE_FAULTS = {  # in place of DuckDB's page of guesses
@@ -36,11 +39,15 @@ def unmarked(sql: str) -> str:
     return _MARK.sub("", sql).replace(_END, "")
 
 
-def from_duckdb(message: str, sql: str, start: int | None = None) -> SqlError:
+def from_duckdb(message: str, sql: str, start: int | None = None) -> Error:
     """DuckDB's error about `sql`, placed in the user's text. `start` is given if `sql` is that text, with no marks."""
     excerpt = _EXCERPT.search(message)
     offset = _offset(excerpt, sql) if excerpt else _offset_of_name(message, sql, start is None)
     message = message[: excerpt.start()] if excerpt else message.rstrip()
+    if ours := _WRAPPED.match(message):  # raised by one of our functions, or by a step
+        return _OURS[ours[1]](message[ours.end() :])
+    if (far := _FAR_DATE.search(message)) and start is None and _origin(sql, offset or 0) is None:
+        return DataError(f"{far[1] or 'A date'} is over 290,000 years away. Leave such dates out with WHERE.")
     if unknown := _UNKNOWN_COLUMN.search(message):
         message = _explain_unknown_column(message, unknown[1], unmarked(sql[:offset]) if offset else "")
     if _NOT_A_LIST.search(message):
@@ -73,7 +80,7 @@ def _offset_of_name(message: str, sql: str, is_marked: bool) -> int | None:
     """Where the user's text first has the name that an error is about."""
     if (unknown := _UNKNOWN_COLUMN.search(message) or _UNKNOWN_NAME.search(message)) is None:
         return None
-    places = (token.start for token in tokenize(sql) if token.identifier.lower() == unknown[1].lower())
+    places = (token.start for token in tokenize(sql) if token.identifier.strip("'").lower() == unknown[1].lower())
     return next((place for place in places if not is_marked or _origin(sql, place) is not None), None)
 
 

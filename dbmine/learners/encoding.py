@@ -70,7 +70,7 @@ def standard_of(column: Array, counts: Array | None) -> Fit:
         return None, indicators
     centre, squares = np.average(column, weights=counts), 0.0
     for begin in range(0, len(column), 2**15):
-        part = (column[begin : begin + 2**15] - centre) * (1 / reach)
+        part = (column[begin : begin + 2**15] - centre) / reach
         squares += np.einsum("i,i", part, part if counts is None else part * counts[begin : begin + 2**15])
     return (centre, reach * math.sqrt(squares / (len(column) if counts is None else counts.sum()))), indicators
 

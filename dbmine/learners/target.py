@@ -24,6 +24,7 @@ _WEIGHT_FAULTS: Mapping[str, Callable[[Array], Array]] = {
     "NULL. Use coalesce, or leave such rows out": np.isnan,
     "negative": lambda weights: weights < 0,
     "over 1e15": lambda weights: weights > 1e15,
+    "above 0 but under 1e-300": lambda weights: (weights > 0) & (weights < 1e-300),
 }
 
 

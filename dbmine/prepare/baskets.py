@@ -59,7 +59,7 @@ def item_baskets(
     others = {value.column.sql: value.column for value in values} | ({"label": label} if label else {})
     spread = [f"{f'unnest({each.sql})' if is_list else each.sql} AS {name}" for name, each in others.items()]
     cleaned = [
-        f"{present(name, element_type(each.type) or each.type)} AS {name}"
+        f"{present(name, (is_list and element_type(each.type)) or each.type)} AS {name}"
         for name, each in ({"item": column} | others).items()
     ]
     entries = f"SELECT {listed([keys, f'{item} AS item', *spread])} FROM _keyed"

@@ -41,7 +41,8 @@ class Clock:
         if self.is_temporal:
             return f"epoch_{'ns' if self._ticks > 1 else 'us'}({own})"
         if self._is_exact:
-            return f"{own}::BIGINT"
+            fits = types.is_narrow(self.column.type)
+            return f"{own if fits else types.within(own, '9e18', self.column.name)}::BIGINT"
         return f"CASE WHEN isfinite({own}) THEN {own}{'::VARCHAR' * (self.column.type == 'FLOAT')}::DOUBLE END"
 
     def takes(self, duration: Fraction | Interval) -> bool:

@@ -19,7 +19,7 @@ from collections.abc import Sequence
 from dbmine.plan import Check, Column, Sql, Step
 from dbmine.prepare.groups import GROUPS, ROWS
 from dbmine.prepare.series_grid import GRIDS, Stride, clocks, grid_steps, place, step_name, time_at
-from dbmine.prepare.types import is_float, is_moment
+from dbmine.prepare.types import is_float, is_moment, is_narrow, is_whole, within
 from dbmine.quoting import listed, literal, sql
 
 __all__ = [
@@ -57,14 +57,15 @@ def series_steps(
         """
         SELECT *, {clocks}
         FROM (
-            SELECT _group, _series, {over} AS _time, if(isfinite({value}), {value}, NULL) AS _value{others}
+            SELECT _group, _series, {over} AS _time, if(isfinite({value}), {checked}, NULL) AS _value{others}
             FROM {rows} JOIN {series} USING ({keys})
             WHERE {has_time}
         )
         """,
         clocks=clocks(over),
-        over=over.sql,
+        over=_measurable(over),
         value=f"{value.sql}::DOUBLE",
+        checked=within(f"{value.sql}::DOUBLE", "1e150", value.name),
         others=others,
         rows=ROWS,
         series=SERIES,
@@ -113,6 +114,15 @@ def filled_steps() -> list[Sql]:
         points=POINTS,
     )
     return [Sql(FILLED, query)]
+
+
+def _measurable(over: Column) -> str:
+    """The time, if the distance between two such has room in their clock's type, and its square in a DOUBLE."""
+    if is_moment(over.type):
+        return over.sql
+    return within(
+        over.sql, "1e150" if not is_whole(over.type) else "4e18" if is_narrow(over.type) else "1e37", over.name
+    )
 
 
 def _keys(per: Sequence[Column], keys: str, is_placed: str, is_grouped: bool) -> str:

@@ -13,7 +13,7 @@ from dbmine.language.syntax import Interval
 from dbmine.plan import Column, Sql
 from dbmine.prepare.series_regular import REGULAR, regular_steps
 from dbmine.prepare.types import is_float, is_moment, is_narrow, is_whole
-from dbmine.quoting import listed, literal, sql
+from dbmine.quoting import listed, literal, refusal, sql
 
 GRIDS = "_grids"
 DAY = 86_400_000_000
@@ -200,10 +200,11 @@ def place(over: Column) -> str:
 
 def time_at(position: str, over: Column) -> str:
     """SQL for the time at any position, in OVER's type. The columns of the series' row of GRIDS must be in scope."""
-    if is_whole(over.type):
-        return f"(_start + round(({position}) * _step)::HUGEINT)::{over.type}"
     if not is_moment(over.type):
-        return f"(_start + ({position}) * _step)::{over.type}"
+        elapsed = f"({position}) * _step"
+        time = f"_start + round({elapsed})::HUGEINT" if is_whole(over.type) else f"_start + {elapsed}"
+        fault = refusal(f"{over.name} is {over.type}, which cannot hold the time {{}}. Cast it to a wider type.", time)
+        return f"coalesce(try_cast({time} AS {over.type}), CASE WHEN {time} IS NOT NULL THEN {fault} END)"
     steps, start = f"(({position})::BIGINT * _step::BIGINT)", "make_timestamp(_start)"
     month = f"(date_trunc('month', {start}) + to_months({steps}::INTEGER))::DATE"
     weekday = f"({_weekdays('_start')} + {steps})"

@@ -3,6 +3,8 @@
 import math
 import re
 
+from dbmine.quoting import refusal
+
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM")
 _DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)")
 _LIST = re.compile(r"(.*)\[\d*\]", re.DOTALL)
@@ -46,6 +48,12 @@ def is_moment(type_name: str) -> bool:
 def present(value: str, type_name: str) -> str:
     """SQL for a value, with NaN as missing as NULL is, and with one spelling of zero."""
     return f"(CASE WHEN NOT isnan({value}) THEN {value} + 0 END)" if is_float(type_name) else value
+
+
+def within(value: str, most: str, name: str) -> str:
+    """SQL for a number, which is refused if it is finite and further from 0 than `most`."""
+    fault = refusal(f"{name} has the value {{}}, which is beyond ±{most}. Scale it, or leave such rows out.", value)
+    return f"CASE WHEN abs({value}::DOUBLE) > {most} AND isfinite({value}::DOUBLE) THEN {fault} ELSE {value} END"
 
 
 def elements(value: str) -> str:

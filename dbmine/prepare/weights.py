@@ -21,7 +21,7 @@ class Weight:
 
     @property
     def sql(self) -> str:
-        wide = "DOUBLE" if self.column.type in ("FLOAT", "DOUBLE") else f"DECIMAL(38, {_MAX_DECIMALS})"
+        wide = "DOUBLE" if self.column.type in ("FLOAT", "DOUBLE") else f"DECIMAL(28, {_MAX_DECIMALS})"
         return f"try_cast(try_cast({self.column.sql} AS {wide}) * {self.unit} AS BIGINT)"
 
     def checks(self, keyed: str) -> list[Step]:

@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from dbmine.errors import Error, LimitError
+from dbmine.errors import Error, LimitError, SqlError
 from dbmine.language import origins
 from dbmine.language.parser import parameter_names
 from dbmine.language.syntax import Parameters
 
 Relation = duckdb.DuckDBPyRelation
 Answer = TypeVar("Answer")
+
+WRITING = threading.RLock()  # DuckDB would fail one of two threads that change the catalog at once
 
 _BINDING_ERRORS = (duckdb.BinderException, duckdb.CatalogException)
 _CALL = compile("_dbmine_call()", "<dbmine>", "eval")
@@ -66,8 +68,16 @@ class Client:
 
     def atomically(self, statements: Sequence[str]) -> None:
         """Run statements as one transaction, or as part of the one that is open."""
-        with self.transaction():
-            self.read_as_typed(";\n".join(statements), None, None, held)
+        try:
+            with WRITING, self.transaction():
+                self.read_as_typed(";\n".join(statements), None, None, held)
+        except SqlError as failure:
+            if isinstance(failure.__cause__, duckdb.TransactionException) and "conflict" in failure.message.lower():
+                failure.message = (
+                    "Another transaction changes the same models or hierarchies, so this one changed nothing. "
+                    "Roll back any that is open here, and try again once the other has ended."
+                )
+            raise
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

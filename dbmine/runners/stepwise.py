@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.1
 # Where a kernel's input may go. Ours is not encrypted, so it goes nowhere if DuckDB's would be.
 _SPILLING = "CASE WHEN NOT current_setting('temp_file_encryption') THEN current_setting('temp_directory') END"
+_KEEPS_ORDER = "SELECT current_setting('preserve_insertion_order')"  # if not, held rows are read in any order
 _NO_SPILLING = "It goes to disk only with a temp_directory and no temp_file_encryption. Use fewer rows"
 _NO_STREAMING = "This method cannot stream. Use fewer rows or columns"
 
@@ -196,4 +197,8 @@ class Run:
             view = self.held[source].query(source, self.sql(step.name, step.query))
             assert view is not None
             return view
-        return self.computed(step, may_spill=self.client.is_passing)
+        if "\nORDER BY " not in step.query or self.client.look_up(_KEEPS_ORDER)[0]:
+            return self.computed(step, may_spill=self.client.is_passing)
+        numbered = replace(step, query=f"SELECT *, row_number() OVER () AS _dbmine_place FROM (\n{step.query}\n)")
+        rows = self.computed(numbered, may_spill=self.client.is_passing)
+        return rows.order("_dbmine_place ASC").select("* EXCLUDE (_dbmine_place)")

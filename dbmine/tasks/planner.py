@@ -5,19 +5,23 @@ from dataclasses import replace
 
 from dbmine.catalog.reading import Catalog
 from dbmine.errors import StatementError
-from dbmine.language.syntax import Clause
+from dbmine.language.syntax import ON_THE_RESULT, Clause
 from dbmine.language.tokens import tokenize
-from dbmine.plan import Check, Column, Plan, Sql, Step, Tally, Top
+from dbmine.plan import Check, Column, Kernel, Plan, Sql, Step, Tally, Top
 from dbmine.prepare.groups import GROUPS, ROWS, grouped_rows
 from dbmine.quoting import listed, literal, name, sql
 from dbmine.tasks.request import input_query, with_input
 from dbmine.tasks.task import Findings, Request
 
+MAX_COLUMNS = 10_000  # DuckDB plans wide queries slowly, and cannot be interrupted meanwhile
 _SHAPING = frozenset({Clause.FOR_EACH, Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY, Clause.LIMIT, Clause.ANALYZE})
 
 
 def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog, source: str = "") -> Plan:
     """`schema` is that of the statement's input query, and `source` a query for its rows if they are held already."""
+    if len(schema) > MAX_COLUMNS:
+        message = f"The input has {len(schema):,} columns, and at most {MAX_COLUMNS:,} are taken."
+        raise request.refuse(f"{message} Read fewer, or put numbers in one list.", Clause.FROM)
     request = with_input(replace(request, given_catalog=catalog), schema)
     each = request.listed(Clause.FOR_EACH)
     used = [column for columns in request.columns.values() for column in columns]
@@ -34,6 +38,7 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog,
         *findings.steps,
         *_result(replace(request, top=None) if findings.has_top else request, findings, columns),
     )
+    _refuse_hidden_tables(request, steps)
     is_shaped = request.task.is_ranked or not _SHAPING.isdisjoint(request.find.clauses)
     reread = frozenset([ROWS] if findings.surveys_rows and _scans_a_table(request) else [])
     groups = GROUPS if each else None
@@ -59,6 +64,16 @@ def _refuse_clashes(request: Request, columns: Sequence[str]) -> None:
                 expression.position,
             )
         taken.add(column.name.lower())
+
+
+def _refuse_hidden_tables(request: Request, steps: Sequence[Step]) -> None:
+    """A subquery in a clause about the result stands after the steps, and would read one that has its table's name."""
+    own = {each for step in steps for each in (step.name, *(step.outputs if isinstance(step, Kernel) else ()))}
+    for expression in (each for clause in ON_THE_RESULT for each in request.find.listed(clause)):
+        words = {token.identifier.lower() for token in tokenize(expression.sql)}
+        if "from" in words and (hidden := words & own):
+            message = f"{min(hidden)} is the name of one of dbmine's own steps here. Rename yours, with no _ in front."
+            raise StatementError(message, expression.position)
 
 
 def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterator[Step]:

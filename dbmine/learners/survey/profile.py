@@ -61,7 +61,7 @@ def marks_of(excerpt: Excerpt) -> Marks:
 
 
 def _edges(values: Array) -> Array:
-    return np.linspace(values[0], values[-1], _BARS + 1)[1:-1]
+    return np.linspace(values[0] / 2, values[-1] / 2, _BARS + 1)[1:-1] * 2  # the whole span may overflow
 
 
 def _ranks(total: int) -> Array:

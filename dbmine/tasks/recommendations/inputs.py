@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dbmine.catalog.recommenders import as_key
+from dbmine.language.origins import marked
 from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Sql, Step
 from dbmine.prepare.events import Clock
@@ -55,6 +56,14 @@ def _coded(table: str, code: str, columns: Sequence[Column], rows: str) -> Sql:
         f"SELECT *, (row_number() OVER (PARTITION BY _group ORDER BY {order}) - 1)::INTEGER AS {code}\n"
         f"FROM (SELECT DISTINCT _group, {listed(each.sql for each in columns)} FROM {rows} WHERE {known})",
     )
+
+
+def trust_checks(request: Request) -> list[Check]:
+    """It is the first to read the table, so its name is marked for DuckDB's errors."""
+    given = (value for word, value in request.find.settings if word.text.lower() == "trust" and value.value)
+    fault = literal("The trust table needs two columns: who trusts, and whom.")
+    tables = (f"query_table({marked(literal(str(each.value)), each.position)})" for each in given)
+    return [Check("_trust", f"SELECT true, {fault} FROM (DESCRIBE FROM {each}) HAVING count(*) < 2") for each in tables]
 
 
 def link_step(request: Request) -> Sql | None:

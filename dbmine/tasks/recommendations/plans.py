@@ -9,7 +9,7 @@ from dbmine.plan import Kernel, Routine, Sql, Step
 from dbmine.prepare.types import element_type
 from dbmine.quoting import aliased, listed, literal, sql, values
 from dbmine.tasks.learning import refuse_shaping
-from dbmine.tasks.recommendations.inputs import CELLS, ITEMS, LINKS, USERS, cell_steps, link_step
+from dbmine.tasks.recommendations.inputs import CELLS, ITEMS, LINKS, USERS, cell_steps, link_step, trust_checks
 from dbmine.tasks.sources import source_of, sources_of
 from dbmine.tasks.task import Findings, Request
 
@@ -60,7 +60,7 @@ def plan_recommendations(request: Request) -> Findings:
     options = {"method": request.algorithm, "top": top, "settings": settings} | (
         {} if is_test else {"is_stored": request.is_stored}
     )
-    steps += [links] if links else []
+    steps += [*trust_checks(request), links] if links else []
     routine = EVALUATE if is_test else RECOMMEND
     steps.append(Kernel("_fitted", routine, CELLS, columns, options=options, constants=LINKS if links else None))
     if request.is_stored:
