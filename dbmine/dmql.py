@@ -22,10 +22,12 @@ from dbmine.language.origins import unmarked
 from dbmine.language.parser import parse
 from dbmine.language.syntax import Clause, Explain, Find, Help, Nested, Query
 from dbmine.plan import Column, Plan
+from dbmine.prepare.files import refuse_pipes
 from dbmine.quoting import literal, name
 from dbmine.runners import inline, rendering
 from dbmine.runners.udfs import Function, Kernels
 from dbmine.tasks.associations.live import apriori_macros
+from dbmine.tasks.files import refuse_misread_files
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
 from dbmine.tasks.registry import MODEL_TASKS, TASKS
@@ -161,6 +163,7 @@ def _compile(text: str) -> str:
             raise StatementError(
                 "dmql() cannot make a table. Write CREATE TEMP TABLE name AS FROM dmql(…).", find.clauses[Clause.AS]
             )
+        refuse_pipes(find.tables, {})
         probe, query = next(_probes), unmarked(deferred(input_query(checked(find)), find.nested))
         return (
             f"SELECT result.* FROM (SELECT count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA})))"
@@ -205,7 +208,9 @@ def _render(probe: int, text: str, connection: int, database: str) -> str:
         statement = _statement(text)
         find = statement.find if isinstance(statement, Explain) else statement
         assert isinstance(find, Find)
-        plan = plan_statement(checked(find), _schemas[probe], _catalog(connection, database))
+        request, catalog = checked(find), _catalog(connection, database)
+        refuse_misread_files(request, _schemas[probe], catalog.read, {})
+        plan = plan_statement(request, _schemas[probe], catalog)
         if isinstance(statement, Explain):
             return explanation(plan, find)
         return unmarked(deferred(inline.render(plan), find.nested))

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
+import duckdb
+
 from dbmine import dmql
 from dbmine.catalog.reading import Catalog
 from dbmine.defining import define
@@ -31,10 +33,12 @@ from dbmine.language.syntax import (
 from dbmine.language.tokens import tokenize
 from dbmine.picturing import picture_of
 from dbmine.plan import Column, Plan, Sql
+from dbmine.prepare.files import refuse_pipes
 from dbmine.prepare.groups import by_place
 from dbmine.quoting import literal, name, sql
 from dbmine.runners import inline, stepwise
 from dbmine.runners.client import Client, Relation, held
+from dbmine.tasks.files import refuse_misread_files
 from dbmine.tasks.help import help_query
 from dbmine.tasks.planner import plan_statement
 from dbmine.tasks.request import checked, input_query, with_input
@@ -108,7 +112,7 @@ class Running:
         self.mine_nested(find.nested)
         request = checked(find)
         query = input_query(request)
-        schema = stepwise.input_schema(query, self.client)
+        schema = self.probed(request, self.client)
         source = self.client.read(by_place(query, len(schema)), held)
         plan = plan_statement(request, schema, self.catalog, source.sql_query())
         rows = self.kept(find, lambda: self.found(find, plan, self.client))
@@ -143,9 +147,24 @@ class Running:
     def schema(self, query: str, client: Client) -> list[Column]:
         return stepwise.input_schema(query, client)
 
+    def probed(self, request: Request, client: Client) -> list[Column]:
+        """The columns of its input, once it is clear that any files are read right."""
+        refuse_pipes("\n".join([*client.scopes, request.find.tables]), client.parameters)
+        try:
+            schema = stepwise.input_schema(input_query(request), client)
+        except SqlError as failure:
+            if isinstance(failure.__cause__, duckdb.BinderException):  # a column may be missing for that reason
+                refuse_misread_files(request, (), self.catalog.read, client.parameters, client.scopes)
+            raise
+        refuse_misread_files(request, schema, self.catalog.read, client.parameters, client.scopes)
+        return schema
+
+    def training_schema(self, request: Request) -> list[Column]:
+        return self.probed(request, self.client)
+
     def plan(self, find: Find, client: Client) -> Plan:
         request = checked(find)
-        return plan_statement(request, stepwise.input_schema(input_query(request), client), self.catalog)
+        return plan_statement(request, self.probed(request, client), self.catalog)
 
     def train(self, find: Find) -> Trained:
         if Clause.AS in find.clauses:
@@ -158,7 +177,7 @@ class Running:
                 "A model keeps no picture: DESCRIBE MODEL … DISPLAY AS chart draws it.", find.clauses[Clause.DISPLAY_AS]
             )
         self.mine_nested(find.nested)
-        schema = self.schema(input_query(request), self.client)
+        schema = self.training_schema(request)
         request = replace(request, is_stored=True, from_columns=tuple(self.schema(find.tables, self.client)))
         plan, tables = self.learnt(request, schema)
         method = request.algorithm

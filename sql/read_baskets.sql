@@ -1,14 +1,30 @@
 -- A file with one basket on each line, as one list column, `items`.
 -- Items are trimmed and may be in double quotes. A line with no item is no basket.
 -- With no separator given it is a comma, and a file that seems to have another is refused.
-CREATE OR REPLACE TEMP MACRO read_baskets(path, separator := NULL, skip := 0, encoding := 'utf-8') AS TABLE
+CREATE OR REPLACE TEMP MACRO read_baskets(path, separator := NULL, skip := NULL, encoding := 'utf-8') AS TABLE
 WITH lines AS MATERIALIZED (
-    SELECT line
+    -- Neither a spreadsheet's note of its separator, nor a code fence, nor a row of totals is a basket.
+    SELECT if(regexp_full_match(line, 'sep=.|```\w*|(?i)\W*(grand )?totals?[:",;|\t][\W\d]*\d\W*'), NULL, line) AS line
     FROM read_csv(
-        path, columns := {'line': 'VARCHAR'}, header := false, skip := skip, encoding := encoding,
+        path, columns := {'line': 'VARCHAR'}, header := false, skip := coalesce(skip, 0), encoding := encoding,
         delim := '', quote := '', escape := '', auto_detect := false, strict_mode := false
     )
-    WHERE NOT regexp_full_match(line, 'sep=.')  -- how a spreadsheet notes its separator
+),
+first_items AS (
+    SELECT place, line, count(*) OVER (PARTITION BY item) AS times FROM (
+        SELECT *, trim(unnest(string_split(line, replace(coalesce(separator, ','), '\t', chr(9)))), ' "') AS item
+        FROM (SELECT row_number() OVER () AS place, line FROM (FROM lines WHERE skip IS NULL LIMIT 500))
+    )
+    WHERE item <> ''
+),
+-- The first lines are no baskets if they alone have only items that come nowhere else.
+title AS (
+    SELECT max(place) AS place, arg_max(line, place) AS heading FROM (
+        SELECT place, line, max(times) AS times, count(*) OVER () AS total, row_number() OVER (ORDER BY place ASC) AS nth
+        FROM first_items GROUP BY place, line
+    )
+    WHERE times = 1 AND total >= 20
+    HAVING max(nth) = count(*) AND count(*) <= 5
 ),
 misread AS (
     SELECT count(*) FILTER (contains(line, ',')) AS split, CASE
@@ -16,7 +32,7 @@ misread AS (
         WHEN count(*) FILTER (contains(line, chr(9))) > split THEN '\t'
         WHEN count(*) FILTER (contains(line, ';')) > split THEN ';'
         WHEN count(*) FILTER (contains(line, '|')) > split THEN '|'
-        WHEN split = 0 AND 2 * count(*) FILTER (contains(line, ' ')) > count(*) THEN ' '
+        WHEN split = 0 AND 2 * count(*) FILTER (contains(line, ' ')) > count(line) THEN ' '
     END AS likely
     FROM lines
 ),
@@ -36,10 +52,13 @@ fields AS (
     END AS fields
     FROM lines
     WHERE (
-        SELECT CASE WHEN likely IS NULL THEN true ELSE error(format(
+        SELECT CASE WHEN likely IS NOT NULL THEN error(format(
             'read_baskets: more lines hold ''{0}'' than '',''. Write separator := ''{0}'', or '','' if that is right', likely
-        )) END
-        FROM misread
+        )) WHEN place IS NOT NULL THEN error(format(
+            'read_baskets: line {0}, ''{1}'', looks like a title or a heading. Write skip := {0}, or 0 if it is a basket',
+            place, left(heading, 60)
+        )) ELSE true END
+        FROM misread LEFT JOIN title ON true
     )
 )
 SELECT list_filter(

@@ -85,6 +85,9 @@ class SparkRunning(Running):
     def schema(self, query: str, client: Client) -> list[Column]:
         return list(self._source(query if tokenize(query)[0].word == "SELECT" else f"SELECT * {query}").columns)
 
+    def training_schema(self, request: Request) -> list[Column]:
+        return self.schema(input_query(request), self.client)
+
     def mine(self, find: Find, client: Client) -> Any:
         if Clause.FROM not in find.clauses:
             return super().mine(find, client)

@@ -1,0 +1,153 @@
+"""The same table, as people save it: the same result, or an error whose way out gives that result."""
+
+import os
+from datetime import date
+
+import pytest
+
+import dbmine
+
+ROWS = [
+    (date(2021 + at // 12, at % 12 + 1, 1), "crème" if at % 3 else "tea", 900 + at * 37 % 100 * 10) for at in range(24)
+]
+# Its result shows every value.
+ALL = "SELECT month, item, sales FROM (FIND CLUSTERS RELATED TO month, item, sales FROM {} WITH k 1)"
+
+
+def saved(mark=",", day="%Y-%m-%d", number=str):
+    lines = [("month", "item", "sales"), *((f"{month:{day}}", item, number(sales)) for month, item, sales in ROWS)]
+    return "".join(mark.join(line) + "\n" for line in lines)
+
+
+def pointed(number):
+    return f"{number:,}".replace(",", ".")
+
+
+@pytest.fixture(scope="module")
+def session():
+    with dbmine.connect() as db:
+        yield db
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "it's.csv"
+
+
+def quoted(path):
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def write(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        saved(";"),
+        saved("\t").encode("utf-8-sig"),
+        saved().replace("\n", "\r\n\r\n"),
+        "Sales by month\n" + saved(),
+        "# Exported: 2024-01-01\n# Source: till\n" + saved(day="%Y/%m/%d"),
+    ],
+    ids=["semicolons", "byte-order mark", "blank lines", "title", "remarks"],
+)
+def test_the_same_result(session, path, content):
+    write(path, content)
+    assert session.sql(ALL.format(quoted(path))).fetchall() == ROWS
+
+
+FAULTS = {
+    "decimal commas": (saved(";", number="{},00".format), "decimal_separator = ','", ""),
+    "thousands points": (saved(";", number=pointed), "decimal_separator = ',', thousands = '.'", ""),
+    "thousands points among commas": (
+        saved(number=pointed),
+        "decimal_separator = ',', thousands = '.'",
+        ", delim = ','",
+    ),
+    "thousands commas": (saved(number='"{:,}"'.format), "thousands = ','", ""),
+    "month first": (saved(day="%m/%d/%Y"), "dateformat = '%m/%d/%Y'", ""),
+    "short years": (saved(day="%d/%m/%y"), "dateformat = '%d/%m/%y'", ""),
+    "names of months": (saved(day="%d %b %Y"), "dateformat = '%d %b %Y'", ""),
+    "title": ("Sales,,\n\n,,\n" + saved(), "skip = 3", ""),
+    "two headings": ("when,what,euros\n" + saved(), "skip = 1", ""),
+    "line of spaces": (saved() + "  \n", "delim = ',', ignore_errors = true", ""),
+    "two line ends": (saved().replace("\n", "\r\n", 5), "strict_mode = false", ""),
+    "latin-1": (saved().encode("latin-1"), "encoding = 'latin-1'", ""),
+}
+
+
+@pytest.mark.parametrize(("content", "option", "more"), FAULTS.values(), ids=FAULTS)
+def test_the_error_names_the_option(session, path, content, option, more):
+    write(path, content)
+    with pytest.raises(dbmine.Error) as caught:
+        session.sql(ALL.format(quoted(path)))
+    assert option in caught.value.message
+    assert session.sql(ALL.format(f"read_csv({quoted(path)}, {option}{more})")).fetchall() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("line", "way"),
+    [
+        ("Total,,33000", "read_csv(…, nullstr = ['Total', '']) WHERE \"month\" IS NOT NULL"),
+        (",,", 'WHERE "month" IS NOT NULL'),
+    ],
+)
+def test_rows_below_the_table(runner, path, line, way):
+    write(path, f"{saved()}{line}\n")
+    with pytest.raises(runner.error) as caught:
+        runner.rows(ALL.format(quoted(path)))
+    assert way in str(caught.value)
+    source = way.replace("…", quoted(path)) if "…" in way else f"{quoted(path)} {way}"
+    assert runner.rows(ALL.format(source)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "statement", "message"),
+    [
+        ("id,n\n#1,2\n3,4\n5,6\n", "FIND CLUSTERS FROM {}", "comment = ''"),
+        ("a,b\n1,2\n3,4\n5,6,7\n8,9,1\n", "FIND CLUSTERS FROM {}", "from line 4 on"),
+        ("a;b\n1,5;2,5\n2,5;1,5\n", "FIND CLUSTERS FROM {}", "delim = ';', decimal_separator = ','"),
+        ("x,tea\nx,jam\ny,tea\n", "FIND PROFILE FROM {}", "header = false"),
+        ("b,item\n1,tea\n1,jam\n2,tea \n", "FIND ITEMSETS RELATED TO item PER b FROM {}", "trim"),
+        (saved() + "2023-01-01,tea,n/a\n", "FIND TRENDS RELATED TO sales OVER month FROM {}", "nullstr = \\['n/a', ''"),
+        (saved(day="%d/%m/%Y %H:%M:%S"), "WITH t AS (FROM {}) FROM (FIND PROFILE FROM t)", "timestampformat"),
+        (saved(day="%d/%m/%Y"), "CREATE MODEL m AS FIND CLUSTERS FROM range(2), {}", "dateformat"),
+    ],
+    ids=["hashes", "longer rows", "commas as marks", "no heading", "spaces", "n/a", "in a CTE", "in a model"],
+)
+def test_other_misreadings(session, path, content, statement, message):
+    write(path, content)
+    with pytest.raises(dbmine.DataError, match=message):
+        session.sql(statement.format(quoted(path)))
+
+
+def test_a_path_that_is_a_parameter(session, path):
+    write(path, saved(day="%m/%d/%Y"))
+    with pytest.raises(dbmine.DataError, match="dateformat"):
+        session.sql(ALL.format("read_csv(?)"), [str(path)])
+
+
+def test_only_real_doubts_about_columns_in_use_count(session, path):
+    write(path, saved(day="%m/%d/%Y"))
+    assert len(session.sql(f"FIND CLUSTERS RELATED TO * EXCLUDE (month) FROM {quoted(path)} WITH k 1")) == 24
+    write(path, saved(day="%m/%d/%Y") + "12/31/2022,tea,1\n")
+    assert session.sql(ALL.format(quoted(path))).fetchall()[:24] == ROWS
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_a_pipe_is_refused_before_it_is_read(runner, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(runner.error, match="CREATE TEMP TABLE"):
+        runner.rows(f"FIND PROFILE FROM read_csv('{tmp_path}/pipe')")
+
+
+def test_titles_and_totals_are_no_baskets(session, path):
+    baskets = "tea,jam\ntea\nTotal,jam\n" * 7
+    write(path, f"Sales in May,,\n\nitem 1,item 2\n{baskets}Total,,21\n")
+    with pytest.raises(dbmine.Error, match="skip := 3"):
+        session.sql(f"FIND ITEMSETS FROM read_baskets({quoted(path)})")
+    found = session.sql(f"FROM read_baskets({quoted(path)}, skip := 3)").fetchall()
+    assert found == [(line.split(","),) for line in baskets.split()]
+    assert len(session.sql(f"FROM read_baskets({quoted(path)}, skip := 0)").fetchall()) == 23
