@@ -79,6 +79,13 @@ class Top(Sql):
 
 
 @dataclass(frozen=True)
+class InOrder(Sql):
+    """A result in the order of the input's rows. They mostly keep that by themselves, which is cheaper to check."""
+
+    unsorted: str  # a query for the same rows, with their `_place`
+
+
+@dataclass(frozen=True)
 class Kernel:
     """Runs a routine on some columns of the step `source`. Later steps read its output `x` as `{name}_x`."""
 

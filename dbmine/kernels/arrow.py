@@ -16,6 +16,7 @@ from dbmine.errors import counted
 from dbmine.kernels.job import Array, Job, Lists, spans
 
 _GRAIN = 100_000  # rows that are worth a thread
+_GLANCE = 1000  # rows that show whether equal keys lie together
 
 
 def view(array: pa.Array) -> Array:
@@ -125,7 +126,17 @@ def keys(column: pa.ChunkedArray, job: Job) -> Array:
     """Integers that are equal where the column's values are. It has no NULL."""
     if pa.types.is_integer(column.type):
         return numbers(column, np.int64)
-    return encode(column, job, np.int64, is_sorted=False)[0]
+    column = without_views(column)
+    if len(column) < _GRAIN or 2 * np.count_nonzero(_changes(column[:_GLANCE])) > _GLANCE:
+        return encode(column, job, np.int64, is_sorted=False)[0]
+    is_first = np.append(True, _changes(column))  # comparing text is several times faster than hashing it
+    firsts = column.filter(wrap(is_first.view(np.int8)).cast(pa.bool_()))
+    return encode(firsts, job, np.int64, is_sorted=False)[0].repeat(np.diff(is_first.nonzero()[0], append=len(column)))
+
+
+def _changes(column: pa.ChunkedArray) -> Array:
+    """Whether each value but the first differs from the one before."""
+    return numbers(pc.not_equal(column[1:], column[:-1]).cast(pa.int8()), bool)
 
 
 def labels(column: pa.ChunkedArray, job: Job) -> tuple[Array, pa.Array | None]:

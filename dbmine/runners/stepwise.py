@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dbmine.errors import DataError
-from dbmine.plan import Check, Column, Kernel, Plan, Sql
+from dbmine.plan import Check, Column, InOrder, Kernel, Plan, Sql
 from dbmine.runners import holding, rendering
 from dbmine.runners.client import Client, Relation, held
 
@@ -197,8 +197,16 @@ class Run:
             view = self.held[source].query(source, self.sql(step.name, step.query))
             assert view is not None
             return view
+        if isinstance(step, InOrder):
+            return self.in_order(step)
         if "\nORDER BY " not in step.query or self.client.look_up(_KEEPS_ORDER)[0]:
             return self.computed(step, may_spill=self.client.is_passing)
         numbered = replace(step, query=f"SELECT *, row_number() OVER () AS _dbmine_place FROM (\n{step.query}\n)")
         rows = self.computed(numbered, may_spill=self.client.is_passing)
         return rows.order("_dbmine_place ASC").select("* EXCLUDE (_dbmine_place)")
+
+    def in_order(self, step: InOrder) -> Relation:
+        rows = self.computed(replace(step, query=step.unsorted), may_spill=self.client.is_passing)
+        falls = f"SELECT _place < lag(_place) OVER () AS falls FROM ({rows.sql_query()})"
+        needs_sort = not self.client.look_up(_KEEPS_ORDER)[0] or self.client.rows(f"FROM ({falls}) WHERE falls LIMIT 1")
+        return (rows.order("_place ASC") if needs_sort else rows).select("* EXCLUDE (_place)")

@@ -7,7 +7,7 @@ from dbmine.catalog.reading import Catalog
 from dbmine.errors import StatementError
 from dbmine.language.syntax import ON_THE_RESULT, Clause
 from dbmine.language.tokens import tokenize
-from dbmine.plan import Check, Column, Kernel, Plan, Sql, Step, Tally, Top
+from dbmine.plan import Check, Column, InOrder, Kernel, Plan, Sql, Step, Tally, Top
 from dbmine.prepare.groups import GROUPS, ROWS, grouped_rows
 from dbmine.quoting import listed, literal, name, sql
 from dbmine.tasks.request import input_query, with_input
@@ -114,7 +114,10 @@ def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterato
         query += f"\nORDER BY {given}"
     elif given or (order and (limit or request.top or task.is_ranked)):
         query += f"\nORDER BY {listed([given, *order] if given else order)}"
-    yield Sql("_result", f"{query}\n{limit}".rstrip())
+    if findings.are_rows and query.endswith("\nORDER BY _place ASC") and not (limit or request.top):
+        yield InOrder("_result", query, f"SELECT {columns}, _place\nFROM {found}")
+    else:
+        yield Sql("_result", f"{query}\n{limit}".rstrip())
 
 
 def _analyzed(request: Request) -> dict[str, str | None]:

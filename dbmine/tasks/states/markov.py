@@ -57,7 +57,8 @@ _CHAIN = """
                                       ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS probability
     FROM (
         SELECT _group, state, next_state, sum(moves)::BIGINT AS count,
-               sum(moves::DOUBLE / size ORDER BY size ASC) AS weight
+               coalesce(sum(moves) FILTER (size = 1), 0)
+                   + coalesce(list_sum(list_sort(list(moves::DOUBLE / size) FILTER (size > 1), 'ASC')), 0) AS weight
         FROM _moves
         GROUP BY _group, state, next_state
     )

@@ -64,36 +64,30 @@ def binned(request: Request, columns: Sequence[Column]) -> list[Output]:
     """What lies beyond the fitted range goes in the first or the last bin."""
     smoothing, outputs = request.settings["smoothing"], []
     for at, column in enumerate(columns, 1):
-        place, rows = f"1 + len(list_filter({fitted('numbers', at)}, lambda _edge: _edge <= _x))", fitted("matrix", at)
-        nearer = f"CASE WHEN _x - {rows}[2][_bin] <= {rows}[3][_bin] - _x THEN {rows}[2][_bin] ELSE {rows}[3][_bin] END"
-        own = {"mean": f"{rows}[1][_bin]", "boundary": nearer}.get(smoothing, f"{fitted('texts', at)}[_bin]")
+        x, rows, labels = f"{_TERMS}_{at}", fitted("matrix", at), fitted("texts", at)
+        place = f"1 + len(list_filter({fitted('numbers', at)}, lambda _edge: _edge <= {x}))"
+        nearer = f"CASE WHEN {x} - {rows}[2][_bin] <= {rows}[3][_bin] - {x} THEN 2 ELSE 3 END"
+        smoothed = {"mean": f"{rows}[1][{place}]", "boundary": let("_bin", place, f"{rows}[{nearer}][_bin]")}
+        value = f"CASE WHEN {x} IS NOT NULL THEN {smoothed.get(smoothing, f'{labels}[{place}]')} END"
+        as_it_is = x if smoothing else f"CASE WHEN len({labels}) = 0 THEN {new_column(column.name)}::VARCHAR END"
         position = scoring_value(as_written(new_column(column.name), column), str(kind_of(column)), (), column.name)
-        value = let("_x", position, f"CASE WHEN _x IS NOT NULL THEN {let('_bin', place, own)} END")
-        as_it_is = (
-            position
-            if smoothing
-            else f"CASE WHEN len({fitted('texts', at)}) = 0 THEN {new_column(column.name)}::VARCHAR END"
-        )
-        outputs.append(Output(column.name, f"coalesce({value}, {as_it_is})"))
+        outputs += [Output(x, position, SHARED), Output(column.name, f"coalesce({value}, {as_it_is})")]
     return outputs
 
 
 def components(request: Request, columns: Sequence[Column]) -> list[Output]:
     prefix = request.settings["prefix"] or ""
+    standards = [Output(f"{_TERMS}_{at}", _standard(each, at), SHARED) for at, each in enumerate(columns, 1)]
 
     def component(number: int) -> str:
-        return total(
-            [
-                f"coalesce({_standard(each, at)} * {fitted('numbers', at)}[{2 + number}], 0)"
-                for at, each in enumerate(columns, 1)
-            ]
-        )
+        terms = (f"{each.name} * {fitted('numbers', at)}[{2 + number}]" for at, each in enumerate(standards, 1))
+        return total([f"coalesce({term}, 0)" for term in terms])
 
     added = [
         Output(f"{prefix}component_{number}", component(number), ADDED)
         for number in range(1, request.settings["k"] + 1)
     ]
-    return [*_dropped(request, columns), *added]
+    return [*_dropped(request, columns), *standards, *added]
 
 
 def wavelets(request: Request, columns: Sequence[Column]) -> list[Output]:

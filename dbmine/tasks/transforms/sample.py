@@ -14,8 +14,9 @@ _DRAWN = """
         AS _turn
     FROM (
         SELECT *, row_number() OVER (PARTITION BY _group, _hash ORDER BY _row ASC) * 4294967296::HUGEINT AS _copy
-        FROM (SELECT *, {stratum} AS _stratum, hash({values}) AS _hash FROM {rows})
+        FROM _hashed
     )
+    {cut}
 """
 # Running totals are rounded, so each stratum is within one row of its share and the whole is exact.
 _QUOTAS = """
@@ -25,7 +26,7 @@ _QUOTAS = """
     FROM (
         SELECT _group, _stratum, count(*) AS size, sum(count(*)) OVER (PARTITION BY _group) AS total,
                sum(count(*)) OVER (PARTITION BY _group ORDER BY _stratum ASC NULLS LAST) AS through
-        FROM _drawn GROUP BY _group, _stratum
+        FROM _hashed GROUP BY _group, _stratum
     )
 """
 
@@ -40,7 +41,9 @@ def plan_sample(request: Request) -> Findings:
         raise request.refuse("A fraction over 100% needs replacement true.", "fraction")
     seed, values = settings["seed"], listed(each.sql for each in own)
     share, whole = settings["fraction"].as_integer_ratio() if settings["fraction"] else (settings["size"], "total")
-    drawn = sql(_DRAWN, seed=seed, stratum=target.sql if target else "0", values=values, rows=ROWS)
+    hashed = f"SELECT _group, _row, {target.sql if target else 0} AS _stratum, hash({values}) AS _hash FROM {ROWS}"
+    is_cut = settings["size"] and not settings["replacement"]  # then DuckDB keeps a heap, and does not sort
+    drawn = sql(_DRAWN, seed=seed, cut=f"QUALIFY _turn <= {settings['size']}" if is_cut else "")
     quotas = sql(_QUOTAS, share=share, whole=whole)
     turns, test = "FROM _quotas", "d._turn <= q.quota"
     if settings["replacement"]:
@@ -50,12 +53,13 @@ def plan_sample(request: Request) -> Findings:
         turns, test = f"SELECT _group, _stratum, {turn} AS turn FROM _quotas", "d._turn = q.turn"
     request.refuse_clash([each.name for each in own])
     found = (
-        f"SELECT d._group, d._row AS _place, {listed(f'd.{each.sql} AS {name(each.name)}' for each in own)}\n"
+        f"SELECT d._group, d._row AS _place, {listed(f'r.{each.sql} AS {name(each.name)}' for each in own)}\n"
         f"FROM _drawn d JOIN ({turns}) q ON d._group = q._group "
-        f"AND d._stratum IS NOT DISTINCT FROM q._stratum AND {test}"
+        f"AND d._stratum IS NOT DISTINCT FROM q._stratum AND {test}\nJOIN {ROWS} r ON r._row = d._row"
     )
     fewer = Check("_fewer", f"SELECT DISTINCT false, '{_FEWER}' FROM _quotas WHERE quota > size")
     steps: tuple[Step, ...] = (
+        Sql("_hashed", hashed),
         Sql("_drawn", drawn),
         Sql("_quotas", quotas),
         *([] if settings["replacement"] else [fewer]),
