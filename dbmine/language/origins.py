@@ -42,7 +42,9 @@ def unmarked(sql: str) -> str:
 def from_duckdb(message: str, sql: str, start: int | None = None) -> Error:
     """DuckDB's error about `sql`, placed in the user's text. `start` is given if `sql` is that text, with no marks."""
     excerpt = _EXCERPT.search(message)
-    offset = _offset(excerpt, sql) if excerpt else _offset_of_name(message, sql, start is None)
+    offset = _offset(excerpt, sql) if excerpt else None
+    if offset is None or (start is None and _origin(sql, offset) is None):
+        offset = _offset_of_name(message, sql, start is None)
     message = message[: excerpt.start()] if excerpt else message.rstrip()
     if ours := _WRAPPED.match(message):  # raised by one of our functions, or by a step
         return _OURS[ours[1]](message[ours.end() :])

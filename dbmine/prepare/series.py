@@ -19,7 +19,7 @@ from collections.abc import Sequence
 from dbmine.plan import Check, Column, Sql, Step
 from dbmine.prepare.groups import GROUPS, ROWS
 from dbmine.prepare.series_grid import GRIDS, Stride, clocks, grid_steps, place, step_name, time_at
-from dbmine.prepare.types import is_float, is_moment, is_narrow, is_whole, within
+from dbmine.prepare.types import is_float, is_moment, is_narrow, is_whole, present, within
 from dbmine.quoting import listed, literal, sql
 
 __all__ = [
@@ -51,7 +51,7 @@ def series_steps(
 ) -> list[Step]:
     """From ROWS to SERIES, GRIDS and POINTS, with their checks. `fills` says that a full grid will be made."""
     has_time = f"isfinite({over.sql})" if is_moment(over.type) or is_float(over.type) else f"{over.sql} IS NOT NULL"
-    is_placed = " AND ".join([has_time, *(f"{key.sql} IS NOT NULL" for key in per)])
+    is_placed = " AND ".join([has_time, *(f"{present(key.sql, key.type)} IS NOT NULL" for key in per)])
     keys, others = listed(["_group", *(key.sql for key in per)]), "".join(f", {each}" for each in carried)
     timed = sql(
         """

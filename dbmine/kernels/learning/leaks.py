@@ -14,6 +14,8 @@ def gives_away(cases: Cases) -> list[int]:
         return []
     rows = np.random.default_rng(0).choice(len(cases), min(len(cases), LEAK_ROWS), replace=False)
     target = cases.target[rows]
+    if not cases.classes:  # so that its squares neither overflow nor vanish
+        target = target / (np.abs(target).max() or 1)
 
     def disagreement(steps: Array) -> float:
         return float(np.count_nonzero(steps) if cases.classes else steps @ steps)
