@@ -1,11 +1,14 @@
 import _thread
 import threading
 import time
+from functools import reduce
 
 import duckdb
 import pytest
 
 import dbmine
+from dbmine.language import finds
+from dbmine.language.parser import parse
 
 # No result is long enough, so this searches for ever and meets no limit.
 ENDLESS = (
@@ -71,6 +74,56 @@ def test_interrupting_dmql_stops_its_kernel(db, monkeypatch):
     assert db.sql("SELECT count(*) FROM sales").fetchall() == [(7,)]
 
 
-def test_deep_nesting_is_refused(db):
-    with pytest.raises(dbmine.StatementError, match="nest more than"):
-        db.sql("FROM (" * 5000 + "FIND ITEMSETS FROM sales" + ")" * 5000)
+def nested(form, depth):
+    return reduce(lambda inner, _: form.format(inner), range(depth), "sales")
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("FROM (" * 5000 + "FIND ITEMSETS FROM sales" + ")" * 5000, "Brackets nest more than 100 deep"),
+        (f"FROM {nested('(FIND SAMPLE FROM {})', 9)}", "FINDs nest more than 8 deep"),
+        ("FIND ITEMSETS FROM sales WHERE basket IN (" + "1," * 50_000 + ")", "at most 100,000 words"),
+        ("FIND ITEMSETS FROM sales WITH count 1e19", "at most 18 digits"),
+        ("DEFINE HIERARCHY h AS {1e999999999} < a", "beyond what a number can be"),
+    ],
+    ids=["brackets", "FINDs", "tokens", "digits", "exponent"],
+)
+def test_the_parser_alone_refuses(statement, message):
+    with pytest.raises(dbmine.StatementError, match=message):
+        parse(statement, {})
+
+
+def test_each_find_is_read_once(monkeypatch):
+    """GROUP BY is read twice, and that would double the work at each depth."""
+    read, split = [], finds.split_clauses
+    monkeypatch.setattr(finds, "split_clauses", lambda *given: read.append(given) or split(*given))
+    parse(f"FROM {nested('(FIND SAMPLE FROM sales GROUP BY {})', 8)}", {})
+    assert len(read) == 8
+
+
+def test_too_many_columns_are_refused_before_a_row_is_read(db, monkeypatch):
+    monkeypatch.setattr("dbmine.tasks.planner.MAX_COLUMNS", 50)
+    with pytest.raises(dbmine.StatementError, match="51 columns, and at most 50"):
+        db.sql(f"FIND PROFILE FROM (SELECT {'i, ' * 51} FROM range(1e15::BIGINT) r(i))")
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("FIND CLUSTERS FROM range(10_001) r(x) RELATED TO sin(x) USING pam WITH k 2", "10,000"),
+        ("FIND CLUSTERS FROM range(20_001) r(x) RELATED TO sin(x) USING agnes WITH k 2", "20,000"),
+        ("FIND CLUSTERS FROM range(5001) r(x) RELATED TO sin(x) USING diana WITH k 2", "5,000"),
+        ("FIND CLASSIFICATION ACCORDING TO 'c' || x % 501 RELATED TO sin(x) FROM range(5000) r(x)", "501 different"),
+        (
+            "EVALUATE FIND REGRESSION ACCORDING TO x RELATED TO sin(x) FROM range(5001) r(x) WITH leave_one_out true",
+            "5,000",
+        ),
+        (f"FIND ICEBERG CUBE FROM (SELECT {'1, ' * 63}) WITH count 1", "62 dimensions"),
+        ("FIND ITEMSETS FROM (SELECT range(60)) WITH count 1", "max_results"),
+    ],
+    ids=["pam", "agnes", "diana", "classes", "leave_one_out", "cube", "itemsets"],
+)
+def test_a_method_refuses_what_it_would_not_finish(db, statement, message):
+    with pytest.raises(dbmine.Error, match=message):
+        db.sql(statement)

@@ -246,3 +246,38 @@ def test_threads_mine_at_once(db):
     for thread in threads:
         thread.join()
     assert answers == {size: {2**size - 1} for size in range(5, 13)}
+
+
+def test_a_long_result_keeps_its_order_where_duckdb_keeps_none(db):
+    db.sql("SET preserve_insertion_order = false; SET threads = 2")
+    result = db.sql("FIND SAMPLE WITH fraction 100% FROM range(400_000) r(i) ORDER BY i DESC")
+    assert result.columns == ["i"]
+    for _ in range(3):
+        assert (result.fetchnumpy()["i"] == range(399_999, -1, -1)).all()
+
+
+def test_a_condition_takes_percentages(db):
+    found = "FIND ITEMSETS RELATED TO item PER basket FROM sales WITH count 1 SUCH THAT"
+    assert db.sql(f"{found} support > 50%").fetchall() == [(["fig"], 0.75, 3)]
+    assert len(db.sql(f"{found} support BETWEEN 25.5% AND 50% AND 4 % count = 0")) == 2
+
+
+def test_a_step_never_stands_in_for_a_table_of_its_name(db):
+    found = "FIND ITEMSETS RELATED TO item PER basket FROM _rows WITH count 3"
+    assert db.sql(f"WITH _rows AS (FROM sales) FROM ({found})").fetchall() == [(["fig"], 0.75, 3)]
+    with pytest.raises(dbmine.StatementError, match="_rows is the name of one of dbmine's own steps"):
+        db.sql(f"WITH _rows AS (FROM sales) FROM ({found} SUCH THAT count < (SELECT count(*) FROM _rows))")
+
+
+def test_an_error_of_a_function_comes_unwrapped(db):
+    with pytest.raises(dbmine.StatementError, match=r"^top must be a whole number from 1, not 0"):
+        db.sql("FROM association_rules('sales', top := 0)")
+
+
+def test_a_wrong_trust_table_is_named(db):
+    found = "FIND RECOMMENDATIONS RELATED TO item PER basket FROM sales USING trust WITH trust "
+    with pytest.raises(dbmine.SqlError, match="nope does not exist") as caught:
+        db.sql(f"{found}'nope'")
+    assert caught.value.position == len(found)
+    with pytest.raises(dbmine.DataError, match="needs two columns"):
+        db.sql(f"CREATE TABLE lone AS SELECT 1; {found}'lone'")
