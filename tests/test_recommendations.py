@@ -239,8 +239,39 @@ def test_a_model_refuses_too_high_a_top(shop):
 @pytest.mark.parametrize("method", ["item_based", "user_based", "factorization"])
 def test_filmtrust_beats_its_baselines(db, data, method):
     rows = f"RELATED TO movie_id PER user_id FROM '{data}/ratings/filmtrust_ratings.csv.gz' USING {method}"
-    _, (_, rmse, guess), *_ = db.sql(f"EVALUATE FIND RECOMMENDATIONS {rows} ACCORDING TO rating").fetchall()
+    found = db.sql(f"EVALUATE FIND RECOMMENDATIONS {rows} ACCORDING TO rating").fetchall()
+    (_, rmse, guess), (_, ndcg, popular) = found[1], found[4]
     assert rmse < 0.8 < guess
+    assert ndcg > popular * (1 if method == "item_based" else 0.95)
+
+
+@pytest.mark.parametrize("condition", ["item > 'i09'", "score < 3", "item[2:]::INTEGER % 2 = who % 2"])
+def test_such_that_chooses_before_lists_are_cut(runner, condition):
+    runner.setup(f"{TABLES}; CREATE MODEL m AS {find('item_based')}")
+    expected = runner.rows(
+        f"SELECT who, item, row_number() OVER (PARTITION BY who ORDER BY rank) AS place "
+        f"FROM ({find('item_based')} TOP 20) WHERE {condition} QUALIFY place <= 2 ORDER BY who, place"
+    )
+    assert len(expected) > 50
+    for statement in (find("item_based"), f"{find('item_based')} FOR EACH 1 AS g", "APPLY MODEL m TO t"):
+        assert (
+            runner.rows(f"SELECT who, item, rank FROM ({statement} SUCH THAT {condition} TOP 2) ORDER BY who, rank")
+            == expected
+        )
+        assert not runner.notices
+
+
+def test_such_that_says_where_it_did_not_reach(runner):
+    runner.setup("CREATE TABLE t AS SELECT i % 2 AS who, i AS item FROM range(2100) r(i)")
+    assert len(runner.rows("FIND RECOMMENDATIONS RELATED TO item PER who FROM t SUCH THAT item > 2089")) == 10
+    assert len(runner.rows("FIND RECOMMENDATIONS RELATED TO item PER who FROM t SUCH THAT item + who > 1995")) < 20
+    assert "best 1,000 items of each user, which leaves 2" in runner.notices[0]
+
+
+def test_lists_by_rating_alone(shop):
+    rising = "SELECT count(*) FROM (FROM ({}) QUALIFY score > lag(score) OVER (PARTITION BY who ORDER BY rank))"
+    assert shop.sql(rising.format(find("item_based", more="WITH by_rating true"))).fetchall() == [(0,)]
+    assert shop.sql(rising.format(find("item_based"))).fetchall() != [(0,)]
 
 
 @pytest.mark.parametrize(

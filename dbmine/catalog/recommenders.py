@@ -2,7 +2,7 @@
 
 from dbmine.catalog.reading import Model
 from dbmine.prepare.values import NEW
-from dbmine.quoting import listed, literal, name, sql
+from dbmine.quoting import aliased, listed, literal, name, sql
 
 TOP, HIGHEST_TOP = 10, 999_999  # the second is the most that min_by keeps
 KINDS = (
@@ -14,6 +14,7 @@ SHRINKAGE = 0.5  # the weight of no opinion, beside the neighbours' similarities
 # `pairs` has `who` and `what`. Without ratings, `score` is not above 0 where nothing speaks for the item.
 _SCORED = """
 SELECT p.*, u.who IS NULL OR i.what IS NULL AS is_new, coalesce(o.value, 0) AS popularity, m.*,
+       coalesce(v.weight, 0) + {shrinkage} AS weight,
        coalesce(mean, 0) + coalesce(u.value, 0) + coalesce(i.value, 0)
        + coalesce(CASE WHEN len(u.factors) > 0 THEN list_dot_product(u.factors, i.factors) END, 0)
        + coalesce(v.total / if(mean IS NULL, 1, v.weight + {shrinkage}), 0) AS score
@@ -54,11 +55,13 @@ JOIN _model_parts d ON d.kind = 'deviation' AND d.who = voter AND d.what = voted
 """
 _VALUE = "if(mean IS NULL, if(score > 0, score, popularity), least(greatest(score, lowest), highest))"
 _IS_FALLBACK = "(is_new OR (mean IS NULL AND score <= 0 AND {is_personal}))"
+_BY_SCORE = "CASE WHEN mean IS NULL AND score <= 0 THEN popularity - 2 ELSE score END"
+_BY_APPEAL = f"popularity * weight * if(highest > lowest, ({_VALUE} - lowest) / (highest - lowest), 1) ** 2"
 _RANKED = """
 SELECT given, who, unnest(best, max_depth := 2), generate_subscripts(best, 1) AS rank FROM (
     SELECT given, who, min_by(
         {{'what': what, 'score': {value}, 'is_fallback': {is_fallback}}},
-        (-CASE WHEN mean IS NULL AND score <= 0 THEN popularity - 2 ELSE score END, what), {top}
+        (-({key}), what), {top}
     ) AS best
     FROM ({scored})
     GROUP BY given, who
@@ -140,9 +143,19 @@ def columns_of_lists(model: Model, with_reasons: bool, prefix: str) -> dict[str,
 
 
 def recommended(
-    model: Model, rows: str, parts: str, top: str, has_items: bool, with_reasons: bool = False, prefix: str = ""
+    model: Model,
+    rows: str,
+    parts: str,
+    top: str,
+    has_items: bool,
+    with_reasons: bool = False,
+    prefix: str = "",
+    condition: str = "",
 ) -> str:
-    """The best items for each user of the rows. With `has_items`, those of the rows are had already too."""
+    """The best items for each user of the rows. With `has_items`, those of the rows are had already too.
+
+    Only items that pass the `condition` are ranked. It reads the columns of lists, other than rank and reasons.
+    """
     user, item = column(model, "key")["source"], _typed(model, "item") if has_items else "NULL"
     asked = f"SELECT DISTINCT {user} AS given, {_typed(model, 'key')} AS who, {item} AS what FROM {rows} {NEW}"
     pairs = (
@@ -152,7 +165,12 @@ def recommended(
     if not column(model, "repeats"):
         pairs += _UNSEEN + "ANTI JOIN _model_asked s ON s.given = a.given AND s.what = i.what" * has_items
     scored = sql(_SCORED, pairs=pairs, votes=_SPREAD, shrinkage=SHRINKAGE)
-    found = sql(_RANKED, value=_VALUE, is_fallback=_is_fallback(model), top=top, scored=scored)
+    if condition:
+        shown = {column(model, "key")["name"]: "given", column(model, "item")["name"]: "what"}
+        shown |= {f"{prefix}score": _VALUE, f"{prefix}is_fallback": _is_fallback(model)}
+        scored = f"SELECT _pair.* FROM (SELECT _pair, {aliased(shown)} FROM ({scored}) _pair) WHERE {condition}"
+    key = _BY_APPEAL if column(model, "by_appeal") else _BY_SCORE
+    found = sql(_RANKED, value=_VALUE, is_fallback=_is_fallback(model), key=key, top=top, scored=scored)
     selected = listed(
         f"{value} AS {name(each)}" for each, value in columns_of_lists(model, with_reasons, prefix).items()
     )

@@ -20,6 +20,9 @@ class Scoring(NamedTuple):
     like_users: Sparse  # each user's neighbours
     like_items: Sparse  # for each item, those that have it as a neighbour
     shrinkage: float  # what is added to their weights to average them; 0 to sum them
+    popularity: Array  # if lists go by appeal, or else empty
+    lowest: float  # of the ratings
+    highest: float
 
 
 @step
@@ -50,7 +53,7 @@ def _vote(model: Scoring, user: int, sums: Array, weights: Array) -> None:
 
 @step
 def _score(model: Scoring, user: int, scores: Array, products: Array, sums: Array, weights: Array) -> None:
-    """The last three are room for work, and are all 0 before and after."""
+    """`weights` gets those of the votes. `products` and `sums` are room for work, and are all 0 before and after."""
     own, items, bias = model.user_factors, model.item_factors, model.user_biases[user]
     for f in range(0, len(items), 4):
         a, b, c, d = own[user, f], own[user, f + 1], own[user, f + 2], own[user, f + 3]
@@ -61,28 +64,50 @@ def _score(model: Scoring, user: int, scores: Array, products: Array, sums: Arra
     for item in range(len(scores)):
         scores[item], products[item] = model.item_biases[item] + bias + products[item], 0
     if len(model.like_users.values) or len(model.like_items.values):
+        weights[:] = 0
         _vote(model, user, sums, weights)
         for item in range(len(scores)):
             scores[item] += sums[item] / (weights[item] + model.shrinkage) if model.shrinkage else sums[item]
-            sums[item] = weights[item] = 0
+            sums[item] = 0
+
+
+@step
+def _appeal(model: Scoring, scores: Array, weights: Array, appeal: Array) -> None:
+    """How likely the user is to take an item up, times the square of how well they would rate it."""
+    span = model.highest - model.lowest
+    for item in range(len(scores)):
+        liking = min(max(scores[item] - model.lowest, 0.0), span) / span if span else 1.0
+        appeal[item] = model.popularity[item] * (weights[item] + model.shrinkage) * liking * liking
 
 
 @kernel
-def best_items(model: Scoring, users: Array, banned: Sparse, fallback: Array, best: Array, best_scores: Array) -> None:
-    """Each user's best items that are not banned. Any `fallback` stands in for scores that are not above 0."""
+def best_items(
+    model: Scoring, users: Array, barred: Array, banned: Sparse, fallback: Array, best: Array, best_scores: Array
+) -> None:
+    """Each user's best items, but for those `barred` for all and `banned` for one.
+
+    Any `fallback` stands in for scores that are not above 0.
+    """
     width = len(model.item_biases)
     scores, products, sums, weights = np.zeros(width), np.zeros(width, np.float32), np.zeros(width), np.zeros(width)
+    keys = np.zeros(width) if len(model.popularity) else scores
     for row, user in enumerate(users):
         _score(model, user, scores, products, sums, weights)
         for item in range(len(fallback)):
             scores[item] = scores[item] if scores[item] > 0 else fallback[item]
+        if len(model.popularity):
+            _appeal(model, scores, weights, keys)
+        for item in barred:
+            keys[item] = -np.inf
         for cell in range(banned.starts[user], banned.starts[user + 1]):
-            scores[banned.columns[cell]] = -np.inf
+            keys[banned.columns[cell]] = -np.inf
         kept, kept_scores, size, least = best[row], best_scores[row], 0, -np.inf
         for item in range(width):
-            if scores[item] > least:
-                size = keep_best(kept, kept_scores, size, item, scores[item])
+            if keys[item] > least:
+                size = keep_best(kept, kept_scores, size, item, keys[item])
                 least = kept_scores[size - 1] if size == len(kept) else least
+        for at in range(size):
+            kept_scores[at] = scores[kept[at]]
 
 
 @kernel

@@ -62,6 +62,7 @@ def biases(lesson: Lesson) -> Recommender:
         nothing(users),
         nothing(items),
         lesson.settings["shrinkage"],
+        by_appeal=lesson.is_rated and lesson.settings["by_appeal"],
     )
 
 

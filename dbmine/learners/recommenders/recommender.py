@@ -9,6 +9,7 @@ from dbmine.kernels.ratings.ranking import Scoring, best_items, score_cells
 from dbmine.kernels.ratings.sparse import Sparse, nothing, transposed
 
 _BLOCK = 2**22  # scores that make a part of the work
+_NONE = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,16 @@ class Recommender:
     like_items: Sparse
     shrinkage: float
     is_personal: bool = True  # or else the fallback is all that it has, and is marked only for unknown users
+    by_appeal: bool = False  # lists go by that, and not by the expected rating alone
 
     @property
     def is_known(self) -> Array:
         """Whether there is anything to go by, for each user."""
         return np.diff(self.deviations.starts) + np.diff(self.like_users.starts) > 0
 
-    def ranked(self, users: Array, top: int, repeats: bool, job: Job) -> tuple[Array, Array, Array]:
+    def ranked(
+        self, users: Array, top: int, repeats: bool, job: Job, barred: Array = _NONE
+    ) -> tuple[Array, Array, Array]:
         """For each user and rank: the item or -1, its score, and whether it is a fallback."""
         top = max(min(top, len(self.popularity)), 1)
         job.need(len(users) * top * 120, "Give a lower TOP")
@@ -43,7 +47,7 @@ class Recommender:
 
         def rank(part: tuple[int, int]) -> None:
             own = slice(*part)
-            best_items(model, users[own], banned, fallback, items[own], scores[own])
+            best_items(model, users[own], barred, banned, fallback, items[own], scores[own])
 
         job.map(rank, self._blocks(len(users)), progress=0.5)
         is_new = np.broadcast_to(~self.is_known[users, None], items.shape)
@@ -74,4 +78,6 @@ class Recommender:
             self.like_users,
             transposed(self.like_items, len(self.popularity)),
             self.shrinkage if self.bounds else 0.0,
+            self.popularity if self.by_appeal else np.empty(0),
+            *(self.bounds or (0.0, 0.0)),
         )

@@ -16,9 +16,20 @@ from dbmine.learners.recommenders.fitting import FITS, Lesson, biases, matrix_of
 from dbmine.learners.recommenders.recommender import Recommender
 
 Columns = dict[str, Any]
-_FOUND = {"who": np.int32, "what": np.int32, "score": float, "rank": np.int64, "is_fallback": np.int32}
+_FOUND = {
+    "who": np.int32,
+    "what": np.int32,
+    "score": float,
+    "rank": np.int64,
+    "is_fallback": np.int32,
+    "is_cut": np.int32,
+}
 _PARTS = {"kind": np.int32, "who": np.int32, "what": np.int32, "other": np.int32, "value": float}
 MEAN, LOWEST, HIGHEST, USER, ITEM, POPULARITY, DEVIATION, LIKE_USER, LIKE_ITEM, SIMILAR_ITEM = range(10)
+_SIFTED, _DEEPEST = (
+    5_000_000,
+    1000,
+)  # the most rows that are ranked for SUCH THAT to choose among: in all, and for a user
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class _Rows:
     """One group's. A code is -1 where it is NULL."""
 
     columns: Mapping[str, Array]
-    links: Mapping[str, Array]  # the pairs of `features` and of `trust`
+    links: Mapping[str, Array]  # the pairs of `features`, of `trust` and of `barred`
     settings: Mapping[str, Any]
     job: Job
 
@@ -43,7 +54,9 @@ class _Rows:
             "features": (items, int(self.links.get("features", what).max(initial=0)) + 1),
         }
         links = {
-            name: csr_array((np.ones(len(pairs)), tuple(pairs.T)), shapes[name]) for name, pairs in self.links.items()
+            name: csr_array((np.ones(len(pairs)), tuple(pairs.T)), shapes[name])
+            for name, pairs in self.links.items()
+            if name in shapes
         }
         cells = matrix_of(who[chosen], what[chosen], values, users, items)
         return Lesson(cells, items, "rating" in self.columns, self.settings, self.job, **links)
@@ -113,9 +126,13 @@ def recommend(
         lesson = given.lesson(given.is_usable)
         model = FITS[method](lesson)
         if not is_stored:
-            items, scores, is_fallback = model.ranked(np.arange(lesson.users), top, settings["repeats"], job)
+            depth = max(top, min(_SIFTED // lesson.users, _DEEPEST)) if settings["is_sifted"] else top
+            barred = np.ascontiguousarray(given.links.get("barred", np.empty((0, 2), np.int64))[:, 0])
+            items, scores, is_fallback = model.ranked(np.arange(lesson.users), depth, settings["repeats"], job, barred)
             users, ranks = np.nonzero(is_found := items >= 0)
-            values = users, items[is_found], scores[is_found], ranks + 1, is_fallback[is_found]
+            had = np.diff(model.deviations.starts)[users] * (not settings["repeats"])
+            is_cut = (ranks + 1 == depth) & (depth + had < lesson.items)
+            values = users, items[is_found], scores[is_found], ranks + 1, is_fallback[is_found], is_cut
             yield "found", dict(zip(_FOUND, values, strict=True))
         if is_stored or settings["reasons"]:
             yield from (("parts", each) for each in _parts(model, lesson))

@@ -20,6 +20,7 @@ RECOMMENDATIONS = Task(
     settings=(
         Setting("repeats", FLAG, "whether an item that the user has can be listed", False),
         Setting("reasons", FLAG, "adds the user's item that speaks most for each", False),
+        Setting("by_rating", FLAG, "ranks by the expected rating alone; default only for content and zero_injection"),
         Setting("neighbors", whole(1, 10_000), "how many an item or a user has", 100),
         Setting("similarity", one_of("pearson", "cosine"), "of neighbours; default pearson, or cosine with no ratings"),
         Setting("significance", whole(1), "sharing fewer lowers a similarity; default 50, or 10 with no ratings"),
@@ -37,7 +38,7 @@ RECOMMENDATIONS = Task(
         "factorization": "matrix factorization with biases; with no ratings, weighted and one-class",
         "user_based": "from the items of the user's neighbours",
         "hybrid": "both, each weighted by how much it has to go by",
-        "popularity": "the commonest items, or the best rated",
+        "popularity": "the commonest items, or the commonest that are well rated",
         "content": "from the attributes of the user's items",
         "trust": "from the items of trusted users",
         "zero_injection": "factorization, where items that the user would not care for count as low ratings",

@@ -66,10 +66,10 @@ def trust_checks(request: Request) -> list[Check]:
     return [Check("_trust", f"SELECT true, {fault} FROM (DESCRIBE FROM {each}) HAVING count(*) < 2") for each in tables]
 
 
-def link_step(request: Request) -> Sql | None:
-    """Lists of [group, item, feature] and of [group, truster, trustee]."""
+def link_step(request: Request, barred: str) -> Sql | None:
+    """Lists of [group, item, feature], of [group, truster, trustee], and of [group, item, 0] from `barred`."""
     item, *attributes = request.listed(Clause.RELATED_TO)
-    links = []
+    links = [f"(SELECT flatten(list([_group, what, 0])) FROM ({barred})) AS barred"] if barred else []
     if attributes:
         values = " UNION ".join(
             f"SELECT _group, {item.sql}, {at} AS place, "

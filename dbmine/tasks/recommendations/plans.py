@@ -10,6 +10,7 @@ from dbmine.prepare.types import element_type
 from dbmine.quoting import aliased, listed, literal, sql, values
 from dbmine.tasks.learning import refuse_shaping
 from dbmine.tasks.recommendations.inputs import CELLS, ITEMS, LINKS, USERS, cell_steps, link_step, trust_checks
+from dbmine.tasks.recommendations.sifting import barred_items, sifted_by, sifting_steps
 from dbmine.tasks.sources import source_of, sources_of
 from dbmine.tasks.task import Findings, Request
 
@@ -20,7 +21,7 @@ RECOMMEND = Routine(
     f"{_ROUTINES}:recommend",
     None,
     {
-        "found": {**_PAIR, "score": "DOUBLE", "rank": "BIGINT", "is_fallback": "INTEGER"},
+        "found": {**_PAIR, "score": "DOUBLE", "rank": "BIGINT", "is_fallback": "INTEGER", "is_cut": "INTEGER"},
         "parts": {"kind": "INTEGER", **_PAIR, "other": "INTEGER", "value": "DOUBLE", "factors": "DOUBLE[]"},
     },
 )
@@ -52,11 +53,12 @@ def plan_recommendations(request: Request) -> Findings:
     _check(request)
     is_test, top = request.find.verb is Verb.EVALUATE, request.top or recommenders.TOP
     steps, columns = cell_steps(request)
-    links = link_step(request)
+    is_barring, is_sifted = (False, False) if is_test or request.is_stored else _choosing(request)
+    links = link_step(request, barred_items(request) if is_barring else "")
     settings = {
         each: float(value) if isinstance(value, Fraction) else value for each, value in request.settings.items()
     }
-    settings["shrinkage"] = recommenders.SHRINKAGE
+    settings |= {"shrinkage": recommenders.SHRINKAGE, "by_appeal": _is_by_appeal(request), "is_sifted": is_sifted}
     options = {"method": request.algorithm, "top": top, "settings": settings} | (
         {} if is_test else {"is_stored": request.is_stored}
     )
@@ -66,13 +68,28 @@ def plan_recommendations(request: Request) -> Findings:
     if request.is_stored:
         return _stored(request, steps)
     if not is_test:
-        return _lists(request, steps)
+        return _lists(request, steps, is_sifted)
     metrics = ["mae", "rmse", *(f"{each}_at_{top}" for each in ("precision", "recall", "ndcg")), "coverage"]
     found = (
         f"SELECT _group, place AS _place, {metrics}[place + 1] AS metric, nullif(value, 'nan') AS value, "
         "nullif(baseline, 'nan') AS baseline FROM _fitted_found"
     )
     return Findings((*steps, Sql("_found", found)), columns=("metric", "value", "baseline"), has_top=True)
+
+
+def _is_by_appeal(request: Request) -> bool:
+    """Injected zeros do the same work, and content is for items that few have had."""
+    by_rating = request.settings["by_rating"]
+    by_rating = request.algorithm in ("zero_injection", "content") if by_rating is None else by_rating
+    return Clause.ACCORDING_TO in request.find.clauses and not by_rating
+
+
+def _choosing(request: Request) -> tuple[bool, bool]:
+    """Whether SUCH THAT is about the item alone, and else whether it can drop an item from the middle of a list."""
+    item, prefix = request.listed(Clause.RELATED_TO)[0].name.lower(), request.settings["prefix"] or ""
+    of_users = {each.name.lower() for each in request.listed(Clause.PER)} | {f"{prefix}is_fallback".lower()}
+    read = sifted_by(request, [item, f"{prefix}score", f"{prefix}reasons", *of_users])
+    return read == {item}, read != {item} and bool(read - of_users)
 
 
 def _check(request: Request) -> None:
@@ -100,7 +117,8 @@ def _check(request: Request) -> None:
         (trusts and method in _FACTORS and not request.settings["pull"], "trust", "To factorize with trust, set pull."),
         (trusts and len(request.listed(Clause.PER)) > 1, "trust", "With trust, PER takes one column."),
         (request.settings["similarity"] == "pearson" and not is_rated, "similarity", "pearson needs ratings."),
-        (find.listed(Clause.TOP), Clause.TOP, "Recommendations are ranked by their score. TOP k takes no BY here."),
+        (request.is_given("by_rating") and not is_rated, "by_rating", "by_rating needs ratings."),
+        (find.listed(Clause.TOP), Clause.TOP, "Each list has its own ranking. TOP k takes no BY here."),
         (
             find.verb is not Verb.EVALUATE and Clause.OVER in find.clauses,
             Clause.OVER,
@@ -121,7 +139,7 @@ def _kinds() -> str:
     return f"[{listed(map(literal, recommenders.KINDS))}]"
 
 
-def _lists(request: Request, steps: list[Step]) -> Findings:
+def _lists(request: Request, steps: list[Step], is_sifted: bool) -> Findings:
     item, per, prefix = (
         request.listed(Clause.RELATED_TO)[0],
         request.listed(Clause.PER),
@@ -141,7 +159,7 @@ def _lists(request: Request, steps: list[Step]) -> Findings:
     columns |= {prefix + each: value for each, value in added.items()}
     query = sql(
         """
-        SELECT f._group, f.who * 4294967296 + f.rank AS _place, {selected}
+        SELECT f._group, f.who AS _who, f.who * 4294967296 + f.rank AS _place, {selected}
         FROM {found}
         JOIN {users} u ON (u._group, u.who) = (f._group, f.who)
         JOIN {items} i ON (i._group, i.what) = (f._group, f.what)
@@ -151,7 +169,9 @@ def _lists(request: Request, steps: list[Step]) -> Findings:
         users=USERS,
         items=ITEMS,
     )
-    return Findings((*steps, Sql("_found", query)), columns=tuple(columns), has_top=True)
+    top = request.top or recommenders.TOP
+    steps += sifting_steps(request, query, f"{prefix}rank", top) if is_sifted else [Sql("_found", query)]
+    return Findings(tuple(steps), columns=tuple(columns), has_top=True)
 
 
 def _stored(request: Request, steps: list[Step]) -> Findings:
@@ -168,6 +188,7 @@ def _stored(request: Request, steps: list[Step]) -> Findings:
             for each in request.listed(Clause.ACCORDING_TO)
         ),
         *((each, 0, each, "true", "BOOLEAN") for each in ("repeats", "reasons") if request.settings[each]),
+        *[("by_appeal", 0, "by_appeal", "true", "BOOLEAN")] * _is_by_appeal(request),
     ]
     parts = sql(_PARTS, kinds=_kinds(), user=user.sql, item=item.sql, users=USERS, items=ITEMS)
     steps += [

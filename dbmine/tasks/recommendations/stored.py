@@ -5,6 +5,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Local, Sql
 from dbmine.prepare.values import NEW, columns_read
 from dbmine.quoting import sql
+from dbmine.tasks.recommendations.sifting import sifted_by
 from dbmine.tasks.task import Findings, Request
 
 _ERRORS = """
@@ -27,7 +28,7 @@ def plan_applying(request: Request, new: Sql) -> Findings:
     needed = columns_read(recommenders.column(model, "item")["source"])
     has_items = {each.lower() for each in needed} <= {each.lower() for each in own}
     if request.find.listed(Clause.TOP):
-        raise request.refuse("Recommendations are ranked by their score. TOP k takes no BY here.", Clause.TOP)
+        raise request.refuse("Each list has its own ranking. TOP k takes no BY here.", Clause.TOP)
     if (request.top or 0) > recommenders.HIGHEST_TOP:
         raise request.refuse(f"A model lists at most {recommenders.HIGHEST_TOP:,} items. Give a lower TOP.", Clause.TOP)
     if has_items and not request.top:
@@ -43,7 +44,9 @@ def plan_applying(request: Request, new: Sql) -> Findings:
         ):
             raise request.refuse("For reasons, create this model WITH reasons true.", "reasons")
         columns, top = list(recommenders.columns_of_lists(model, with_reasons, prefix)), request.top or recommenders.TOP
-        found = recommenders.recommended(model, new.name, parts, str(top), has_items, with_reasons, prefix)
+        read = sifted_by(request, columns)
+        condition = request.find.sql(Clause.SUCH_THAT) if read and f"{prefix}reasons".lower() not in read else ""
+        found = recommenders.recommended(model, new.name, parts, str(top), has_items, with_reasons, prefix, condition)
     request.refuse_clash(columns)
     return Findings((new, Local("_found", found)), columns=tuple(columns), ranking=(), has_top=True)
 
