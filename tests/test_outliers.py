@@ -182,3 +182,16 @@ def test_the_top_rows_that_pass_have_reasons(db):
     assert db.sql(f"SELECT count(reason) FROM (FIND OUTLIERS FROM ({PLAIN}) SUCH THAT id > 900 TOP 9)").fetchall() == [
         (9,)
     ]
+
+
+@pytest.mark.parametrize("method", ["mahalanobis", "knn", "lof", "random_walk"])
+def test_a_missing_number_does_not_make_its_row_odd(db, method):
+    """Two clumps on a line: the mean of y is far from every row."""
+    db.sql(f"""
+        CREATE TABLE t AS SELECT i, x, if(i < 4, NULL, if(i = 4, 10, x + hash(i, 1) % 100 / 100)) AS y
+        FROM (SELECT i, i % 2 * 20 + if(i < 5, 0.5, hash(i) % 100 / 100) AS x FROM range(400) r(i));
+        CREATE MODEL m AS FIND OUTLIERS RELATED TO x, y FROM t USING {method}
+    """)
+    for statement in (f"FIND OUTLIERS RELATED TO x, y FROM t USING {method}", "APPLY MODEL m TO t"):
+        *gappy, (at_the_mean,) = db.sql(f"SELECT outlier_score FROM ({statement}) WHERE i < 5 ORDER BY i").fetchall()
+        assert max(gappy)[0] < at_the_mean / 2

@@ -10,6 +10,7 @@ from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.space.neighbours import Index
 from dbmine.learners.clusters.cloud import Cloud
 from dbmine.learners.lesson import Lesson
+from dbmine.learners.outliers.gaps import are_complete, filled
 from dbmine.learners.outliers.screens import Screened, odd_space, unit_of
 from dbmine.learners.space import firsts_of, metric_of, points_of
 from dbmine.models.forms.outliers import AVERAGE, BEYOND, GRAPH, KTH, LOF, Neighbourhood, Norms
@@ -24,12 +25,14 @@ _NOTHING = np.empty(0)
 class _Search:
     """The points, or with `are_different` one of each, and an index of them."""
 
-    def __init__(self, cases: Cases, lesson: Lesson, neighbors: int, are_different: bool = False) -> None:
-        self.space = odd_space(cases, lesson)
-        self.points, self.columns = points_of(self.space, cases.columns, lesson.job), cases.columns
+    def __init__(self, cases: Cases, norms: Norms, lesson: Lesson, neighbors: int, are_different: bool = False) -> None:
+        self.space, columns = odd_space(cases, lesson), filled(cases.columns, cases.columns, norms, lesson.job)
+        self.points, self.columns = points_of(self.space, columns, lesson.job), cases.columns
         self.places: Array | slice = slice(None)  # of each row among the points
         if are_different:
             firsts, self.places = firsts_of(self.points)
+            complete = np.flatnonzero(are_complete(cases.columns))
+            firsts[self.places[complete]] = complete  # and not a twin that was filled in, so that no donor is lost
             self.points, self.columns = self.points[:, firsts], [column[firsts] for column in cases.columns]
         self.index, self.size = Index(self.points, metric_of(self.space), lesson.job), self.points.shape[1]
         self.count = min(lesson.setting("neighbors", max(min(neighbors, self.size // 3), 1)), self.size - 1)
@@ -45,7 +48,7 @@ class _Search:
 
 def fit_knn(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     """Ramaswamy, Rastogi and Shim (2000); Angiulli and Pizzuti (2002)."""
-    search, way = _Search(cases, lesson, 20), AVERAGE if lesson.settings.get("average") else KTH
+    search, way = _Search(cases, norms, lesson, 20), AVERAGE if lesson.settings.get("average") else KTH
     scores = _by_distance(search.index.nearest(search.count).distances, way) if search.count else np.zeros(1)
     return search.screened(norms, -unit_of(search.space, search.points, lesson), way, scores)
 
@@ -56,7 +59,7 @@ def _by_distance(distances: Array, way: int) -> Array:
 
 def fit_distance(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     """DB(p, D) of Knorr and Ng (1998): the score is the share of the other rows that are further than the radius."""
-    search, share = _Search(cases, lesson, 1), lesson.setting("fraction", 0.99)
+    search, share = _Search(cases, norms, lesson, 1), lesson.setting("fraction", 0.99)
     cloud = Cloud(search.space, search.points, lesson)
     cloud.refuse_beyond(_COUNTED_ROWS, "distance", "knn")
     others = max(search.size - 1, 1)
@@ -78,7 +81,7 @@ def usual_cutoff(scores: Array) -> float:
 
 def fit_lof(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     """Breunig et al. (2000), over the different points: among copies, a density would be infinite."""
-    search = _Search(cases, lesson, 20, are_different=True)
+    search = _Search(cases, norms, lesson, 20, are_different=True)
     if not search.count:
         return search.screened(norms, 1.5, LOF, np.ones(1))
     near, distances = search.index.with_ties(search.count, search.points, are_own=True)
@@ -112,7 +115,7 @@ def _on_the_graph(cases: Cases, norms: Norms, lesson: Lesson, is_walk: bool) -> 
     """
     from scipy import sparse
 
-    search = _Search(cases, lesson, 20, are_different=True)
+    search = _Search(cases, norms, lesson, 20, are_different=True)
     if not search.count:
         return search.screened(norms, -1.5, GRAPH, np.ones(1))
     near = search.index.nearest(search.count)
@@ -135,6 +138,7 @@ def _on_the_graph(cases: Cases, norms: Norms, lesson: Lesson, is_walk: bool) -> 
 
 def found_oddness(form: Neighbourhood, columns: Sequence[Array], job: Job) -> Array:
     """[row, the score and then each attribute's usual value]. A row that training had gets the score that it had."""
+    columns = filled(columns, form.values, form.norms, job)
     index, queries = Index(form.points, metric_of(form.space), job), points_of(form.space, columns, job)
     size = len(form.scores)
     near = index.nearest(min(max(form.count, _USUAL_AMONG + 1), size), queries)

@@ -24,30 +24,29 @@ from dbmine.learners.unlabelled import Outputs, Unlabelled
 from dbmine.models.forms.outliers import Screen
 from dbmine.models.row_model import SCORE, Part
 from dbmine.models.rows import model_rows
-from dbmine.models.screening import REASON, Screening
+from dbmine.models.screening import REASON, OnlyReasons, OnlyScores, Screening
 from dbmine.models.shapes import Shape
 
 _GROUPS_AT_ONCE = 50  # in one query
 
 
 def label_rows(rows: pa.Table, job: Job, method: str, top: int, **reading: Any) -> Outputs:
-    """Outliers get a reason, and so do the `top` rows of each group."""
+    """The `top` rows of each group get a reason, or with 0 the outliers."""
     table, scorer = Unlabelled.read(rows, job, **reading), Scorer(job)
-    model = Screening(attributes=tuple(table.lesson.attributes))
+    model = OnlyReasons(attributes=tuple(table.lesson.attributes))
 
     found = table.by_group(lambda own: _screened(method, table.cases_of(own), table.lesson, scorer))
     told, numbers = [], np.full(len(rows), -1)
     for group, (form, scores) in found.items():
-        least = np.sort(scores)[-min(top, len(scores))] if top else math.inf
-        if len(own := np.flatnonzero((scores > form.cutoff) | (scores >= least))):
+        is_told = scores >= np.sort(scores)[-min(top, len(scores))] if top else scores > form.cutoff
+        if len(own := np.flatnonzero(is_told)):
             members = table.groups[group]
             told.append((Part(form), own if members is None else members[own]))
     texts: list[str] = []
     for first in range(0, len(told), _GROUPS_AT_ONCE):
         parts, members_of = zip(*told[first : first + _GROUPS_AT_ONCE], strict=True)
-        [reasons] = scorer.run_parts(
-            model, parts, [table.cases.take(own).columns for own in members_of], REASON, with_reasons=True
-        )
+        columns = [table.cases.take(own).columns for own in members_of]
+        [reasons] = scorer.run_parts(model, parts, columns, REASON)
         numbers[table.places[np.concatenate(members_of)]] = len(texts) + np.arange(len(reasons))
         texts += reasons.to_pylist()
     flags = table.by_row({group: own > form.cutoff for group, (form, own) in found.items()}, np.int32)
@@ -106,7 +105,7 @@ def quality_table(truths: Array, odd: int, scores: Array, is_outlier: Array) -> 
 def _screened(method: str, cases: Cases, lesson: Lesson, scorer: Scorer) -> tuple[Screen, Array]:
     form, scores = function_of(OUTLIER_METHODS[method])(cases, norms_of(cases, lesson), lesson)
     if scores is None:
-        model = Screening(attributes=tuple(lesson.attributes))
+        model = OnlyScores(attributes=tuple(lesson.attributes))
         scores = arrow.floats(scorer.run(model, Part(form), cases.columns, SCORE)[0])
     cutoff = lesson.setting("cutoff", form.cutoff)
     if share := lesson.settings.get("contamination"):

@@ -15,6 +15,7 @@ from dbmine.learners.clusters.cloud import Cloud
 from dbmine.learners.dimensions import RARITIES, Layout
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.library import fitted
+from dbmine.learners.outliers.gaps import filled
 from dbmine.learners.space import layout_of, points_of, space_of, whitening_of
 from dbmine.models.forms.outliers import Ellipsoid, FarFromCentres, Fences, Isolation, Norms, Screen
 from dbmine.models.forms.space import Space
@@ -51,10 +52,16 @@ def usuals_of(columns: Sequence[Array]) -> Array:
     """Medians, and the commonest codes."""
     return np.array(
         [
-            _robust(each[~np.isnan(each)])[0] if each.dtype.kind == "f" else np.bincount(each + 1).argmax() - 1.0
+            _median(each[~np.isnan(each)]) if each.dtype.kind == "f" else np.bincount(each + 1).argmax() - 1.0
             for each in columns
         ]
     )
+
+
+def _median(values: Array) -> float:
+    """Of no values, 0. NumPy's own takes ten times as long on a small cluster."""
+    ordered, size = np.sort(values), len(values)
+    return float(ordered[(size - 1) // 2] + ordered[size // 2]) / 2 if size else 0.0
 
 
 def _robust(values: Array) -> tuple[float, float]:
@@ -64,9 +71,9 @@ def _robust(values: Array) -> tuple[float, float]:
     """
     if not len(values):
         return 0.0, 1.0
-    middle = float(np.median(values))
+    middle = _median(values)
     gaps = np.abs(values - middle)
-    return middle, float(np.median(gaps) / _QUARTILE or values.std() * bool(gaps.any()) or 1e-9 * max(abs(middle), 1))
+    return middle, float(_median(gaps) / _QUARTILE or values.std() * bool(gaps.any()) or 1e-9 * max(abs(middle), 1))
 
 
 def fit_zscore(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
@@ -104,7 +111,7 @@ def fit_mahalanobis(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     """The cutoff is passed by one in a thousand rows of a normal distribution."""
     from scipy.special import chdtri
 
-    points = points_of(norms.rarities, cases.columns, lesson.job)
+    points = points_of(norms.rarities, filled(cases.columns, cases.columns, norms, lesson.job), lesson.job)
     cutoff = math.sqrt(chdtri(max(np.count_nonzero(np.ptp(points, axis=1)), 1), 0.001))
     return Screened(Ellipsoid(norms, cutoff, norms.rarities, points.mean(axis=1), whitening_of(points)))
 

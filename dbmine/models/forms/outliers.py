@@ -12,6 +12,7 @@ from dbmine.models.forms.trees import Nodes
 from dbmine.quoting import let, listed
 
 KTH, AVERAGE, BEYOND, LOF, GRAPH = range(5)  # how a neighbourhood scores
+_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,8 @@ class Ellipsoid(Screen):
 
     def usuals(self, values: Sequence[str], scope: Scope) -> str:
         """A number should have been what the row's other attributes predict."""
-        inverse, is_number = self.whitening @ self.whitening, self.space.table_starts < 0
-        predictions = (np.eye(len(inverse)) - inverse / np.diag(inverse)[:, None]) * (self.space.scales * is_number)[
-            :, None
-        ]
+        is_number = self.space.table_starts < 0
+        predictions = self._predictions * (self.space.scales * is_number)[:, None]
         bases = np.where(is_number, self.space.centres + self.means * self.space.scales, self.norms.usuals)
         own = f"{scope.array(bases)}[_at] + list_dot_product(_row, _step)"
         return let(
@@ -87,8 +86,22 @@ class Ellipsoid(Screen):
         )
 
     def _step(self, values: Sequence[str], scope: Scope) -> str:
-        coordinates = zip(self.space.coordinates(values, scope), self.means, strict=True)
-        return f"[{listed(f'{own} - {number(mean)}' for own, mean in coordinates)}]"
+        """From the mean. A missing number is put where the others predict it, by rounds of Gauss and Seidel."""
+        coordinates = zip(self.space.coordinates(values, scope, fills=False), self.means, strict=True)
+        known = f"[{listed(f'{own} - {number(mean)}' for own, mean in coordinates)}]::DOUBLE[]"
+        gaps = "flatten(list_transform(_known, lambda _own, _at: if(_own IS NULL, [[_at::DOUBLE]], [])))"
+        turns = f"flatten(list_transform(range({_ROUNDS}), lambda _round: {gaps}))"
+        predicted = f"list_dot_product({scope.array(self._predictions)}[_gap[1]::INTEGER], _now)"
+        better = f"list_transform(_now, lambda _own, _at: if(_at = _gap[1], {predicted}, _own))"
+        start = "list_transform(_known, lambda _own: coalesce(_own, 0))"
+        filled = f"list_reduce({turns}, lambda _now, _gap: {better}, {start})"
+        return let("_known", known, f"CASE WHEN list_count(_known) = len(_known) THEN _known ELSE {filled} END")
+
+    @property
+    def _predictions(self) -> Array:
+        """[coordinate, those that predict it]"""
+        inverse = self.whitening @ self.whitening
+        return np.asarray(np.eye(len(inverse)) - inverse / np.diag(inverse)[:, None])
 
 
 @dataclass(frozen=True)

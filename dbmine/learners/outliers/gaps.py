@@ -1,0 +1,47 @@
+"""A missing number is given the value that like rows have. At the mean, it would set its row apart from them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dbmine.kernels.job import Array, Job, spans
+from dbmine.learners.space import different
+from dbmine.models.forms.outliers import Norms
+
+_DONORS, _NEAREST = 1000, 5
+_BLOCK = 500  # rows that are held against the donors at once
+
+
+def filled(columns: Sequence[Array], training: Sequence[Array] | Array, norms: Norms, job: Job) -> Sequence[Array]:
+    """With the median of the nearest complete training rows, by the attributes that the row has."""
+    gappy = {at: gaps for at, own in enumerate(columns) if own.dtype.kind == "f" and (gaps := np.isnan(own)).any()}
+    if not gappy or not (donors := _donors(training)).size:
+        return columns
+    rows, is_number = np.flatnonzero(np.any(list(gappy.values()), axis=0)), norms.rarities.table_starts < 0
+    found = [own.copy() if at in gappy else own for at, own in enumerate(columns)]
+
+    def fill(part: tuple[int, int]) -> None:
+        own = rows[slice(*part)]
+        squares = np.zeros((len(own), donors.shape[1]))
+        for column, others, spread, is_measured in zip(columns, donors, norms.spreads, is_number, strict=True):
+            apart = column[own, None] - others
+            squares += np.fmax(np.square(apart / spread), 0) if is_measured else apart != 0
+        count = min(_NEAREST, donors.shape[1])
+        nearest = np.argpartition(squares, count - 1, axis=1)[:, :count]
+        for at, gaps in gappy.items():
+            found[at][own[gaps[own]]] = np.median(donors[at][nearest[gaps[own]]], axis=1)
+
+    job.map(fill, spans(len(rows), 1 + len(rows) // _BLOCK))
+    return found
+
+
+def are_complete(columns: Sequence[Array] | Array) -> Array:
+    """Whether each row has every number that any row has."""
+    gaps = [own for each in columns if not (own := np.isnan(each)).all()]
+    return np.asarray(~np.any(gaps, axis=0)) if gaps else np.zeros(len(columns[0]), bool)
+
+
+def _donors(training: Sequence[Array] | Array) -> Array:
+    """[attribute, row]: some different complete rows, whatever the order of all."""
+    is_complete = are_complete(training)
+    return different(np.array([each[is_complete] for each in training], float), _DONORS)[0]
