@@ -96,3 +96,12 @@ def test_keys_of_a_group_by_keep_their_names(runner):
     rows = f"RELATED TO sum(revenue) AS total PER store OVER day FROM '{ROOT}/examples/takings.csv' GROUP BY store, day"
     assert runner.relation(f"FIND DEVIATIONS {rows}").columns[:3] == ["store", "day", "total"]
     assert runner.relation(f"FIND TRENDS {rows} DISPLAY AS summary").columns[0] == "store"
+
+
+@pytest.mark.parametrize("noise", ["0", "hash(i) % 100 / 1000"])
+def test_a_high_level_hides_nothing(db, noise):
+    rows = f"(SELECT i, 1e12 + {noise} + 5 * (i = 30)::INTEGER + 3 * (i >= 120)::INTEGER AS v FROM range(200) r(i))"
+    found = db.sql(
+        f"SELECT i, is_shift FROM (FIND DEVIATIONS RELATED TO v OVER i FROM {rows} SUCH THAT is_outlier OR is_shift)"
+    )
+    assert sorted(found.fetchall()) == [(30, False), (120, True)]

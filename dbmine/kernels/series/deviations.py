@@ -18,6 +18,7 @@ _FALSE_ALARMS = 0.02  # the chance that normal noise has an outlier anywhere in 
 _LOWEST_CUTOFF = 4.0
 _MOST_PIECES = 6
 _ROUNDS, _MOST_ROUNDS = 8, 100
+_FINEST = 1e-5  # of the level: the least unit, in which the rounding of doubles is still taken for none
 _STRETCH = 300  # values that tell a spread of their own
 _WANDERING = 30  # values that tell whether a series wanders
 
@@ -36,8 +37,9 @@ def norm_of(values: Array, is_known: Array, period: int) -> Norm:
     size = int(is_known.sum())
     is_log = _is_proportional(values, period)
     values = np.log(values) if is_log else values
-    unit = float(np.abs(values).max()) or 1.0
-    values = values / unit
+    level = float(np.median(values))
+    unit = max(float(np.abs(values - level).max()), _FINEST * abs(level)) or 1.0
+    values = (values - level) / unit
     season = _rough_season(values, period)
     adjusted = values - season
     if size < len(values):  # a gap was filled with no regard to the season
@@ -50,7 +52,7 @@ def norm_of(values: Array, is_known: Array, period: int) -> Norm:
     if size >= _WANDERING:
         centre[is_known], scale[is_known] = _by_neighbours(values[is_known], centre[is_known], scale[is_known])
     cutoff = max(_LOWEST_CUTOFF, -float(stdtrit(max(freedom / 2, 1), _FALSE_ALARMS / 2 / size)))
-    return Norm(centre * unit, scale * unit, is_log, shifts, cutoff)
+    return Norm(level + centre * unit, scale * unit, is_log, shifts, cutoff)
 
 
 def _spreads(residuals: Array, is_known: Array) -> Array:
