@@ -90,10 +90,8 @@ class Scorer:
             ]
             prepared[FOUND] = arrow.lists(np.vstack(found))
         rows = self._connection.from_arrow(pa.Table.from_batches(arrow.table(prepared).to_batches(_BATCH_ROWS)))
-        query = model.scored("FROM cases", **options)
-        scored = rows.query("cases", f"SELECT {wanted} FROM ({query})")
-        assert scored is not None
-        return list(scored.to_arrow_table().columns)
+        query = f"SELECT {wanted} FROM ({model.scored(rows.sql_query(), **options)})"
+        return list(self._connection.execute(query).to_arrow_table().columns)  # a relation would be bound twice
 
     def _as_arrow(self, column: Array) -> pa.Array:
         if not self._corpus:

@@ -26,20 +26,22 @@ _SHOWN = {
 class Screening(RowModel):
     def scored(self, prepared: str, with_reasons: bool = False) -> str:
         """Outliers have a REASON, and with `with_reasons` all rows do."""
-        scope, values, screens = Scope(), self.values, list(self._screens())
-        is_wanted = "true" if with_reasons else IS_OUTLIER
-        usuals = self._by_part([each.usuals(values, scope) for each in screens])
-        deviations = self._by_part([each.norms.deviations(values, _USUALS, scope) for each in screens])
-        layers = [
-            {SCORE: f"({self._by_part([each.score(values, scope) for each in screens])})::DOUBLE"},
-            {IS_OUTLIER: f"{SCORE} > {self._by_part([number(each.cutoff) for each in screens])}"},
-            {_USUALS: f"CASE WHEN {is_wanted} THEN {usuals} END"},
-            {REASON: f"CASE WHEN {is_wanted} THEN {let('_off', deviations, self._reason(scope))} END"},
-        ]
+        scope = Scope()
+        layers = [*self._scores(scope), *self._reasons(scope, "true" if with_reasons else IS_OUTLIER)]
         return layered(prepared, scope, layers)
 
     def outputs(self, with_reasons: bool) -> dict[str, str]:
         return {"outlier_score": SCORE, "is_outlier": IS_OUTLIER, "reason": REASON}
+
+    def _scores(self, scope: Scope) -> Iterator[dict[str, str]]:
+        yield {SCORE: f"({self._by_part([each.score(self.values, scope) for each in self._screens()])})::DOUBLE"}
+        yield {IS_OUTLIER: f"{SCORE} > {self._by_part([number(each.cutoff) for each in self._screens()])}"}
+
+    def _reasons(self, scope: Scope, is_wanted: str) -> Iterator[dict[str, str]]:
+        usuals = self._by_part([each.usuals(self.values, scope) for each in self._screens()])
+        yield {_USUALS: f"CASE WHEN {is_wanted} THEN {usuals} END"}
+        deviations = self._by_part([each.norms.deviations(self.values, _USUALS, scope) for each in self._screens()])
+        yield {REASON: f"CASE WHEN {is_wanted} THEN {let('_off', deviations, self._reason(scope))} END"}
 
     def _screens(self) -> Iterator[Screen]:
         for part in self.parts:
@@ -65,6 +67,18 @@ class Screening(RowModel):
         furthest = f"list_filter({order}, lambda _at: _off[_at] > 0 AND _off[_at] >= list_max(_off) / 2)"
         named = f"array_to_string(list_transform({furthest}, lambda _at: CASE _at {texts} END), '; ')"
         return f"coalesce(nullif({named}, ''), 'no one attribute')"
+
+
+class OnlyScores(Screening):
+    """While it is being learnt, each half is needed alone, and binding the other would take most of the time."""
+
+    def scored(self, prepared: str, with_reasons: bool = False) -> str:
+        return layered(prepared, scope := Scope(), list(self._scores(scope)))
+
+
+class OnlyReasons(Screening):
+    def scored(self, prepared: str, with_reasons: bool = True) -> str:
+        return layered(prepared, scope := Scope(), list(self._reasons(scope, "true")))
 
 
 def _shown(attribute: Attribute, value: str, scope: Scope, missing: str) -> str:
