@@ -1,6 +1,7 @@
 """Every method through db.sql, dmql() and the command line, on three sizes of input, beside its best peer.
 
-Each contestant runs in a fork of this process. That gives it a peak memory and a time limit, and imports are paid once.
+dbmine and the peer each run in a fork of this process, which gives a peak memory and a time limit, and spares imports.
+The command on 1,000 rows is a whole process; on the large input it is a fork too, and writes CSV.
 """
 
 import compileall
@@ -14,6 +15,7 @@ import tempfile
 import time
 import warnings
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,9 +25,9 @@ import dbmine
 from benchmarks.method_trials import SMALL, trials
 from dbmine.cli.main import main
 
-TIME_LIMIT = 5  # seconds for a run
+TIME_LIMIT = 4  # seconds for a run
 FIRST_LIMIT = 120  # for the one that warms up, which may have to compile
-_RUNS, _ENOUGH_SECONDS = 3, 0.08
+_RUNS, _ENOUGH_SECONDS = 3, 0.05
 _LEAST_MIB = 8  # a smaller rise in memory is noise
 COLUMNS = (
     "method",
@@ -62,13 +64,13 @@ def rows(pattern=""):
     with tempfile.TemporaryDirectory() as folder:
         for trial in (each for each in trials() if re.search(pattern, each.name)):
             paths = {size: _database(folder, trial.case.shape, size) for size in trial.sizes}
-            ours = [_runs(partial(way, trial), paths, trial.sizes) for way in (_by_session, _by_function)]
+            ours = _runs([partial(way, trial) for way in (_by_session, _by_function)], paths, trial.sizes)
             commands = _command(trial, paths[SMALL]), _loaded_command(trial, paths[trial.case.rows])
             name, peer = trial.case.peer or ("none", None)
-            theirs = _runs(peer, paths, trial.sizes[::2]) if peer else ["", ""]
-            if "failed" in (*ours[0], *ours[1], *commands, *theirs):
+            theirs = _runs([peer], paths, trial.sizes[::2]) if peer else ["", ""]
+            if "failed" in (*ours, *commands, *theirs):
                 failed.append(trial.name)
-            yield _cells(trial, *ours, commands, theirs, name)
+            yield _cells(trial, ours[:3], ours[3:], commands, theirs, name)
     if failed:
         sys.exit(f"These failed: {'; '.join(failed)}")
 
@@ -112,22 +114,24 @@ def _database(folder, shape, size):
     return str(path)
 
 
-def _runs(contestant, paths, sizes):
-    """A Run for each size, or the reason why there is none."""
+def _runs(contestants, paths, sizes):
+    """For each contestant and size a Run, or the reason why there is none. Only the first one's memory is its own."""
 
     def measure():
-        sessions = {size: dbmine.connect(paths[size], read_only=True) for size in set(sizes)}
-        for db in sessions.values():
-            db.sql("SET enable_progress_bar = false")
-        contestant(sessions[SMALL], SMALL)
+        db = dbmine.connect()
+        for size, path in paths.items():
+            db.sql(f"ATTACH '{path}' AS rows_{size} (READ_ONLY)")
+        db.sql(f"SET enable_progress_bar = false; USE rows_{SMALL}")
+        contestants[0](db, SMALL)
         yield (before := _peak_mib())
-        for size in sizes:
+        for contestant, size in product(contestants, sizes):
+            db.sql(f"USE rows_{size}")
             times = []
             while len(times) < _RUNS and sum(times) < _ENOUGH_SECONDS:
-                times.append(_seconds(contestant, sessions[size], size))
+                times.append(_seconds(contestant, db, size))
             yield Run(min(times), _peak_mib() - before)
 
-    return _forked(measure, [FIRST_LIMIT, *[TIME_LIMIT] * len(sizes)])[1:]
+    return _forked(measure, [FIRST_LIMIT, *[TIME_LIMIT] * len(contestants) * len(sizes)])[1:]
 
 
 def _arguments(trial, path, size):

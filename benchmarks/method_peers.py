@@ -7,6 +7,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from pyod.models.cblof import CBLOF
+from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn import (
     cluster,
@@ -17,7 +18,6 @@ from sklearn import (
     linear_model,
     mixture,
     naive_bayes,
-    neighbors,
     neural_network,
     preprocessing,
     svm,
@@ -33,6 +33,7 @@ from benchmarks.workloads import Workload
 
 SKLEARN = "scikit-learn"
 _COMMONEST = 20  # categories that get an indicator
+_DENSE = naive_bayes.GaussianNB | ensemble.AdaBoostClassifier | linear_model.LassoCV
 
 
 def least_count(rows):
@@ -59,6 +60,13 @@ def _matrix(frame):
     return np.array(columns, float).T
 
 
+def _sparse_matrix(frame):
+    """With an indicator for every category, as dbmine's linear models and networks have."""
+    codes = np.column_stack([column.cat.codes for _, column in frame.select_dtypes("category").items()])
+    indicators = preprocessing.OneHotEncoder().fit_transform(codes)
+    return sparse.hstack([_matrix(frame.select_dtypes(exclude="category")), indicators], "csr")
+
+
 def on_matrix(name, function):
     return name, lambda db, _: function(_matrix(_frame(db)))
 
@@ -71,11 +79,12 @@ def _fitting(model):
     """The target is the last column."""
     if type(model).__module__.startswith("lightgbm"):
         return on_frame("LightGBM", lambda frame: model.fit(frame.iloc[:, :-1], frame.iloc[:, -1]))
-    return on_frame(SKLEARN, lambda frame: model.fit(_matrix(frame.iloc[:, :-1]), frame.iloc[:, -1]))
+    encoded = _matrix if isinstance(model, _DENSE) else _sparse_matrix
+    return on_frame(SKLEARN, lambda frame: model.fit(encoded(frame.iloc[:, :-1]), frame.iloc[:, -1]))
 
 
 def _trees(kind):
-    forest = {"boosting_type": "rf", "subsample": 0.63, "subsample_freq": 1, "num_leaves": 1024, "n_estimators": 20}
+    forest = {"boosting_type": "rf", "subsample": 0.63, "subsample_freq": 1, "num_leaves": 255, "n_estimators": 20}
     return {
         "tree": kind(n_estimators=1, learning_rate=1, max_depth=10, num_leaves=1024, verbose=-1),
         "bagging": kind(**forest, verbose=-1),
@@ -87,13 +96,11 @@ def _trees(kind):
 _CLASSIFIERS = _trees(lightgbm.LGBMClassifier) | {
     "adaboost": ensemble.AdaBoostClassifier(n_estimators=20),
     "naive_bayes": naive_bayes.GaussianNB(),
-    "knn": neighbors.KNeighborsClassifier(),
     "logistic": linear_model.LogisticRegression(),
     "svm": svm.LinearSVC(),
     "neural_network": neural_network.MLPClassifier(32, max_iter=10),
 }
 _REGRESSORS = _trees(lightgbm.LGBMRegressor) | {
-    "knn": neighbors.KNeighborsRegressor(),
     "neural_network": neural_network.MLPRegressor(hidden_layer_sizes=32, max_iter=10),
     "linear": linear_model.LinearRegression(),
     "ridge": linear_model.Ridge(),
