@@ -57,7 +57,7 @@ def series_steps(
         """
         SELECT *, {clocks}
         FROM (
-            SELECT _group, _series, {over} AS _time, if(isfinite({value}), {checked}, NULL) AS _value{others}
+            SELECT _group, _series, {over} AS _time, if(isfinite({value}), {value}, NULL) AS _value{others}
             FROM {rows} JOIN {series} USING ({keys})
             WHERE {has_time}
         )
@@ -65,7 +65,6 @@ def series_steps(
         clocks=clocks(over),
         over=_measurable(over),
         value=f"{value.sql}::DOUBLE",
-        checked=within(f"{value.sql}::DOUBLE", "1e150", value.name),
         others=others,
         rows=ROWS,
         series=SERIES,

@@ -7,6 +7,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.series import GRIDS, KERNEL_COLUMNS, POINTS, SERIES, step_name
+from dbmine.prepare.types import within
 from dbmine.quoting import aliased, name, sql
 from dbmine.tasks.series.decomposition import PARTS, PERIODS, least_squares, moving_average
 from dbmine.tasks.series.inputs import SeriesInput, series_input
@@ -35,6 +36,8 @@ NORMS = Routine(
 
 def plan_trends(request: Request) -> Findings:
     series, period = series_input(request), request.settings["period"]
+    squarable = within(series.value.sql, "1e150", series.value.name)
+    series = replace(series, value=replace(series.value, sql=squarable))
     method = "least_squares" if request.display else request.algorithm
     if method != request.algorithm and Clause.USING in request.find.clauses:
         raise request.refuse("A summary is of the least-squares line. Leave out USING.", Clause.USING)
