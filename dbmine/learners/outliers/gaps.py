@@ -1,12 +1,14 @@
 """A missing number is given the value that like rows have. At the mean, it would set its row apart from them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.learners.space import different
 from dbmine.models.forms.outliers import Norms
+from dbmine.models.forms.space import Space
 
 _DONORS, _NEAREST = 1000, 5
 _BLOCK = 500  # rows that are held against the donors at once
@@ -33,6 +35,12 @@ def filled(columns: Sequence[Array], training: Sequence[Array] | Array, norms: N
 
     job.map(fill, spans(len(rows), 1 + len(rows) // _BLOCK))
     return found
+
+
+def unfilled(space: Space, training: Sequence[Array]) -> Space:
+    """With no fixed place for the missing numbers that `filled` can give."""
+    is_known = np.array([not np.isnan(each).all() for each in training])[space.attributes] & (space.table_starts < 0)
+    return replace(space, fills=np.where(is_known & are_complete(training).any(), np.nan, space.fills))
 
 
 def are_complete(columns: Sequence[Array] | Array) -> Array:

@@ -10,7 +10,7 @@ from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.space.neighbours import Index
 from dbmine.learners.clusters.cloud import Cloud
 from dbmine.learners.lesson import Lesson
-from dbmine.learners.outliers.gaps import are_complete, filled
+from dbmine.learners.outliers.gaps import are_complete, filled, unfilled
 from dbmine.learners.outliers.screens import Screened, odd_space, unit_of
 from dbmine.learners.space import firsts_of, metric_of, points_of
 from dbmine.models.forms.outliers import AVERAGE, BEYOND, GRAPH, KTH, LOF, Neighbourhood, Norms
@@ -26,7 +26,8 @@ class _Search:
     """The points, or with `are_different` one of each, and an index of them."""
 
     def __init__(self, cases: Cases, norms: Norms, lesson: Lesson, neighbors: int, are_different: bool = False) -> None:
-        self.space, columns = odd_space(cases, lesson), filled(cases.columns, cases.columns, norms, lesson.job)
+        self.space = unfilled(odd_space(cases, lesson), cases.columns)
+        columns = filled(cases.columns, cases.columns, norms, lesson.job)
         self.points, self.columns = points_of(self.space, columns, lesson.job), cases.columns
         self.places: Array | slice = slice(None)  # of each row among the points
         if are_different:
@@ -138,7 +139,8 @@ def _on_the_graph(cases: Cases, norms: Norms, lesson: Lesson, is_walk: bool) -> 
 
 def found_oddness(form: Neighbourhood, columns: Sequence[Array], job: Job) -> Array:
     """[row, the score and then each attribute's usual value]. A row that training had gets the score that it had."""
-    columns = filled(columns, form.values, form.norms, job)
+    if np.isnan(form.space.fills).any():
+        columns = filled(columns, form.values, form.norms, job)
     index, queries = Index(form.points, metric_of(form.space), job), points_of(form.space, columns, job)
     size = len(form.scores)
     near = index.nearest(min(max(form.count, _USUAL_AMONG + 1), size), queries)

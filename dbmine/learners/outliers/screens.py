@@ -15,7 +15,7 @@ from dbmine.learners.clusters.cloud import Cloud
 from dbmine.learners.dimensions import RARITIES, Layout
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.library import fitted
-from dbmine.learners.outliers.gaps import filled
+from dbmine.learners.outliers.gaps import filled, unfilled
 from dbmine.learners.space import layout_of, points_of, space_of, whitening_of
 from dbmine.models.forms.outliers import Ellipsoid, FarFromCentres, Fences, Isolation, Norms, Screen
 from dbmine.models.forms.space import Space
@@ -113,7 +113,8 @@ def fit_mahalanobis(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
 
     points = points_of(norms.rarities, filled(cases.columns, cases.columns, norms, lesson.job), lesson.job)
     cutoff = math.sqrt(chdtri(max(np.count_nonzero(np.ptp(points, axis=1)), 1), 0.001))
-    return Screened(Ellipsoid(norms, cutoff, norms.rarities, points.mean(axis=1), whitening_of(points)))
+    space = unfilled(norms.rarities, cases.columns)
+    return Screened(Ellipsoid(norms, cutoff, space, points.mean(axis=1), whitening_of(points)))
 
 
 def fit_isolation_forest(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:

@@ -87,7 +87,7 @@ class Ellipsoid(Screen):
 
     def _step(self, values: Sequence[str], scope: Scope) -> str:
         """From the mean. A missing number is put where the others predict it, by rounds of Gauss and Seidel."""
-        coordinates = zip(self.space.coordinates(values, scope, fills=False), self.means, strict=True)
+        coordinates = zip(self.space.coordinates(values, scope), self.means, strict=True)
         known = f"[{listed(f'{own} - {number(mean)}' for own, mean in coordinates)}]::DOUBLE[]"
         gaps = "flatten(list_transform(_known, lambda _own, _at: if(_own IS NULL, [[_at::DOUBLE]], [])))"
         turns = f"flatten(list_transform(range({_ROUNDS}), lambda _round: {gaps}))"

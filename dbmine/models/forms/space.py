@@ -23,7 +23,7 @@ class Space(Stored):
     bends: Array
     centres: Array
     scales: Array
-    fills: Array  # where a missing number is
+    fills: Array  # where a missing number is; NaN if the form finds that from the rest of the row
     table_starts: Array  # where a category's places begin in `tables`, that of a missing one first; -1 for a number
     caps: Array
     tables: Array
@@ -45,7 +45,8 @@ class Space(Stored):
             if self.bends[at]:
                 value = f"asinh(({value} - {number(self.origins[at])}) / {number(self.bends[at])})"
             place = f"({value} - {number(self.centres[at])}) / {number(self.scales[at])}"
-            coordinates.append(f"coalesce({place}, {number(self.fills[at])})" if fills else place)
+            is_filled = fills and not math.isnan(self.fills[at])
+            coordinates.append(f"coalesce({place}, {number(self.fills[at])})" if is_filled else place)
         return coordinates
 
     def point(self, values: Sequence[str], scope: Scope) -> str:
