@@ -42,7 +42,7 @@ def test_forecasts_are_those_of_the_library(runner, method, peer):
 def test_seasonal_naive_by_hand(runner):
     load(runner, [1, 10, 4, 14])
     reach = stats.t.ppf(0.975, 2) * np.sqrt((9 + 16) / 2 * np.array([1, 1, 2]))
-    rows = np.array(runner.rows(f"{FIND} USING naive WITH period 2, horizon 3"))
+    rows = np.array(runner.rows(f"{FIND} USING naive WITH period 2, horizon 3, negative true"))
     assert rows[:, 2:] == pytest.approx(np.array([[4], [14], [4]]) + np.outer(reach, [0, -1, 1]))
 
 
@@ -50,7 +50,7 @@ def test_seasonal_naive_by_hand(runner):
 def test_odd_series_sink_no_others(runner, method):
     line = 3 + 2 * np.arange(30)
     load(runner, weekly(42), [5] * 30, [1, 2, 4], [7], [np.nan] * 4, line, weekly(42) * 1e300, [0] * 29 + [1])
-    rows = runner.rows(f"{FIND} USING {method} WITH horizon 1")
+    rows = runner.rows(f"{FIND} USING {method} WITH horizon 1, negative true")
     assert [row[1] for row in rows] == [42, 30, 3, 1, 4, 30, 42, 30]
     assert [row[2] for row in rows[1:6]] == [5, 4, 7, None, 63]
     assert rows[3][3:] == (None, None)
@@ -148,3 +148,15 @@ def test_swings_that_grow_with_the_level_keep_growing(runner):
     load(runner, truth[:84] * np.random.default_rng(0).normal(1, 0.01, 84))
     assert [row[2] for row in runner.rows(f"{FIND} WITH horizon 7, period 7")] == pytest.approx(truth[84:], rel=0.05)
     assert runner.notices == ["Fitted to logarithms, as the swings grow with the level: k = 0."]
+
+
+def test_what_was_never_negative_stays_so(db):
+    def lowest(value, more=""):
+        rows = f"(SELECT i, {value} AS v FROM range(20) r(i))"
+        return db.sql(
+            f"SELECT min(lower) FROM (FIND FORECAST RELATED TO v OVER i FROM {rows} USING naive {more})"
+        ).fetchall()[0][0]
+
+    assert lowest("19 - i") == 0
+    assert lowest("19 - i", "WITH negative true") == pytest.approx(lowest("18 - i") + 1)
+    assert lowest("18 - i") < -1

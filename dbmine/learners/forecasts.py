@@ -28,14 +28,22 @@ class _Past:
 
 
 def forecast(
-    rows: pa.Table, job: Job, method: str, horizon: int, level: float, period: int | None, history: int | None
+    rows: pa.Table,
+    job: Job,
+    method: str,
+    horizon: int,
+    level: float,
+    period: int | None,
+    history: int | None,
+    negative: bool,
 ) -> dict[str, pa.Table]:
     series, forecaster = series_of(rows, job), Forecaster(method, level, history)
     job.need(len(series.numbers) * horizon * 100.0, "Give a shorter horizon")
     pasts = _pasts(series, list(enumerate(series.sizes.tolist())), period, history, job)
     answers = _each(pasts, lambda past: forecaster.forecast(past.values, past.period, horizon), job)
     notes = {(past.series, note) for past, (_, own) in zip(pasts, answers, strict=True) for note in own}
-    found = np.concatenate([np.empty((3, 0)), *(each for each, _ in answers)], axis=1)
+    floored = (_floored(each, past, negative) for past, (each, _) in zip(pasts, answers, strict=True))
+    found = np.concatenate([np.empty((3, 0)), *floored], axis=1)
     columns = {
         "_group": arrow.wrap(series.groups.repeat(horizon)),
         "series": arrow.wrap(series.numbers.repeat(horizon)),
@@ -53,6 +61,7 @@ def backtest(
     level: float,
     period: int | None,
     history: int | None,
+    negative: bool,
     folds: int,
 ) -> dict[str, pa.Table]:
     """Each fold forecasts the values that follow an origin, from those before it and nothing else."""
@@ -67,7 +76,7 @@ def backtest(
         found, own = forecaster.forecast(past.values, past.period, horizon)
         season = past.period if len(past.values) > past.period else 1
         unit = np.abs(past.values[season:] - past.values[:-season]).mean() or np.nan
-        both = (found, naive(past.values, season, horizon, level))
+        both = (_floored(each, past, negative) for each in (found, naive(past.values, season, horizon, level)))
         losses = np.array([_losses(series.values[begin : begin + horizon], each, unit, level) for each in both])
         tested[series.groups[past.series]].append(losses[:, :, is_known])
         notes.update((past.series, note) for note in own)
@@ -81,6 +90,10 @@ def backtest(
         **dict(zip(("value", "baseline"), map(_numbers, measured), strict=True)),
     }
     return {"found": arrow.table(columns), "notes": _notes(series, notes)}
+
+
+def _floored(found: Array, past: _Past, negative: bool) -> Array:
+    return found if negative or past.values.min() < 0 else np.maximum(found, 0)
 
 
 def _origins(series: Series, at: int, horizon: int, folds: int, notes: Notes) -> list[int]:

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from dbmine.tasks.forecasts import plans
 from dbmine.tasks.series.inputs import CLAUSES, PERIOD, STEP
-from dbmine.tasks.settings import INNER_SHARE, Setting, whole
+from dbmine.tasks.settings import FLAG, INNER_SHARE, Setting, whole
 from dbmine.tasks.task import Task
 
 FORECAST = Task(
@@ -18,6 +18,7 @@ FORECAST = Task(
         PERIOD,
         STEP,
         Setting("history", whole(1), "how many of the latest steps to learn from; default: 5,000, or ten periods"),
+        Setting("negative", FLAG, "whether a series that has never been below 0 may be forecast to go there", False),
         Setting("folds", whole(1, 1000), "under EVALUATE: how many origins, a horizon apart", 5),
     ),
     algorithms={

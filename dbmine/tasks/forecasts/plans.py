@@ -27,7 +27,7 @@ def plan_forecast(request: Request) -> Findings:
     series, settings, is_test = series_input(request), request.settings, request.find.verb is Verb.EVALUATE
     if request.is_given("folds") and not is_test:
         raise request.refuse("folds is for EVALUATE FIND FORECAST.", "folds")
-    options = {each: settings[each] for each in ("horizon", "period", "history", *["folds"] * is_test)}
+    options = {each: settings[each] for each in ("horizon", "period", "history", "negative", *["folds"] * is_test)}
     options |= {"method": request.algorithm, "level": float(settings["level"])}
     steps: tuple[Step, ...] = (
         *series.steps(),
