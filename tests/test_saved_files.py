@@ -129,6 +129,12 @@ def test_a_path_that_is_a_parameter(session, path):
         session.sql(ALL.format("read_csv(?)"), [str(path)])
 
 
+def test_a_function_of_a_task(session, tmp_path):
+    write(tmp_path / "a.csv", saved(day="%m/%d/%Y"))
+    with pytest.raises(dbmine.Error, match="dateformat"):
+        session.sql(f"FROM clusters('{tmp_path}/a.csv')")
+
+
 def test_only_real_doubts_about_columns_in_use_count(session, path):
     write(path, saved(day="%m/%d/%Y"))
     assert len(session.sql(f"FIND CLUSTERS RELATED TO * EXCLUDE (month) FROM {quoted(path)} WITH k 1")) == 24

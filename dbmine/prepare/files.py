@@ -41,6 +41,8 @@ def mentions(text: str, parameters: Parameters) -> Iterator[Mention]:
             is_table = token.word != "," or _is_among_tables(tokens, at)
             if is_table and _CSV.fullmatch(path := _text(tokens[at + 1], {}) or ""):
                 yield Mention(path, {})
+        elif token.word == "QUERY_TABLE" and _CSV.fullmatch(path := (_text(tokens[at + 2], {}) or "").strip('"')):
+            yield Mention(path, {})
         elif token.word in _READERS and tokens.closer.get(at + 1, 0) > at + 2:
             (begin, end), *named = tokens.between_commas(at + 2, tokens.closer[at + 1])
             given = _text(tokens[begin], parameters) if end == begin + 1 else None
