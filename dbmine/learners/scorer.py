@@ -91,7 +91,7 @@ class Scorer:
             prepared[FOUND] = arrow.lists(np.vstack(found))
         rows = self._connection.from_arrow(pa.Table.from_batches(arrow.table(prepared).to_batches(_BATCH_ROWS)))
         query = f"SELECT {wanted} FROM ({model.scored(rows.sql_query(), **options)})"
-        return list(self._connection.execute(query).to_arrow_table().columns)  # a relation would be bound twice
+        return list(self._connection.sql(query).to_arrow_table().columns)
 
     def _as_arrow(self, column: Array) -> pa.Array:
         if not self._corpus:
