@@ -141,10 +141,6 @@ def _changes(column: pa.ChunkedArray) -> Array:
 
 def labels(column: pa.ChunkedArray, job: Job) -> tuple[Array, pa.Array | None]:
     """Like `encode`, but small whole numbers are their own codes and need no dictionary."""
-    if pa.types.is_dictionary(column.type):  # one dictionary for all chunks, with any NULL in it
-        known = column.chunk(0).dictionary if column.num_chunks else pa.nulls(0, column.type.value_type)
-        codes, values = encode(pa.chunked_array([known]), job)
-        return joined([codes.take(view(chunk.indices)) for chunk in column.chunks], np.int32), values
     if pa.types.is_integer(column.type) and len(column) > column.null_count:
         extremes = pc.min_max(column)
         if extremes["min"].as_py() >= 0 and extremes["max"].as_py() < 2**31 - 1:

@@ -2,7 +2,7 @@
 
 import json
 
-from dbmine.plan import EVENTS, LABELS, Check, Kernel, Plan, Role, Routine, Sql
+from dbmine.plan import EVENTS, LABELS, Check, Kernel, Plan, Routine, Sql
 from dbmine.quoting import listed, literal, sql, values
 from dbmine.runners import rendering
 
@@ -64,34 +64,29 @@ def _reports(checks: list[str], with_udfs: bool) -> str:
 
 def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
     """One row, with a list for each output. DuckDB can be interrupted only between calls of a function, so it polls."""
-    columns, source = rendering.kernel_inputs(plan, step), "admitted"
-    roles = step.routine.roles or {}
-    text = next((name for name in columns if roles.get(name) is Role.LABEL and step.label_type == "VARCHAR"), None)
-    if text:  # `list` is slow on text, so hand over each label once, with its rows
-        others = listed(f"list({name}) AS {name}" for name in columns if name != text)
-        source = f"(SELECT {text}, {others} FROM {source} GROUP BY {text})"
+    columns = rendering.kernel_inputs(plan, step)
     return sql(
         """
         WITH RECURSIVE given AS MATERIALIZED (SELECT {columns} FROM {step}),
-        admitted AS (FROM given WHERE (SELECT count({refusal}) = 0 FROM (SELECT count(*) AS n FROM given))),
+        opened(_ticket) AS MATERIALIZED (
+            SELECT dbmine_open({call}, {reports} + (SELECT count({refusal}) FROM (SELECT count(*) AS n FROM given)))
+        ),
         polls(ticket, is_done) AS (
-            SELECT dbmine_start({call}, {reports},
-                                {context},
-                                {lists}), false
-            FROM {source}
+            SELECT dbmine_start(_ticket, (SELECT count(dbmine_feed(_ticket, given)) FROM given, opened),
+                                (SELECT given FROM given LIMIT 0),
+                                {context}), false
+            FROM opened
             UNION ALL
             SELECT ticket, dbmine_wait(ticket) FROM polls WHERE NOT is_done
         )
         SELECT {fetch}(ticket) AS outcome FROM polls WHERE is_done
         """,
-        call=literal(json.dumps([step.routine.name, columns, text, step.options])),
+        call=literal(json.dumps([step.routine.name, step.options])),
         columns=listed(columns),
         step=step.source,
         refusal=_REFUSAL.format(row_bytes=rendering.CELL_BYTES * len(columns)),
         reports=reports,
         context=rendering.kernel_context(plan, step),
-        lists=listed(f"list({column})" for column in columns),
-        source=source,
         fetch=fetch_function(step.routine, step.label_type),
     )
 

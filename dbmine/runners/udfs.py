@@ -1,4 +1,4 @@
-"""The functions that an inline plan calls: start a kernel, wait for it, fetch its result, and report findings."""
+"""The functions that an inline plan calls: feed, start and await a kernel, fetch its result, and report findings."""
 
 import itertools
 import json
@@ -17,7 +17,7 @@ from dbmine.runners import inline
 if TYPE_CHECKING:
     from dbmine.runners.call import KernelCall
 
-_BATCH_ROWS = 2**17  # Arrow encodes short chunks twice as fast as one long one
+_UNSTARTED_SECONDS = 600.0  # for which an input is kept: DuckDB may do other work between giving it and the start
 _POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 5.0  # a call that is not polled for this long belongs to a query that was interrupted
 
@@ -35,6 +35,13 @@ class Function:
 
 
 @dataclass
+class _Input:
+    call: str  # JSON of the routine's name and its options
+    expiry: threading.Timer
+    pieces: list[Any] = field(default_factory=list)
+
+
+@dataclass
 class _Running:
     call: "KernelCall"
     polled_at: float = field(default_factory=time.monotonic)
@@ -45,12 +52,15 @@ class Kernels:
 
     def __init__(self, routines: Iterable[Routine]) -> None:
         self._routines = {routine.name: routine for routine in routines}
+        self._inputs: dict[int, _Input] = {}
         self._running: dict[int, _Running] = {}
         self._tickets = itertools.count()
 
     def functions(self) -> list[Function]:
         functions = [
             Function("dbmine_report", _report, ["BOOLEAN", "VARCHAR"], "INTEGER"),
+            Function("dbmine_open", self._open, ["VARCHAR", "BIGINT"], "BIGINT"),
+            Function("dbmine_feed", self._feed, None, "BIGINT", is_arrow=True),
             Function("dbmine_start", self._start, None, "BIGINT", is_arrow=True),
             Function("dbmine_wait", self._wait, ["BIGINT"], "BOOLEAN"),
         ]
@@ -60,29 +70,33 @@ class Kernels:
                 functions.append(Function(name, self._fetch, ["BIGINT"], returns, is_arrow=True))
         return functions
 
-    def _start(self, *arguments: Any) -> Any:
-        import numpy as np
-        import pyarrow as pa
+    def _open(self, call: str, _checks: int) -> int:
+        ticket = next(self._tickets)
+        self._inputs[ticket] = given = _Input(
+            call, threading.Timer(_UNSTARTED_SECONDS, self._inputs.pop, (ticket, None))
+        )
+        given.expiry.name, given.expiry.daemon = "dbmine", True
+        given.expiry.start()
+        return ticket
 
-        from dbmine.kernels import arrow
+    def _feed(self, tickets: Any, rows: Any) -> Any:
+        """Takes a few thousand rows, as structs. A list() of all would be copied three times on its way here."""
+        if given := self._inputs.get(tickets[0].as_py()):
+            given.pieces.extend(rows.chunks)
+        return tickets
+
+    def _start(self, tickets: Any, _fed: Any, no_rows: Any, *context: Any) -> Any:
         from dbmine.runners.call import KernelCall, Order
 
-        call, _, *context = (argument[0].as_py() for argument in arguments[:6])
-        routine, names, text, options = json.loads(call)
-        columns = dict(zip(names, (argument.chunk(0).flatten() for argument in arguments[6:]), strict=True))
-        if text:
-            labels = columns.pop(text)
-            sizes = np.diff(arrow.view(next(iter(columns.values())).offsets)) if len(labels) else 0
-            codes = arrow.wrap(np.arange(len(labels), dtype=np.int32).repeat(sizes))
-            columns = {name: column.flatten() for name, column in columns.items()}
-            columns[text] = pa.DictionaryArray.from_arrays(codes, labels, safe=False)
-        rows = arrow.table(columns)
-        rows = pa.Table.from_batches(rows.to_batches(_BATCH_ROWS), rows.schema)
-        ticket = next(self._tickets)
-        order = Order(self._routines[routine], options, *context)
-        self._running[ticket] = _Running(KernelCall(order, rows))
+        ticket = tickets[0].as_py()
+        if (given := self._inputs.pop(ticket, None)) is None:
+            raise Error(f"Mining was given up, as DuckDB did not start it for {_UNSTARTED_SECONDS:.0f} seconds.")
+        given.expiry.cancel()
+        routine, options = json.loads(given.call)
+        order = Order(self._routines[routine], options, *(each[0].as_py() for each in context))
+        self._running[ticket] = _Running(KernelCall(order, _table(given.pieces, no_rows.type)))
         threading.Thread(target=self._watch, args=(ticket,), name="dbmine", daemon=True).start()
-        return arrow.wrap(np.array([ticket]))
+        return tickets
 
     def _watch(self, ticket: int) -> None:
         while running := self._running.get(ticket):
@@ -107,6 +121,12 @@ class Kernels:
         for notice in running.call.job.notices:
             _report(False, notice)
         return _outcome(tables)
+
+
+def _table(pieces: list[Any], row_type: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.Table.from_batches(map(pa.RecordBatch.from_struct_array, pieces or [pa.nulls(0, row_type)]))
 
 
 def _outcome_type(outputs: Mapping[str, Mapping[str, str]], code_type: str) -> str:
