@@ -5,7 +5,8 @@ import signal
 import subprocess
 import sys
 import warnings
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,6 +16,11 @@ import pytest
 import dbmine
 
 ROOT = Path(__file__).parent.parent
+ODD_SETTINGS = """
+    SET default_order = 'desc'; SET default_null_order = 'nulls_first'; SET integer_division = true;
+    SET preserve_insertion_order = false; SET arrow_large_buffer_size = true;
+    SET arrow_output_version = '1.4'; SET produce_arrow_string_view = true
+"""
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with Ctrl-C ignored
 
@@ -42,9 +48,9 @@ def in_parts(count=3):
 class Runner:
     """One way to run a statement, on a database of its own."""
 
-    def __init__(self, name):
+    def __init__(self, name, db=None):
         self.name = name
-        self.db = dbmine.connect()
+        self.db = db or dbmine.connect()
         self.notices = []
 
     def setup(self, script):
@@ -65,6 +71,10 @@ class Runner:
     def rows(self, statement):
         return self.relation(statement).fetchall()
 
+    def seeds(self, count):
+        """The runners share their kernels and their SQL, so the others get fewer."""
+        return range(count if self.name == "stepwise" else -(-count // 5))
+
     @property
     def error(self):
         """DuckDB wraps what a function raises in an exception of its own."""
@@ -84,20 +94,60 @@ def needed(is_there, what):
 
 
 def load_examples(db):
-    for path in (ROOT / "examples").glob("*.csv"):
-        db.sql(f"CREATE OR REPLACE TABLE {path.stem} AS FROM '{path}'")
+    for name, rows in _examples().items():  # noqa: B007
+        db.sql(f"CREATE OR REPLACE TABLE {name} AS FROM rows")
+
+
+@cache
+def _examples():
+    with duckdb.connect() as reader:
+        return {path.stem: reader.sql(f"FROM '{path}'").to_arrow_table() for path in (ROOT / "examples").glob("*.csv")}
+
+
+_STATE = """
+    SELECT name || '=' || value FROM duckdb_settings() WHERE name <> 'search_path'
+    UNION ALL SELECT database_name FROM duckdb_databases()
+    UNION ALL SELECT name FROM duckdb_variables()
+    UNION ALL SELECT view_name FROM duckdb_views() WHERE temporary AND NOT internal
+    UNION ALL SELECT table_name FROM duckdb_tables() WHERE temporary
+    ORDER BY 1
+"""
+_EMPTY = (
+    "BEGIN; COMMIT; ATTACH ':memory:' AS _; USE _; DETACH memory; ATTACH ':memory:' AS memory; USE memory; DETACH _"
+)
+_spare = []
+
+
+@contextmanager
+def empty_session(request):
+    """Opening one takes longer than most tests do, so one is used again if a test has changed only its database."""
+    if request.node.get_closest_marker("own_connection"):
+        with dbmine.connect() as db:
+            yield db
+        return
+    db, before = _spare.pop() if _spare else (db := dbmine.connect(), _state(db))
+    yield db
+    with suppress(duckdb.Error):
+        db.connection.execute(_EMPTY).complete()
+        if _state(db) == before:
+            _spare.append((db, before))
+            return
+    db.close()
+
+
+def _state(db):
+    return dict(vars(db)), db.connection.sql(_STATE).fetchall()
 
 
 @pytest.fixture(params=["stepwise", "inline"])
 def runner(request):
-    runner = Runner(request.param)
-    yield runner
-    runner.db.close()
+    with empty_session(request) as db:
+        yield Runner(request.param, db)
 
 
 @pytest.fixture
-def db():
-    with dbmine.connect() as db:
+def db(request):
+    with empty_session(request) as db:
         db.sql("""
             CREATE TABLE sales AS
             SELECT basket, unnest(items) AS item

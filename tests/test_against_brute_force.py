@@ -26,7 +26,7 @@ def as_floats(rules):
 
 
 def test_itemsets(threaded):
-    for seed in range(40):
+    for seed in threaded.seeds(40):
         rng = random.Random(seed)
         baskets = random_baskets(rng)
         store(threaded, baskets, rng, rng.choice(["INTEGER", "BIGINT", "SMALLINT"]))
@@ -41,7 +41,7 @@ def test_itemsets(threaded):
 
 
 def test_rules(threaded):
-    for seed in range(40):
+    for seed in threaded.seeds(40):
         rng = random.Random(seed)
         baskets = random_baskets(rng)
         store(threaded, baskets, rng)

@@ -14,6 +14,8 @@ import dbmine
 from dbmine.catalog import writing
 from dbmine.models.rows import FORMS
 
+pytestmark = pytest.mark.own_connection
+
 TABLE = "CREATE TABLE t AS SELECT i % 10 AS x, 'c' || i % 3 AS c, i % 10 >= 7 AS y FROM range(120) r(i)"
 FIND = "FIND CLASSIFICATION ACCORDING TO y FROM t"
 OTHER = "CREATE OR REPLACE MODEL m AS FIND REGRESSION ACCORDING TO x FROM t USING linear"

@@ -14,6 +14,8 @@ from conftest import ROOT, needed, stock
 import dbmine
 from dbmine.cli.main import main
 
+pytestmark = pytest.mark.own_connection
+
 BASKETS = "RELATED TO product PER order_id FROM sales"
 LIVE = "apriori_rules('sales', per := 'order_id', item := 'product', support := 0.04, confidence := 0.7)"
 MACROS = "SELECT function_name FROM duckdb_functions() WHERE database_name = 'shop' AND NOT internal ORDER BY 1"

@@ -5,6 +5,8 @@ import pytest
 
 import dbmine
 
+pytestmark = pytest.mark.own_connection
+
 COUNTS = "SELECT itemset, count FROM dmql('FIND ITEMSETS RELATED TO item PER basket FROM {} WITH count 2 TOP 1')"
 
 

@@ -15,7 +15,7 @@ from test_limits import kernels_end
 import dbmine
 from dbmine.running import Running
 
-pytestmark = pytest.mark.filterwarnings("ignore::dbmine.Notice")
+pytestmark = pytest.mark.own_connection
 
 TABLE = "CREATE TABLE t AS SELECT i // 4 AS k, i * i % 11 AS item, i % 37 * 0.5::DOUBLE AS x, i FROM range(240) r(i)"
 MINED = [

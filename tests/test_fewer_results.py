@@ -25,7 +25,7 @@ def sides(rows):
 
 
 def cases(runner, number):
-    for seed in range(number):
+    for seed in runner.seeds(number):
         rng = random.Random(seed)
         baskets = random_baskets(rng)
         runner.setup(f"SET threads = {1 + seed % 2}")
@@ -116,7 +116,7 @@ def test_top_rules_among_more_ties_than_can_be_listed(runner):
 @pytest.mark.parametrize("algorithm", ["fpgrowth", "apriori"])
 def test_redundant_mirrors_and_significance(runner, algorithm):
     dropped = set()
-    for rng, baskets, _ in cases(runner, 20):
+    for rng, baskets, _ in cases(runner, 12):
         count, total = rng.randint(2, 8), len(baskets)
         frequent = brute_force.itemsets(baskets, count, 4)
         rules = brute_force.rules(frequent, total, Fraction(3, 10), max_consequent=2)

@@ -14,6 +14,8 @@ from dbmine.language.syntax import Clause, Interval
 from dbmine.quoting import literal, name
 from dbmine.tasks.registry import TASKS
 
+pytestmark = pytest.mark.own_connection
+
 BASKETS = "item := 'product', per := 'order_id'"
 OF_BASKETS = "RELATED TO product PER order_id FROM sales"
 COLUMNS = (Clause.RELATED_TO, Clause.ACCORDING_TO, Clause.PER, Clause.OVER)

@@ -10,6 +10,8 @@ import dbmine
 from dbmine.language import finds
 from dbmine.language.parser import parse
 
+pytestmark = pytest.mark.own_connection
+
 # No result is long enough, so this searches for ever and meets no limit.
 ENDLESS = (
     "FIND ITEMSETS FROM (SELECT [x FOR x IN range(200) IF hash(x * 10000 + i) % 2 = 0] FROM range(2000) r(i)) "

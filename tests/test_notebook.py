@@ -10,6 +10,8 @@ from conftest import ROOT
 
 from dbmine.display.html_table import html_table
 
+pytestmark = pytest.mark.own_connection
+
 RULES = "FIND ASSOCIATION RULES RELATED TO item PER basket FROM"
 BASKETS = "{'basket': [1, 1, 2, 2, 3, 4], 'item': ['fig', 'rye', 'fig', 'rye', 'fig', 'tea']}"
 

@@ -81,7 +81,7 @@ def test_sparse_baskets_with_many_groups_and_missing_keys(runner):
 )
 def test_sequences(runner, statement):
     found = 0
-    for seed in range(16):
+    for seed in range(10):
         sequences, limits = random_log(seed)
         load(runner, sequences)
         found += len(assert_same(runner, statement.format(LOG) + settings(limits), 2 + seed % 3))

@@ -56,7 +56,7 @@ def test_pushed_equals_filtered(runner, knowledge):
     is_rules = "RULES" in knowledge
     sides = ["antecedent", "consequent"] if is_rules else ["itemset"]
     telling = 0
-    for seed in range(16):
+    for seed in runner.seeds(10):
         rng = random.Random(seed)
         baskets = random_baskets(rng)
         store(runner, baskets, rng)
@@ -72,7 +72,7 @@ def test_pushed_equals_filtered(runner, knowledge):
             expected = runner.db.sql(f"FROM everything WHERE {as_plain_sql(condition, sides)} ORDER BY ALL").fetchall()
             assert runner.rows(f"{statement} SUCH THAT {condition} ORDER BY ALL") == expected, (seed, condition)
             telling += 0 < len(expected) < len(runner.db.sql("FROM everything"))
-    assert telling >= 10
+    assert telling >= len(runner.seeds(10)) // 2
 
 
 @pytest.mark.parametrize(

@@ -169,6 +169,8 @@ def test_jupysql_needs_only_the_url(path, tmp_path):
     cells = [way.format(99) for way in (COUNTED, *WAYS)] + [ITEMSETS.format("99 ORDER BY itemset")]
     script = f"""
 from IPython import InteractiveShell
+
+pytestmark = pytest.mark.own_connection
 shell = InteractiveShell.instance()
 shell.run_line_magic("load_ext", "sql")
 shell.run_line_magic("sql", "duckdb:///shop.duckdb?plugin=dbmine")

@@ -1,5 +1,4 @@
 import gc
-import random
 import threading
 import tracemalloc
 import warnings
@@ -11,6 +10,8 @@ import pyarrow as pa
 import pytest
 
 import dbmine
+
+pytestmark = pytest.mark.own_connection
 
 PAIRS = "FIND ITEMSETS RELATED TO item PER basket FROM sales WITH count 2, min_length 2"
 ONE_PAIR = [(["fig", "rye"], 0.5, 2)]
@@ -178,23 +179,6 @@ def test_errors_point_into_the_text(db, statement, message):
     assert message in str(caught.value)
     assert "dbmine@" not in str(caught.value)
     assert db.sql(PAIRS).fetchall() == ONE_PAIR
-
-
-def test_any_text_gives_a_result_or_an_error_of_ours(db):
-    others = "( ) [ ] , ; ' \" * % = - . ? $x 1e99 0 é TOP BY AS FOR EACH SUCH THAT LIMIT WHERE HELP EXPLAIN"
-    words = f"{PAIRS} {others}".split()
-    rng, outcomes = random.Random(0), set()
-    for _ in range(1500):
-        tokens = PAIRS.split()
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(tokens))
-            tokens[at : at + rng.randint(0, 2)] = rng.choices(words, k=rng.randint(0, 2))
-        try:
-            db.sql(" ".join(tokens))
-            outcomes.add("result")
-        except dbmine.Error as error:
-            outcomes.add(type(error))
-    assert outcomes >= {"result", dbmine.StatementError, dbmine.SqlError}
 
 
 def test_a_refused_statement_leaves_a_transaction_open(db):

@@ -25,6 +25,12 @@ BY_NAME = {task.name: task for task in TASKS}
 MARKUP = "<img src=x onerror=alert(1)> **b**"
 
 
+@pytest.fixture(autouse=True)
+def _without_spark(monkeypatch):
+    """marimo imports Spark Connect if it can, which in an xdist worker exits for want of grpc."""
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+
+
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     path = tmp_path_factory.mktemp("workbench") / "shop.duckdb"
