@@ -11,12 +11,13 @@ import numpy as np
 from dbmine.kernels.clusters.kmeans import nearest, reaches_to
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.kernels.trees.isolation import path_sums
 from dbmine.learners.clusters.cloud import Cloud
 from dbmine.learners.dimensions import RARITIES, Layout
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.library import fitted
 from dbmine.learners.outliers.gaps import filled, unfilled
-from dbmine.learners.space import layout_of, points_of, space_of, whitening_of
+from dbmine.learners.space import evenly, layout_of, points_of, space_of, whitening_of
 from dbmine.models.forms.outliers import Ellipsoid, FarFromCentres, Fences, Isolation, Norms, Screen
 from dbmine.models.forms.space import Space
 from dbmine.models.forms.trees import Nodes
@@ -121,10 +122,11 @@ def fit_isolation_forest(cases: Cases, norms: Norms, lesson: Lesson) -> Screened
     """scikit-learn's (Liu, Ting and Zhou 2008), with its trees kept in our form."""
     from sklearn.ensemble import IsolationForest
 
-    points = points_of(norms.rarities, cases.columns, lesson.job).T.astype(np.float32)
+    points = points_of(norms.rarities, cases.columns, lesson.job).T.astype(np.float32, order="C")
     forest = IsolationForest(n_estimators=lesson.setting("trees", 100), random_state=lesson.setting("seed", 0))
-    scores = -fitted(forest, points[np.argsort(cases.hashes)]).score_samples(points)
-    trees = [each.tree_ for each in forest.estimators_]
+    # Each tree draws 256 rows, and yet takes time for all that it is given.
+    given = points[np.argsort(cases.hashes)[evenly(len(points), max(256 * forest.n_estimators, _SAMPLE))]]
+    trees = [each.tree_ for each in fitted(forest, given).estimators_]
     attribute, threshold, left, right, sizes, depths = (
         np.concatenate(own)
         for own in zip(
@@ -145,6 +147,7 @@ def fit_isolation_forest(cases: Cases, norms: Norms, lesson: Lesson) -> Screened
     nodes = Nodes(np.arange(len(roots)), int(depths.max()) - 1, *arrays, zeros, zeros, zeros[:0])
     expected = len(trees) * _path_length(np.array([forest.max_samples_]))[0]
     lengths = (depths - 1 + _path_length(sizes)) / expected if expected else np.full(len(sizes), 1 / len(trees))
+    scores = 2 ** -path_sums(points, len(trees), nodes.depth, *arrays, lengths[order], lesson.job)
     return Screened(Isolation(norms, 0.6, norms.rarities, nodes, lengths[order][nodes.attribute < 0]), scores)
 
 

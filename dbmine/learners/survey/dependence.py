@@ -68,17 +68,9 @@ class _Products:
         known = ~np.isnan(values)
         self.is_whole = known.all(axis=1).tolist()
         with np.errstate(all="ignore"):
-            values -= np.array(
-                [np.median(each[own][:999]) if own.any() else 0 for each, own in zip(values, known, strict=True)]
-            )[:, None]
-            values[~known] = 0
-            units = np.abs(values).max(axis=1, initial=1e-300)
-            values /= units[:, None]
-            flags = np.ones((1, len(cases))) if known.all() else known * 1.0
-            counts, sums, squares = np.broadcast_arrays(
-                flags @ flags.T, values @ flags.T, (values * values) @ flags.T, np.eye(len(values))
-            )[:3]
-            products, spreads = values @ values.T - sums * sums.T / counts, squares - sums**2 / counts
+            units = np.array(list(map(_normalize, values, known)))
+            counts, sums, squares, products = _sums_by_pair(values, known)
+            products, spreads = products - sums * sums.T / counts, squares - sums**2 / counts
             r = np.where(
                 (spreads > 1e-14 * squares) & (spreads > 1e-14 * squares).T,
                 products / np.sqrt(spreads * spreads.T),
@@ -96,6 +88,26 @@ class _Products:
 
     def of(self, one: int, other: int) -> Dependence:
         return Dependence(self.measure, *self.found[self.places[one]][self.places[other]])
+
+
+def _normalize(column: Array, is_known: Array) -> float:
+    """In place, to around 0 and within 1, with 0 for what is missing. Gives the unit."""
+    is_whole = is_known.all()
+    column -= np.median((column if is_whole else column[is_known])[:999]) if is_known.any() else 0
+    if not is_whole:
+        column[~is_known] = 0
+    column /= (unit := float(np.abs(column).max(initial=1e-300)))
+    return unit
+
+
+def _sums_by_pair(values: Array, known: Array) -> tuple[Array, ...]:
+    """Over the rows that have both: their count, the first's sum and that of its squares, and the sum of products."""
+    products = values @ values.T
+    if known.all():
+        own = np.float64(values.shape[1]), values.sum(axis=1)[:, None], products.diagonal()[:, None]
+        return tuple(np.broadcast_arrays(*own, products))
+    flags = known * 1.0
+    return flags @ flags.T, values @ flags.T, (values * values) @ flags.T, products
 
 
 def _ranks(column: Array) -> Array:
