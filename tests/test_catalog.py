@@ -129,6 +129,18 @@ def test_format_1_opens(runner, tmp_path):
         assert sorted(row[2] for row in found) == sorted(count for (count,) in expected)
 
 
+def test_format_1_of_sequences_series_and_recommenders_opens(db, tmp_path):
+    """`gave_…` and `listed_…` have what each model made of the rows `t`, without TOP and with it."""
+    path = tmp_path / "old.duckdb"
+    path.write_bytes(gzip.decompress((ROOT / "tests/formats/1-events.duckdb.gz").read_bytes()))
+    db.sql(f"ATTACH '{path}' AS old; USE old")
+    for name in ("onward", "shapes", "taste", "bought"):
+        for table, top in [("gave", ""), *[("listed", "TOP 2")] * (name != "shapes")]:
+            gave = db.sql(f"FROM {table}_{name}")
+            gives = db.sql(f"SELECT {', '.join(gave.columns)} FROM (APPLY MODEL {name} TO t {top}) ORDER BY ALL")
+            assert gives.fetchall() == list(map(pytest.approx, gave.fetchall())) != []
+
+
 def test_read_only_and_attached_files(path):
     with dbmine.connect() as db:
         db.sql(f"ATTACH '{path}' AS shop (READ_ONLY); CREATE TABLE new AS SELECT 8 AS x, 'c1' AS c")
