@@ -108,8 +108,10 @@ def methods(_data, _contestants):
     heading(*every_method.COLUMNS)
     for cells in every_method.rows(arguments.methods):
         line(*cells)
-    if not arguments.methods:
-        print(f"\n- The first run ever takes {every_method.first_run_seconds():.1f} s")
+
+
+def compiling(_data, _contestants):
+    print(f"\n- The first run ever takes {every_method.first_run_seconds():.1f} s")
 
 
 def training(_data, _contestants):
@@ -204,6 +206,7 @@ def past_memory(_data, _contestants):
 
 SECTIONS = {
     "methods": methods,  # first, as it forks, which is safe only before any library has started its threads
+    "compiling": compiling,
     "frequent": frequent,
     "condensed": condensed,
     "pruning": pruning,

@@ -1,6 +1,6 @@
 """Generated inputs of any size, with what real ones have: skew, long text keys, NULLs, many categories and groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _DRAWS = """
     CREATE TEMP MACRO uniform(i, k) AS (hash(i::BIGINT * 1009 + k) % 1000000 + 0.5) / 1e6;
@@ -62,6 +62,7 @@ SERIES = Shape(
 SIGNAL = Shape(
     "one series", "s", "SELECT 0 AS series, i AS t, sum(normal(i, 1)) OVER (ORDER BY i) AS value FROM r ORDER BY i"
 )
+LONG_SERIES = replace(SERIES, name="series of 2,000", query=SERIES.query.replace("100", "2000"))
 CHAIN = Shape(
     "sequences of 500", "t", "SELECT i // 500 AS k, i, 2 * (hash(i // 20) % 3) + normal(i, 1) AS reading FROM r"
 )

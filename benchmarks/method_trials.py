@@ -1,7 +1,7 @@
 """What each method of each task is timed on. Sizes go by its complexity, so that the largest takes about a second."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from benchmarks import awkward_tables as tables
 from benchmarks import method_peers as peers
@@ -27,7 +27,7 @@ class Trial:
     algorithm: str
     case: Case
     variant: str = ""
-    verb: str = field(default="FIND", kw_only=True)
+    verb: str = "FIND"
 
     @property
     def name(self):
@@ -70,7 +70,7 @@ def _sequences(known=None):
 _LEARNERS = (
     _sized(50_000, "tree naive_bayes linear ridge")
     | _sized(5000, "bagging forest boosting adaboost associative knn logistic svm lasso")
-    | _sized(1000, "neural_network auto")
+    | {"neural_network": 1000, "auto": 300}
 )
 _LEARNING = dict.fromkeys(("bagging", "forest", "adaboost"), "WITH trees 20") | {
     "tree": "WITH max_depth 10",
@@ -124,7 +124,7 @@ CASES = {
         _CLUSTERING,
         2,
     ),
-    "OUTLIERS": _cases(tables.PEOPLE, "", _sized(50_000, "cluster zscore iqr mad mahalanobis"), peers.SCREENS)
+    "OUTLIERS": _cases(tables.PEOPLE, "", _sized(30_000, "cluster zscore iqr mad mahalanobis"), peers.SCREENS)
     | _cases(tables.POINTS, "", _sized(5000, "knn lof isolation_forest random_walk centrality"), peers.SCREENS)
     | _cases(tables.POINTS, "", {"distance": 1000}, power=2),
     "PROFILE": {"": Case(tables.WIDE, 10_000, "", peers.by_query("SUMMARIZE t"))},
@@ -167,9 +167,10 @@ CASES = {
     "FORECAST": _cases(
         tables.SERIES,
         f"{_SERIES} WITH period 7",
-        {"ets": 100, "stl": 300, "arima": 100, "naive": 20_000},
+        {"ets": 100, "stl": 300, "naive": 20_000},
         peers.FORECASTERS,
-    ),
+    )
+    | _cases(tables.LONG_SERIES, f"{_SERIES} WITH period 7", {"arima": 200}, peers.FORECASTERS),
     "SIMILAR SERIES": {
         "": Case(tables.SERIES, 5000, f"{_SERIES} WITH distance dtw, band 10, neighbors 1", peers.WARPING, 2)
     },
@@ -201,7 +202,7 @@ _VARIANTS = (
     Trial("CLASSIFICATION", "tree", Case(tables.BRANCHES, 2000, f"ACCORDING TO label {_EACH}"), "FOR EACH"),
     Trial("CLUSTERS", "kmeans", Case(tables.BRANCHES, 2000, f"{_EACH} WITH k 3"), "FOR EACH"),
     Trial("OUTLIERS", "cluster", Case(tables.BRANCHES, 2000, f"{_EACH} TOP 3"), "FOR EACH"),
-    Trial("OUTLIERS", "cluster", Case(tables.PEOPLE, 50_000, "TOP 100", peers.SCREENS["cluster"]), "TOP 100"),
+    Trial("OUTLIERS", "cluster", Case(tables.PEOPLE, 50_000, "TOP 100"), "TOP 100"),
     Trial(
         "CLASSIFICATION", "tree", Case(tables.LABELLED, 5000, "ACCORDING TO label"), "10 folds", verb="EVALUATE FIND"
     ),

@@ -90,7 +90,8 @@ class Ellipsoid(Screen):
         coordinates = zip(self.space.coordinates(values, scope), self.means, strict=True)
         known = f"[{listed(f'{own} - {number(mean)}' for own, mean in coordinates)}]::DOUBLE[]"
         gaps = "flatten(list_transform(_known, lambda _own, _at: if(_own IS NULL, [[_at::DOUBLE]], [])))"
-        turns = f"flatten(list_transform(range({_ROUNDS}), lambda _round: {gaps}))"
+        rounds = f"if(len(_known) - list_count(_known) > 1, {_ROUNDS}, 1)"  # a lone gap is settled at once
+        turns = f"flatten(list_transform(range({rounds}), lambda _round: {gaps}))"
         predicted = f"list_dot_product({scope.array(self._predictions)}[_gap[1]::INTEGER], _now)"
         better = f"list_transform(_now, lambda _own, _at: if(_at = _gap[1], {predicted}, _own))"
         start = "list_transform(_known, lambda _own: coalesce(_own, 0))"
