@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from dbmine.kernels.job import Array, Job, spans
+from dbmine.kernels.space.donors import nearest_donors
 from dbmine.learners.space import different
 from dbmine.models.forms.outliers import Norms
 from dbmine.models.forms.space import Space
 
 _DONORS, _NEAREST = 1000, 5
-_BLOCK = 500  # rows that are held against the donors at once
+_BLOCK = 2000  # rows that are held against the donors at once
 
 
 def filled(columns: Sequence[Array], training: Sequence[Array] | Array, norms: Norms, job: Job) -> Sequence[Array]:
@@ -24,12 +25,8 @@ def filled(columns: Sequence[Array], training: Sequence[Array] | Array, norms: N
 
     def fill(part: tuple[int, int]) -> None:
         own = rows[slice(*part)]
-        squares = np.zeros((len(own), donors.shape[1]))
-        for column, others, spread, is_measured in zip(columns, donors, norms.spreads, is_number, strict=True):
-            apart = column[own, None] - others
-            squares += np.fmax(np.square(apart / spread), 0) if is_measured else apart != 0
-        count = min(_NEAREST, donors.shape[1])
-        nearest = np.argpartition(squares, count - 1, axis=1)[:, :count]
+        values = np.array([column[own] for column in columns], float)
+        nearest = nearest_donors(values, donors, np.array(norms.spreads), is_number, min(_NEAREST, donors.shape[1]))
         for at, gaps in gappy.items():
             found[at][own[gaps[own]]] = np.median(donors[at][nearest[gaps[own]]], axis=1)
 

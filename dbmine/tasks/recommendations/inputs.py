@@ -83,11 +83,15 @@ def link_step(request: Request, barred: str) -> Sql | None:
         )
     if trust := request.settings["trust"]:
         user = request.listed(Clause.PER)[0]
-        pairs = sql(
+        pairs = sql(  # in two steps, or DuckDB may first pair all the users of a group
             """
+            WITH _trusting AS MATERIALIZED (
+                SELECT a._group, a.who, links.trustee
+                FROM (SELECT {truster} AS truster, {trustee} AS trustee FROM query_table({table}) t(_from, _to)) links
+                JOIN {users} a ON a.{key} = links.truster
+            )
             SELECT DISTINCT [a._group, a.who, b.who] AS link
-            FROM (SELECT {truster} AS truster, {trustee} AS trustee FROM query_table({table}) t(_from, _to)) links
-            JOIN {users} a ON a.{key} = links.truster JOIN {users} b ON b.{key} = links.trustee AND b._group = a._group
+            FROM _trusting a JOIN {users} b ON b.{key} = a.trustee AND b._group = a._group
             """,
             table=literal(trust),
             truster=as_key("_from", user.type),
