@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 
 import dbmine
-from dbmine.learners import term_relations
+from dbmine.learners.terms import term_relations
 
 THEMES = [[f"{stem}{at}" for at in range(8)] for stem in ("fig", "oak", "tin")]
 _random = random.Random(5)

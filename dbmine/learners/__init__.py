@@ -1,1 +1,1 @@
-"""The methods that learn a model from labelled rows, and the routines that train and evaluate with them."""
+"""A folder for each kind of learning, and beside them what they share: attributes, spaces and the list of methods."""

@@ -40,29 +40,33 @@ _BAGGED = (*_TREE, "criterion", "trees")
 METHODS: Mapping[str, Predicting] = {
     "tree": Predicting(
         "a pruned decision tree, as rules",
-        "tree:fit_tree",
+        "prediction.tree:fit_tree",
         (*_TREE, "criterion", "prune"),
         shape="rules",
         in_parts="parts.tree:fit_tree",
     ),
-    "bagging": Predicting("trees on bootstrap samples", "ensembles:fit_bagging", _BAGGED, shape="importance"),
-    "forest": Predicting("a random forest", "ensembles:fit_forest", (*_BAGGED, "max_attributes"), shape="importance"),
+    "bagging": Predicting(
+        "trees on bootstrap samples", "prediction.ensembles:fit_bagging", _BAGGED, shape="importance"
+    ),
+    "forest": Predicting(
+        "a random forest", "prediction.ensembles:fit_forest", (*_BAGGED, "max_attributes"), shape="importance"
+    ),
     "boosting": Predicting(
         "gradient-boosted trees",
-        "ensembles:fit_boosting",
+        "prediction.ensembles:fit_boosting",
         ("max_depth", "min_leaf", "max_bins", "trees", "learning_rate"),
         shape="importance",
     ),
     "adaboost": Predicting(
         "AdaBoost over small trees",
-        "ensembles:fit_adaboost",
+        "prediction.ensembles:fit_adaboost",
         (*_BAGGED, "learning_rate"),
         shape="importance",
         regresses=False,
     ),
     "naive_bayes": Predicting(
         "naive Bayes, with numbers in intervals",
-        "bayes:fit_bayes",
+        "prediction.bayes:fit_bayes",
         ("smoothing",),
         shape="likelihoods",
         regresses=False,
@@ -70,36 +74,40 @@ METHODS: Mapping[str, Predicting] = {
     ),
     "associative": Predicting(
         "a list of association rules (CBA)",
-        "associative:fit_associative",
+        "prediction.associative:fit_associative",
         ("support", "confidence", "max_length"),
         shape="rule list",
         regresses=False,
     ),
     "knn": Predicting(
         "the nearest training rows",
-        "neighbours:fit_neighbours",
+        "prediction.neighbours:fit_neighbours",
         ("neighbors", "distance", "band", "scaling"),
         shape="importance",
     ),
     "logistic": Predicting(
-        "logistic regression", "estimators:fit_logistic", ("penalty", "degree"), shape="odds", regresses=False
+        "logistic regression",
+        "prediction.estimators:fit_logistic",
+        ("penalty", "degree"),
+        shape="odds",
+        regresses=False,
     ),
     "svm": Predicting(
         "a support vector machine",
-        "estimators:fit_svm",
+        "prediction.estimators:fit_svm",
         ("penalty", "kernel", "gamma", "degree"),
         shape="margins",
         regresses=False,
     ),
     "neural_network": Predicting(
         "a network trained by back-propagation",
-        "estimators:fit_network",
+        "prediction.estimators:fit_network",
         ("units", "layers", "epochs", "learning_rate", "penalty"),
         shape="importance",
     ),
     "linear": Predicting(
         "least squares, with tests",
-        "linear:fit_linear",
+        "prediction.linear:fit_linear",
         ("degree",),
         shape="tested terms",
         classifies=False,
@@ -107,7 +115,7 @@ METHODS: Mapping[str, Predicting] = {
     ),
     "ridge": Predicting(
         "least squares, shrunk",
-        "linear:fit_ridge",
+        "prediction.linear:fit_ridge",
         ("degree", "penalty"),
         shape="terms",
         classifies=False,
@@ -115,7 +123,7 @@ METHODS: Mapping[str, Predicting] = {
     ),
     "lasso": Predicting(
         "least squares with few terms",
-        "linear:fit_lasso",
+        "prediction.linear:fit_lasso",
         ("degree", "penalty"),
         shape="terms",
         classifies=False,
@@ -127,10 +135,10 @@ METHODS: Mapping[str, Predicting] = {
 CANDIDATES = ("tree", "linear", "logistic", "naive_bayes", "boosting", "forest")
 # Those that take a list of terms. The first is the default.
 TEXT_METHODS: Mapping[str, Method] = {
-    "naive_bayes": Method("multinomial", "text:fit_bayes", ()),
-    "logistic": Method("on TF-IDF", "text:fit_logistic", ()),
-    "svm": Method("linear, on TF-IDF", "text:fit_svm", ()),
-    "knn": Method("by the cosine of TF-IDF", "text:fit_neighbours", ()),
+    "naive_bayes": Method("multinomial", "prediction.text:fit_bayes", ()),
+    "logistic": Method("on TF-IDF", "prediction.text:fit_logistic", ()),
+    "svm": Method("linear, on TF-IDF", "prediction.text:fit_svm", ()),
+    "knn": Method("by the cosine of TF-IDF", "prediction.text:fit_neighbours", ()),
 }
 TEXT_CANDIDATES = ("naive_bayes", "logistic", "svm")
 LOWER_IS_BETTER = frozenset({"log_loss", "cost", "mae", "rmse"})

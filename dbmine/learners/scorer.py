@@ -30,12 +30,12 @@ _BATCH_ROWS = 2**14
 def found_by_kernel(form: Form, columns: Sequence[Array], typicals: Sequence[float] | None, job: Job) -> Array:
     """For each row, the list that the form's SQL reads. These modules load the compiler, which the others can spare."""
     if isinstance(form, TermNeighbours):
-        from dbmine.learners.text import found_votes
+        from dbmine.learners.prediction.text import found_votes
 
         return found_votes(form, columns[0], job)
     from dbmine.learners.clusters.linked import found_clusters
-    from dbmine.learners.neighbours import found_scores
     from dbmine.learners.outliers.neighbourhoods import found_oddness
+    from dbmine.learners.prediction.neighbours import found_scores
 
     if isinstance(form, Neighbours):
         return found_scores(form, columns, typicals, job)

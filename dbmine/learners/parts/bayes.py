@@ -6,10 +6,10 @@ from functools import partial
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.trees.binning import Bins, binned_at, class_counts, spanning, without_rows
-from dbmine.learners.bayes import MAX_BINS, learnt_bayes
-from dbmine.learners.intervals import items_of
 from dbmine.learners.lesson import Learnt, Lesson
 from dbmine.learners.parts.labelled import CaseParts
+from dbmine.learners.prediction.bayes import MAX_BINS, learnt_bayes
+from dbmine.learners.prediction.intervals import items_of
 
 
 def fit_bayes(cases: CaseParts, lesson: Lesson) -> Learnt:

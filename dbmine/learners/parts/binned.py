@@ -15,8 +15,8 @@ from dbmine.kernels.trees.descent import count_nodes, descended
 from dbmine.kernels.trees.levels import note_leaves
 from dbmine.kernels.trees.nodes import Rows, Tree
 from dbmine.kernels.trees.splits import ATTRIBUTE, Limits
-from dbmine.learners.growing import Reach, targets_of
-from dbmine.learners.tree import leaf_facts
+from dbmine.learners.prediction.growing import Reach, targets_of
+from dbmine.learners.prediction.tree import leaf_facts
 
 Counts = tuple[Array, ...]  # each node's histogram, rows and squares
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases
-from dbmine.learners import linear
 from dbmine.learners.encoding import Fit, encoding_from, indicators_of
 from dbmine.learners.lesson import Learnt, Lesson
 from dbmine.learners.parts.labelled import CaseParts
+from dbmine.learners.prediction import linear
 from dbmine.learners.spread import Spread, Summary, merged_summaries
 from dbmine.models.forms.vectors import Encoding
 

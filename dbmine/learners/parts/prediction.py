@@ -20,12 +20,18 @@ from dbmine.learners.parts.attributes import Coder, read_in_parts
 from dbmine.learners.parts.census import Census
 from dbmine.learners.parts.labelled import CaseParts, Sample
 from dbmine.learners.parts.target import Answers, read_target
-from dbmine.learners.readable import own_table
-from dbmine.learners.reading import TYPICAL_ROWS, having_typicals, note_leaks
+from dbmine.learners.prediction.readable import own_table
+from dbmine.learners.prediction.reading import TYPICAL_ROWS, having_typicals, note_leaks
+from dbmine.learners.prediction.routines import (
+    FIGURE_ROWS,
+    MOST_FIGURE_ROWS,
+    Outputs,
+    nothing_to_learn,
+    training_figures,
+)
+from dbmine.learners.prediction.trainer import Trainer
+from dbmine.learners.prediction.tree import COARSE_BINS
 from dbmine.learners.results import found_rows
-from dbmine.learners.routines import FIGURE_ROWS, MOST_FIGURE_ROWS, Outputs, nothing_to_learn, training_figures
-from dbmine.learners.trainer import Trainer
-from dbmine.learners.tree import COARSE_BINS
 from dbmine.models.attributes import Attribute
 from dbmine.models.predictor import Predictor
 from dbmine.models.row_model import Part

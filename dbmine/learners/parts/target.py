@@ -12,7 +12,7 @@ from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.parts import TableParts
 from dbmine.learners import target as whole
-from dbmine.learners.reading import note_unlabelled
+from dbmine.learners.prediction.reading import note_unlabelled
 from dbmine.models.attributes import Attribute
 from dbmine.models.predictor import Predictor
 

@@ -19,11 +19,11 @@ from dbmine.kernels.trees.descent import split_once
 from dbmine.kernels.trees.growth import grafted, grown_below
 from dbmine.kernels.trees.nodes import Rows, Tree, may_split, new_tree, open_node
 from dbmine.kernels.trees.splits import ATTRIBUTE, Limits, weight_of
-from dbmine.learners.growing import Reach, Targets, targets_of
 from dbmine.learners.lesson import Learnt, Lesson
 from dbmine.learners.parts import binned
 from dbmine.learners.parts.labelled import CaseParts
-from dbmine.learners.tree import cut_back, leaf_facts, learnt_tree, max_bins_of, tree_limits
+from dbmine.learners.prediction.growing import Reach, Targets, targets_of
+from dbmine.learners.prediction.tree import cut_back, leaf_facts, learnt_tree, max_bins_of, tree_limits
 
 FEW_ROWS = 2**16  # which may always be brought together
 HISTOGRAM_BYTES = 2**24  # of a pass, for each thread

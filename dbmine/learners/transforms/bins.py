@@ -98,7 +98,7 @@ def _by_clustering(values: Array, counts: Array, bins: int, attribute: Attribute
 
 
 def _by_entropy(column: Array, classes: Classes, attribute: Attribute, lesson: Lesson) -> list[float]:
-    from dbmine.learners.intervals import itemized
+    from dbmine.learners.prediction.intervals import itemized
 
     assert classes.codes is not None
     rows = np.flatnonzero(classes.codes >= 0)

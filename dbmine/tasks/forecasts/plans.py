@@ -11,13 +11,13 @@ _BOUNDED = ("forecast", "lower", "upper")
 _NOTES = {"series": "INTEGER", "note": "VARCHAR"}
 FORECAST = Routine(
     "forecast",
-    "dbmine.learners.forecasts:forecast",
+    "dbmine.learners.series.forecasts:forecast",
     None,
     {"found": {"series": "INTEGER", "position": "BIGINT", **dict.fromkeys(_BOUNDED, "DOUBLE")}, "notes": _NOTES},
 )
 BACKTEST = Routine(
     "backtest",
-    "dbmine.learners.forecasts:backtest",
+    "dbmine.learners.series.forecasts:backtest",
     None,
     {"found": {"place": "BIGINT", "metric": "VARCHAR", "value": "DOUBLE", "baseline": "DOUBLE"}, "notes": _NOTES},
 )

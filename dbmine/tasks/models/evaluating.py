@@ -19,7 +19,7 @@ from dbmine.tasks.recommendations import stored as recommending
 from dbmine.tasks.similarity.cases import scoring_series
 from dbmine.tasks.task import Findings, Request
 
-_MEASURE = Routine("measure", "dbmine.learners.routines:measure", None, FOUND)
+_MEASURE = Routine("measure", "dbmine.learners.prediction.routines:measure", None, FOUND)
 _JUDGE = Routine("judge", "dbmine.learners.stored:judge", None, FOUND)
 
 

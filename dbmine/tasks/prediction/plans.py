@@ -18,8 +18,8 @@ from dbmine.tasks.similarity.cases import learning_from_series
 from dbmine.tasks.sources import source_of
 from dbmine.tasks.task import Findings, Request
 
-LEARN = Routine("learn", "dbmine.learners.routines:learn", None, FOUND)
-CROSS_VALIDATE = Routine("cross_validate", "dbmine.learners.routines:cross_validate", None, FOUND)
+LEARN = Routine("learn", "dbmine.learners.prediction.routines:learn", None, FOUND)
+CROSS_VALIDATE = Routine("cross_validate", "dbmine.learners.prediction.routines:cross_validate", None, FOUND)
 
 
 def plan_prediction(has_classes: bool | None, request: Request) -> Findings:

@@ -18,7 +18,7 @@ _SHAPES = {
     | dict.fromkeys(("probability", "mean", "deviation", "count"), "DOUBLE"),
 }
 ROUTINES = {
-    display: Routine(f"hidden_{display}", "dbmine.learners.states:find_states", None, {"found": shape})
+    display: Routine(f"hidden_{display}", "dbmine.learners.series.states:find_states", None, {"found": shape})
     for display, shape in _SHAPES.items()
 }
 _EMISSIONS = ("state", "attribute", "value", "probability", "mean", "deviation", "count")

@@ -18,7 +18,7 @@ from dbmine.tasks.topics.corpus import (
 
 RELATED = Routine(
     "related_documents",
-    "dbmine.learners.term_relations:related_documents",
+    "dbmine.learners.terms.term_relations:related_documents",
     None,
     {"pairs": {"document": "BIGINT", "term": "VARCHAR", "related": "BIGINT", "sharing": "BIGINT"}},
 )

@@ -17,11 +17,14 @@ from dbmine.tasks.topics.corpus import (
 _TOPIC_TERMS = {"topic": "INTEGER", "term": "VARCHAR", "weight": "DOUBLE"}
 _SHARES = {"topic": "INTEGER", "share": "DOUBLE", "shares": "DOUBLE[]"}
 _LINKS = {"term": "VARCHAR", "parent": "VARCHAR", "confidence": "DOUBLE", "documents": "BIGINT", "path": "VARCHAR[]"}
-TOPIC_TERMS = Routine("topic_terms", "dbmine.learners.topics:terms_of_topics", None, {"terms": _TOPIC_TERMS})
+TOPIC_TERMS = Routine("topic_terms", "dbmine.learners.terms.topics:terms_of_topics", None, {"terms": _TOPIC_TERMS})
 TOPIC_SHARES = Routine(
-    "topic_shares", "dbmine.learners.topics:topics_of_documents", None, {"shares": {"document": "BIGINT", **_SHARES}}
+    "topic_shares",
+    "dbmine.learners.terms.topics:topics_of_documents",
+    None,
+    {"shares": {"document": "BIGINT", **_SHARES}},
 )
-SUBSUMPTION = Routine("term_parents", "dbmine.learners.term_relations:parents", None, {"links": _LINKS})
+SUBSUMPTION = Routine("term_parents", "dbmine.learners.terms.term_relations:parents", None, {"links": _LINKS})
 _TOPICS = _TERMS = 10
 _ITERATIONS = {"nmf": 200, "lda": 30}
 

@@ -12,9 +12,9 @@ from dbmine.kernels.trees import splits
 from dbmine.kernels.trees.growth import Grower, fill_pairs, unit_for
 from dbmine.kernels.trees.nodes import Tree
 from dbmine.kernels.trees.splits import GAINED
-from dbmine.learners.growing import ANY_DEPTH, Targets, limits_of, stored_nodes, targets_of
 from dbmine.learners.lesson import Learnt, Lesson, importance_table
-from dbmine.learners.tree import COARSE_BINS
+from dbmine.learners.prediction.growing import ANY_DEPTH, Targets, limits_of, stored_nodes, targets_of
+from dbmine.learners.prediction.tree import COARSE_BINS
 from dbmine.models.forms.form import IDENTITY, LOGISTIC
 from dbmine.models.forms.trees import Ensemble
 

@@ -12,7 +12,7 @@ from dbmine.kernels import arrow
 from dbmine.kernels.job import Answer, Array, Group, Job
 from dbmine.kernels.series.grid import Series, series_of
 from dbmine.kernels.series.periods import find_periods
-from dbmine.learners.forecasters import Forecaster, naive
+from dbmine.learners.series.forecasters import Forecaster, naive
 
 Notes = set[tuple[int, str]]  # a `_series`, and something to say of it
 METRICS = ("mae", "rmse", "mase", "smape", "coverage", "interval_score")

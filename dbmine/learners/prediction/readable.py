@@ -6,8 +6,8 @@ import numpy as np
 
 from dbmine.kernels.learning.cases import Cases
 from dbmine.learners.lesson import Table, importance_table
-from dbmine.learners.reading import with_typicals
-from dbmine.learners.trainer import Trained, Trainer
+from dbmine.learners.prediction.reading import with_typicals
+from dbmine.learners.prediction.trainer import Trained, Trainer
 from dbmine.models.forms.trees import Tree
 from dbmine.models.predictor import Predictor
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, vstack
 
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
-from dbmine.learners.term_matrix import Corpus, each_corpus
+from dbmine.learners.terms.term_matrix import Corpus, each_corpus
 
 _MAX_PRODUCTS = 2 * 10**10
 _BLOCK = 4_000_000  # products, and so at most as many cells

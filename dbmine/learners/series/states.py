@@ -9,7 +9,7 @@ import pyarrow as pa
 from dbmine.errors import DataError, counted
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Group, Job
-from dbmine.learners.hidden_markov import MAX_ROUNDS, Categories, Chain, Fit, Numbers, best_fit
+from dbmine.learners.series.hidden_markov import MAX_ROUNDS, Categories, Chain, Fit, Numbers, best_fit
 
 _MOST_CHOSEN = 10
 # For each display, the columns of whole numbers and the others. -1 and NaN stand for NULL.

@@ -10,7 +10,7 @@ from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.trees.binning import Bins, binned, class_counts
 from dbmine.learners.lesson import Lesson
-from dbmine.learners.tree import COARSE_BINS, fit_tree
+from dbmine.learners.prediction.tree import COARSE_BINS, fit_tree
 from dbmine.models.forms.intervals import Items
 from dbmine.models.forms.trees import Tree
 

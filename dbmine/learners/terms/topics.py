@@ -10,7 +10,7 @@ from sklearn.decomposition import NMF, LatentDirichletAllocation
 from dbmine.errors import counted
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job, spans
-from dbmine.learners.term_matrix import Corpus, each_corpus
+from dbmine.learners.terms.term_matrix import Corpus, each_corpus
 
 _ROUND = 20  # iterations of NMF
 _SETTLED = 1e-5  # NMF stops at a round that lowers its error by less than this share

@@ -10,8 +10,8 @@ from dbmine.kernels.associations.constraints import LEFT, RIGHT
 from dbmine.kernels.associations.mine import mine_rules
 from dbmine.kernels.job import Array, Group
 from dbmine.kernels.learning.cases import Cases
-from dbmine.learners.intervals import itemized
 from dbmine.learners.lesson import Learnt, Lesson, Table
+from dbmine.learners.prediction.intervals import itemized
 from dbmine.models.forms.intervals import RuleList
 
 _MAX_RULES = 10_000_000

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dbmine.kernels.learning.cases import Cases, Outline, shares_of
-from dbmine.learners.intervals import Itemized, itemized
 from dbmine.learners.lesson import Learnt, Lesson, Table
+from dbmine.learners.prediction.intervals import Itemized, itemized
 from dbmine.models.forms.intervals import Bayes
 
 MAX_BINS = 63  # that intervals are made of

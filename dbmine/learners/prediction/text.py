@@ -47,7 +47,7 @@ def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
 def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
     from sklearn.svm import LinearSVC
 
-    from dbmine.learners.estimators import sharpness
+    from dbmine.learners.prediction.estimators import sharpness
 
     cases = cases.in_fixed_order()
     vectors, rarities = _vectors(cases, lesson)

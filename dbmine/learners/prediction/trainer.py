@@ -23,7 +23,7 @@ from dbmine.learners.methods import (
     TEXT_METHODS,
     function_named,
 )
-from dbmine.learners.reading import Examples
+from dbmine.learners.prediction.reading import Examples
 from dbmine.learners.scorer import Scorer
 from dbmine.models.forms.trees import Tree
 from dbmine.models.predictor import Predictor

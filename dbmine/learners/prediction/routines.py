@@ -12,11 +12,11 @@ from dbmine.kernels.job import Answer, Group, Job
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.learning.metrics import TABLES, Outcomes, metrics
 from dbmine.learners.lesson import refuse_many_parts
-from dbmine.learners.readable import readable
-from dbmine.learners.reading import Examples, Training, read_training, with_typicals
+from dbmine.learners.prediction.readable import readable
+from dbmine.learners.prediction.reading import Examples, Training, read_training, with_typicals
+from dbmine.learners.prediction.trainer import Trained, Trainer
 from dbmine.learners.results import found_rows
 from dbmine.learners.target import checked_weights, read_labels, read_numbers
-from dbmine.learners.trainer import Trained, Trainer
 from dbmine.models.predictor import Predictor
 from dbmine.models.row_model import Part
 from dbmine.models.rows import model_rows

@@ -12,7 +12,7 @@ from dbmine.kernels.learning.cases import Cases
 from dbmine.learners.encoding import encoding_of, in_own_units, matrix, term_names
 from dbmine.learners.lesson import Learnt, Lesson, Table
 from dbmine.learners.library import fitted
-from dbmine.learners.linear import cross_products, independent_terms
+from dbmine.learners.prediction.linear import cross_products, independent_terms
 from dbmine.models.forms.form import IDENTITY, LOGISTIC
 from dbmine.models.forms.vectors import Encoding, Layers, SupportVectors
 
