@@ -165,8 +165,12 @@ def data():
 
 @pytest.fixture(scope="session", autouse=True)
 def _compiled():
-    """Compile first, so that no test's output has the line about it."""
+    """Compile first, so that no test's output has the line about it. Two workers begin at opposite ends."""
+    statements = [
+        f"FIND ASSOCIATION RULES RELATED TO i % 4999 PER {baskets} r(i) WITH count 1"
+        for baskets in ("i // 2 FROM range(4)", "i % 20000 FROM range(40000)")
+    ]
+    statements.append("FIND CLASSIFICATION ACCORDING TO i > 50 RELATED TO i FROM range(100) r(i)")
     with dbmine.connect() as db:
-        for baskets in ("i // 2 FROM range(4)", "i % 20000 FROM range(40000)"):
-            db.sql(f"FIND ASSOCIATION RULES RELATED TO i % 4999 PER {baskets} r(i) WITH count 1")
-        db.sql("FIND CLASSIFICATION ACCORDING TO i > 50 RELATED TO i FROM range(100) r(i)")
+        for statement in statements[:: -1 if os.environ.get("PYTEST_XDIST_WORKER") == "gw1" else 1]:
+            db.sql(statement)
