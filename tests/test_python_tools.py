@@ -15,6 +15,8 @@ from conftest import ROOT, load_examples
 
 import dbmine
 
+pytestmark = pytest.mark.own_connection
+
 ITEMSETS = "FIND ITEMSETS RELATED TO product PER order_id FROM sales WITH max_length 1, count {}"
 COUNTED = "SELECT [product], count(DISTINCT order_id) AS n FROM sales GROUP BY product HAVING n >= {} ORDER BY 1"
 WAYS = (
@@ -169,8 +171,6 @@ def test_jupysql_needs_only_the_url(path, tmp_path):
     cells = [way.format(99) for way in (COUNTED, *WAYS)] + [ITEMSETS.format("99 ORDER BY itemset")]
     script = f"""
 from IPython import InteractiveShell
-
-pytestmark = pytest.mark.own_connection
 shell = InteractiveShell.instance()
 shell.run_line_magic("load_ext", "sql")
 shell.run_line_magic("sql", "duckdb:///shop.duckdb?plugin=dbmine")
