@@ -4,7 +4,7 @@ Everything goes through buffers: `to_numpy` and `pyarrow.array` import pandas wh
 than a small statement does.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -108,6 +108,14 @@ def group_rows(groups: Array) -> list[Array]:
     sizes = np.bincount(groups)
     order = np.argsort(groups.astype(np.uint16) if len(sizes) <= 2**16 else groups, kind="stable")  # a radix sort
     return [order[begin:end] for begin, end in pairwise([0, *sizes.cumsum().tolist()])]
+
+
+def dealt(rows: pa.Table, places: Array) -> Iterator[tuple[int, pa.Table]]:
+    """The rows of each place that has any, in their order."""
+    rows = rows.combine_chunks()
+    for place, chosen in enumerate(group_rows(places)):
+        if len(chosen):
+            yield place, rows.take(wrap(chosen))
 
 
 def with_known(rows: pa.Table, key: str, job: Job, clause: str = "PER") -> pa.Table:

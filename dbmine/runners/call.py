@@ -63,7 +63,7 @@ class KernelCall:
             self._finished.set()
 
     def _call(self) -> Mapping[str, pa.Table]:
-        routine, is_whole = self._order.routine, isinstance(self._rows[0], pa.Table)
+        routine, is_whole = self._order.routine, self._parts is None
         if is_whole and (size := len(self._rows[0])) >= MAX_CELLS:
             raise LimitError(f"The input has {size:,} rows, and under {MAX_CELLS:,} can be mined at once.")
         module, name = str(routine.function if is_whole else routine.in_parts).split(":")

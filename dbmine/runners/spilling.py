@@ -36,20 +36,17 @@ def taken_whole(reader: pa.RecordBatchReader, limit: int, ways_out: str) -> pa.T
     """For a kernel that cannot stream. Past the limit, the rows are only measured."""
     batches, size, needed, rows = [], 0, 0, 0
     for batch in reader:
-        size, needed, rows = size + batch.nbytes, needed + footprint(batch), rows + len(batch)
+        size, rows = size + batch.nbytes, rows + len(batch)
         batches.append(batch)
         if size > limit:
+            needed += sum(map(footprint, batches))
             batches.clear()
     if size > limit:
-        raise too_large(rows, needed, limit, ways_out)
+        raise LimitError(
+            f"The input's {rows:,} rows must be in memory at once, which takes about {needed / 2**20:,.0f} MiB, and "
+            f"DuckDB's memory_limit is {limit / 2**20:,.0f} MiB. {ways_out}, or raise the limit with SET memory_limit."
+        )
     return pa.Table.from_batches(batches, reader.schema)
-
-
-def too_large(rows: int, needed: float, limit: int, ways_out: str) -> LimitError:
-    return LimitError(
-        f"The input's {rows:,} rows must be in memory at once, which takes about {needed / 2**20:,.0f} MiB, and "
-        f"DuckDB's memory_limit is {limit / 2**20:,.0f} MiB. {ways_out}, or raise the limit with SET memory_limit."
-    )
 
 
 def taken(reader: pa.RecordBatchReader, limit: int, directory: str) -> pa.Table | TableParts:
@@ -187,11 +184,9 @@ class _Bins:
         self._open: tuple[int, pa.Table, dict[int, Array]] | None = None  # a bin, its rows, and each group's
 
     def deal(self, rows: pa.Table, places: Array, file: _File) -> None:
-        for place, members in enumerate(arrow.group_rows(places)):
-            if len(members):
-                piece = rows.take(arrow.wrap(members))
-                self._pieces[place].append(file.put(piece))
-                self.weights[place] += piece.nbytes + CELL_BYTES * len(piece)
+        for place, piece in arrow.dealt(rows, places):
+            self._pieces[place].append(file.put(piece))
+            self.weights[place] += piece.nbytes + CELL_BYTES * len(piece)
 
     def rows(self, place: int) -> pa.Table:
         pieces = [load() for load in self._pieces[place]]

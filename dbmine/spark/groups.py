@@ -20,7 +20,7 @@ from dbmine.spark.cluster import worked
 from dbmine.spark.executor import PART, Carried, Room, Shape, client_in
 from dbmine.spark.frames import ASCENDING, ending_of, spread_frame
 from dbmine.spark.placement import Placement
-from dbmine.spark.rows import members, pieces
+from dbmine.spark.rows import pieces
 from dbmine.spark.sending import Luggage
 from dbmine.spark.source import Source
 from dbmine.spark.steps import is_users, placed
@@ -45,7 +45,7 @@ class _Each:
         client, rows = client_in(self.room), pa.concat_tables(given)
         relation = Carried(rows, self.shape).relation(client)
         codes = relation.select(self.keys).to_arrow_table()[0].combine_chunks().dictionary_encode()
-        for number, own in members(rows, arrow.numbers(pa.chunked_array([codes.indices]), np.int32)):
+        for number, own in arrow.dealt(rows, arrow.numbers(pa.chunked_array([codes.indices]), np.int32)):
             client.connection.execute("SET VARIABLE dbmine_group = ?", [codes.dictionary[number].as_py()]).complete()
             yield from self._mined(own, client)
 

@@ -78,14 +78,6 @@ def scattered(cluster: Cluster, rdd: RDD, count: int, places: Places) -> RDD:
     return dealt(rdd, count, partial(_scattered, count, places, min(cluster.part_size, 32 * PIECE_BYTES)))
 
 
-def members(rows: pa.Table, places: Array) -> Iterator[tuple[int, pa.Table]]:
-    """The rows of each place, in their order."""
-    rows = rows.combine_chunks()
-    for place, chosen in enumerate(arrow.group_rows(places)):
-        if len(chosen):
-            yield place, rows.take(arrow.wrap(chosen))
-
-
 def pieces(rows: pa.Table) -> Iterator[pa.Table]:
     """A slice would be pickled with all that it is a slice of, so each is a copy."""
     length = max(len(rows) * PIECE_BYTES // max(rows.nbytes, 1), 1)
@@ -138,5 +130,5 @@ def _scattered(
     count: int, places: Places, limit: int, _: int, tables: Iterator[pa.Table]
 ) -> Iterator[tuple[int, pa.Table]]:
     for run in _runs(tables, limit):
-        for place, rows in members(run, places(run) % count) if count > 1 else [(0, run)]:
+        for place, rows in arrow.dealt(run, places(run) % count) if count > 1 else [(0, run)]:
             yield from ((place, piece) for piece in pieces(rows))
