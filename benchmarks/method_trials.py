@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from dbmine.tasks.registry import TASKS
-
 from benchmarks import awkward_tables as tables
 from benchmarks.peers import attributes, grouping, patterns, prediction, ratings, series, texts
 from benchmarks.peers.reading import least_count
+from dbmine.tasks.registry import TASKS
 
 SMALL = 1000  # rows
 
