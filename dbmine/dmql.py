@@ -29,7 +29,7 @@ from dbmine.runners.udfs import Function, Kernels
 from dbmine.tasks.associations.live import apriori_macros
 from dbmine.tasks.files import refuse_misread_files
 from dbmine.tasks.help import help_query
-from dbmine.tasks.planner import plan_statement
+from dbmine.tasks.planner import plan_statement, scans_a_table
 from dbmine.tasks.registry import MODEL_TASKS, TASKS
 from dbmine.tasks.request import checked, input_query
 
@@ -213,4 +213,5 @@ def _render(probe: int, text: str, connection: int, database: str) -> str:
         plan = plan_statement(request, _schemas[probe], catalog)
         if isinstance(statement, Explain):
             return explanation(plan, find)
-        return unmarked(deferred(inline.render(plan), find.nested))
+        query = inline.render(plan, scans_a_table=functools.partial(scans_a_table, find, catalog))
+        return unmarked(deferred(query, find.nested))

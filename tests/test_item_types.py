@@ -1,4 +1,5 @@
 import pytest
+from conftest import Runner
 
 # Three ascending values of each type.
 VALUES = {
@@ -44,3 +45,24 @@ def test_keys_groups_and_attributes_may_have_any_type(typed):
     assert (len(groups), groups.types[0]) == (3, typed.db.sql("SELECT x FROM t").types[0])
     counts = [row[-1] for row in typed.rows("FIND ITEMSETS RELATED TO x FROM t WITH count 1, flags false TOP 9")]
     assert counts == [2, 1, 1][:distinct]
+
+
+@pytest.mark.parametrize("way", ["stepwise", "parted"])
+def test_long_text_is_coded_batch_by_batch(way, monkeypatch):
+    """Some batches have only NULL items, and the baskets of others are scattered."""
+    monkeypatch.setattr("dbmine.runners.grouping.BATCH_ROWS", 2048)
+    runner = Runner(way)
+    runner.setup(
+        """
+        CREATE TABLE t AS SELECT md5(nullif(i % 1500, 7)::VARCHAR) AS basket,
+            CASE WHEN i NOT BETWEEN 2000 AND 4500 AND i % 11 > 0 THEN md5((hash(i) % (3 + i // 3000))::VARCHAR) END AS item
+        FROM range(12000) r(i)
+        """
+    )
+    found = runner.rows("FIND ITEMSETS RELATED TO item PER basket FROM t WITH count 1, min_length 2, max_length 2")
+    pairs = """
+        SELECT [a.item, b.item], count(DISTINCT basket) FROM t a JOIN t b USING (basket) WHERE a.item < b.item GROUP BY 1
+    """
+    expected = runner.db.sql(pairs).fetchall()
+    assert len(expected) == 15
+    assert sorted((row[0], round(row[1] * 1499)) for row in found) == sorted(expected)

@@ -76,6 +76,14 @@ def test_interrupting_dmql_stops_its_kernel(db, monkeypatch):
     assert db.sql("SELECT count(*) FROM sales").fetchall() == [(7,)]
 
 
+def test_the_rows_of_a_dmql_that_failed_while_reading_go_at_the_next(db):
+    statement = "FROM dmql('FIND ITEMSETS RELATED TO {} PER i FROM range(20000) r(i) WITH count 1')"
+    with pytest.raises(duckdb.Error, match="late"):
+        db.connection.sql(statement.format("if(i < 19999, 1, error(''late''))")).fetchall()
+    assert len(db.connection.sql(statement.format("i % 3")).fetchall()) == 3
+    assert kernels_end()  # the timer that holds them is such a thread
+
+
 def nested(form, depth):
     return reduce(lambda inner, _: form.format(inner), range(depth), "sales")
 

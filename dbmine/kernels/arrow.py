@@ -135,7 +135,8 @@ def keys(column: pa.ChunkedArray, job: Job) -> Array:
     if pa.types.is_integer(column.type):
         return numbers(column, np.int64)
     column = without_views(column)
-    if len(column) < _GRAIN or 2 * np.count_nonzero(_changes(column[:_GLANCE])) > _GLANCE:
+    is_coded = pa.types.is_dictionary(column.type)
+    if is_coded or len(column) < _GRAIN or 2 * np.count_nonzero(_changes(column[:_GLANCE])) > _GLANCE:
         return encode(column, job, np.int64, is_sorted=False)[0]
     is_first = np.append(True, _changes(column))  # comparing text is several times faster than hashing it
     firsts = column.filter(wrap(is_first.view(np.int8)).cast(pa.bool_()))
@@ -168,28 +169,44 @@ def encode(
 ) -> tuple[Array, pa.Array]:
     """Codes in the order of the values, with -1 for NULL, and the value of each code.
 
-    Each thread encodes a stretch of the rows by its own dictionary; then the dictionaries are made one.
+    Each thread encodes a stretch of the rows by its own dictionary, unless each chunk has one already. Then the
+    dictionaries are made one.
     """
-    column = without_views(column)
-    codes = np.empty(len(column), dtype)
+    column, codes = without_views(column), np.empty(len(column), dtype)
+    is_coded = pa.types.is_dictionary(column.type)
     if not len(column):
-        return codes, pa.nulls(0, column.type)
-    parts = spans(len(column), job.parts_for(len(column), _GRAIN))
-    encoded = job.map(lambda part: column[part[0] : part[1]].dictionary_encode("encode").chunks, parts)
-    merged = pa.chunked_array([chunks[0].dictionary for chunks in encoded]).dictionary_encode("encode")
-    dictionary = merged.chunk(0).dictionary
+        return codes, pa.nulls(0, column.type.value_type if is_coded else column.type)
+    if is_coded:
+        stretches = [[chunk] for chunk in column.chunks]
+    else:
+        parts = spans(len(column), job.parts_for(len(column), _GRAIN))
+        stretches = job.map(lambda part: column[part[0] : part[1]].dictionary_encode("encode").chunks, parts)
+    places, dictionary = _united([chunks[0].dictionary for chunks in stretches])
     final = np.arange(len(dictionary), dtype=dtype)
     if is_sorted:
         order = pc.sort_indices(dictionary)[: len(dictionary) - dictionary.null_count]
         final[:] = -1
         final[view(order)] = np.arange(len(order))
         dictionary = dictionary.take(order)
+    starts = np.cumsum([0, *(sum(map(len, chunks)) for chunks in stretches)])
 
-    def recode(part: int) -> None:
-        own, at = final[view(merged.chunk(part).indices)], parts[part][0]
-        for chunk in encoded[part]:
+    def recode(stretch: int) -> None:
+        own, at = final[places[stretch]], starts[stretch]
+        for chunk in stretches[stretch] if len(own) else ():
             own.take(view(chunk.indices), out=codes[at : at + len(chunk)], mode="clip")
             at += len(chunk)
 
-    job.map(recode, range(len(parts)))
+    job.map(recode, range(len(stretches)))
+    if is_coded and column.null_count:
+        codes[~validity(column)] = -1
     return codes, dictionary
+
+
+def _united(dictionaries: Sequence[pa.Array]) -> tuple[list[Array], pa.Array]:
+    """Where each dictionary's values are among all the different ones, and those."""
+    if len(dictionaries) == 1:
+        return [np.arange(len(dictionaries[0]))], dictionaries[0]
+    united = pa.chunked_array(dictionaries).dictionary_encode("encode")
+    places = numbers(pa.chunked_array([chunk.indices for chunk in united.chunks], pa.int32()), np.int32)
+    values = united.chunk(0).dictionary if united.num_chunks else dictionaries[0]
+    return np.split(places, np.cumsum(list(map(len, dictionaries[:-1])))), values

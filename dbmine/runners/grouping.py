@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +18,28 @@ _ROW_BYTES = 32  # a kernel's working memory for each row of its input
 _LABEL_BYTES = 64  # and for each different label of an input in parts, besides two copies of it
 _CLAUSES = {Role.KEY: "PER", Role.TIME: "OVER"}
 _DTYPES = {"INTEGER": np.int32, "BIGINT": np.int64, "DOUBLE": np.float64}
+_LONG_TEXT = 24  # bytes a value
 
+BATCH_ROWS = 2**15  # whose text is still in the processor's cache when it is coded
+CODED = pa.dictionary(pa.int32(), pa.string())
 Survey = tuple[dict[str, int], pa.Array]  # the rows left out for a NULL in each column, and the different labels
+
+
+def with_long_text_coded(reader: pa.RecordBatchReader) -> pa.RecordBatchReader:
+    """Keys and labels repeat, so this spares most of their memory. For short ones it would cost more than it saves."""
+    first = list(islice(reader, 1))
+    schema = reader.schema
+    for at, column in enumerate(first[0].columns if first else ()):
+        if pa.types.is_string(column.type) and column.nbytes > _LONG_TEXT * len(column):
+            schema = schema.set(at, schema.field(at).with_type(CODED))
+
+    def coded(batch: pa.RecordBatch) -> pa.RecordBatch:
+        pairs = zip(batch.columns, schema.types, strict=True)
+        return pa.record_batch(
+            [each.dictionary_encode() if kind == CODED else each for each, kind in pairs], schema=schema
+        )
+
+    return pa.RecordBatchReader.from_batches(schema, map(coded, chain(first, reader)))
 
 
 class Grouping:

@@ -1,6 +1,7 @@
 """Renders a plan as one SELECT: SQL steps are CTEs, and kernels and checks call the functions in udfs.py."""
 
 import json
+from collections.abc import Callable
 
 from dbmine.plan import EVENTS, LABELS, Check, Kernel, Plan, Routine, Sql
 from dbmine.quoting import listed, literal, sql, values
@@ -8,16 +9,9 @@ from dbmine.runners import rendering
 
 _DECODED = {LABELS: "list_transform({}, lambda code: labels[code + 1])"}
 _DECODED[EVENTS] = f"list_transform({{}}, lambda event: {_DECODED[LABELS].format('event')})"
-_REFUSAL = """
-CASE WHEN n * {row_bytes} > parse_formatted_bytes(current_setting('memory_limit')) THEN dbmine_report(true, format(
-    'dmql() holds its input in memory, as does a FIND in a view or under a WITH that is MATERIALIZED or random. These '
-    '{{:,}} rows take about {{:,}} MiB, and memory_limit is {{}}. Run the FIND by itself with db.sql or the dbmine '
-    'command, which can work in parts, or raise the limit with SET memory_limit.',
-    n, n * {row_bytes} >> 20, current_setting('memory_limit')
-)) END"""
 
 
-def render(plan: Plan, with_udfs: bool = True) -> str:
+def render(plan: Plan, with_udfs: bool = True, scans_a_table: Callable[[], bool] = bool) -> str:
     """Without `with_udfs`, a plan that has no kernel is plain SQL: notices are left out, and errors are DuckDB's."""
     *steps, last = plan.steps
     assert isinstance(last, Sql)
@@ -28,7 +22,8 @@ def render(plan: Plan, with_udfs: bool = True) -> str:
         steps.insert(0, Check("_notices", values((False, notice) for notice in plan.notices)))
     for step in steps:
         if isinstance(step, Kernel):
-            tables[step.name] = _kernel(plan, step, _reports(checks, with_udfs))
+            is_quickly_read = step.routine.roles is not None and scans_a_table()
+            tables[step.name] = _kernel(plan, step, _reports(checks, with_udfs), is_quickly_read)
             tables |= {name: _output(plan, step, output) for name, output in step.outputs.items()}
             checks = []
         else:
@@ -62,18 +57,25 @@ def _reports(checks: list[str], with_udfs: bool) -> str:
     return f"(SELECT count({report}) FROM ({findings}) findings(is_error, message))"
 
 
-def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
-    """One row, with a list for each output. DuckDB can be interrupted only between calls of a function, so it polls."""
-    columns = rendering.kernel_inputs(plan, step)
+def _kernel(plan: Plan, step: Kernel, reports: str, is_quickly_read: bool) -> str:
+    """One row, with a list for each output. DuckDB can be interrupted only between calls of a function, so it polls.
+
+    A last NULL is fed too, which gives the type of the rows even if there are none. Rows that are quickly read are
+    numbered, which makes one thread feed them all: two that take turns in Python need twice as long.
+    """
     return sql(
         """
-        WITH RECURSIVE given AS MATERIALIZED (SELECT {columns} FROM {step}),
-        opened(_ticket) AS MATERIALIZED (
-            SELECT dbmine_open({call}, {reports} + (SELECT count({refusal}) FROM (SELECT count(*) AS n FROM given)))
+        WITH RECURSIVE opened(_ticket) AS MATERIALIZED (
+            SELECT dbmine_open({call}, current_setting('memory_limit'), {reports},
+                               coalesce(getvariable('dbmine_connection'), -1), current_query_id())
+        ),
+        given(_row) AS (
+            SELECT _row FROM (SELECT {columns} FROM {step}) _row{on_one_thread}
+            UNION ALL
+            SELECT NULL
         ),
         polls(ticket, is_done) AS (
-            SELECT dbmine_start(_ticket, (SELECT count(dbmine_feed(_ticket, given)) FROM given, opened),
-                                (SELECT given FROM given LIMIT 0),
+            SELECT dbmine_start(_ticket, (SELECT count(dbmine_feed(_ticket, _row)) FROM given, opened),
                                 {context}), false
             FROM opened
             UNION ALL
@@ -82,9 +84,9 @@ def _kernel(plan: Plan, step: Kernel, reports: str) -> str:
         SELECT {fetch}(ticket) AS outcome FROM polls WHERE is_done
         """,
         call=literal(json.dumps([step.routine.name, step.options])),
-        columns=listed(columns),
+        columns=listed(rendering.kernel_inputs(plan, step)),
         step=step.source,
-        refusal=_REFUSAL.format(row_bytes=rendering.CELL_BYTES * len(columns)),
+        on_one_thread=" QUALIFY row_number() OVER () > 0" * is_quickly_read,
         reports=reports,
         context=rendering.kernel_context(plan, step),
         fetch=fetch_function(step.routine, step.label_type),

@@ -17,6 +17,7 @@ from dbmine.errors import LimitError
 from dbmine.kernels import arrow
 from dbmine.kernels.job import MAX_CELLS, Array, Job
 from dbmine.kernels.parts import Answer, Part, Parts, TableParts
+from dbmine.runners.grouping import CODED
 from dbmine.runners.rendering import CELL_BYTES
 
 
@@ -222,5 +223,5 @@ def _keyed(key: str, rows: pa.Table, job: Job) -> pa.Table:
 def _compact(rows: pa.Table) -> pa.Table:
     """In one chunk, from which Arrow takes rows much faster."""
     columns = map(arrow.without_views, rows.columns)
-    wide = [column.cast(pa.large_string()) if pa.types.is_string(column.type) else column for column in columns]
+    wide = [column.cast(pa.large_string()) if column.type in (pa.string(), CODED) else column for column in columns]
     return pa.Table.from_arrays([column.combine_chunks() for column in wide], rows.column_names)

@@ -148,7 +148,7 @@ class Run:
     def started(self, step: Kernel) -> tuple[Kernel, "KernelCall"]:
         """The kernel that runs, which is that of the step's fitting if only this can take so many rows."""
         from dbmine.kernels.parts import TableParts  # pyarrow and numpy load only if they are needed
-        from dbmine.runners import spilling
+        from dbmine.runners import grouping, spilling
         from dbmine.runners.call import KernelCall, Order
 
         plan = self.plan
@@ -157,7 +157,9 @@ class Run:
         limit = rendering.size(given[-1])
 
         def take(relation: Relation) -> Any:
-            with relation.to_arrow_reader(spilling.batch_rows(limit)) as reader:
+            has_roles, rows = step.routine.roles is not None, spilling.batch_rows(limit)
+            with relation.to_arrow_reader(min(rows, grouping.BATCH_ROWS) if has_roles else rows) as plain:
+                reader = grouping.with_long_text_coded(plain) if has_roles else plain
                 if step.in_parts and directory:
                     return spilling.taken(reader, limit, directory)
                 return spilling.taken_whole(reader, limit, _NO_SPILLING if step.in_parts else _NO_STREAMING)

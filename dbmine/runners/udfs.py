@@ -16,6 +16,7 @@ from dbmine.runners import inline
 
 if TYPE_CHECKING:
     from dbmine.runners.call import KernelCall
+    from dbmine.runners.feeding import Feed
 
 _UNSTARTED_SECONDS = 600.0  # for which an input is kept: DuckDB may do other work between giving it and the start
 _POLL_SECONDS = 0.1
@@ -34,11 +35,13 @@ class Function:
     has_side_effects: bool = True
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Input:
     call: str  # JSON of the routine's name and its options
+    feed: "Feed"
+    connection: int  # -1 if it is not known
+    query: int
     expiry: threading.Timer
-    pieces: list[Any] = field(default_factory=list)
 
 
 @dataclass
@@ -59,7 +62,7 @@ class Kernels:
     def functions(self) -> list[Function]:
         functions = [
             Function("dbmine_report", _report, ["BOOLEAN", "VARCHAR"], "INTEGER"),
-            Function("dbmine_open", self._open, ["VARCHAR", "BIGINT"], "BIGINT"),
+            Function("dbmine_open", self._open, ["VARCHAR", "VARCHAR", "BIGINT", "BIGINT", "UBIGINT"], "BIGINT"),
             Function("dbmine_feed", self._feed, None, "BIGINT", is_arrow=True),
             Function("dbmine_start", self._start, None, "BIGINT", is_arrow=True),
             Function("dbmine_wait", self._wait, ["BIGINT"], "BOOLEAN"),
@@ -70,22 +73,28 @@ class Kernels:
                 functions.append(Function(name, self._fetch, ["BIGINT"], returns, is_arrow=True))
         return functions
 
-    def _open(self, call: str, _checks: int) -> int:
+    def _open(self, call: str, limit: str, _checks: int, connection: int, query: int) -> int:
+        from dbmine.runners.feeding import Feed
+
+        for ticket, given in self._inputs.copy().items():
+            if 0 <= connection == given.connection and query != given.query:  # which failed while it was feeding
+                given.expiry.cancel()
+                self._inputs.pop(ticket, None)
         ticket = next(self._tickets)
-        self._inputs[ticket] = given = _Input(
-            call, threading.Timer(_UNSTARTED_SECONDS, self._inputs.pop, (ticket, None))
-        )
-        given.expiry.name, given.expiry.daemon = "dbmine", True
-        given.expiry.start()
+        expiry = threading.Timer(_UNSTARTED_SECONDS, self._inputs.pop, (ticket, None))
+        self._inputs[ticket] = _Input(call, Feed(limit), connection, query, expiry)
+        expiry.name, expiry.daemon = "dbmine", True
+        expiry.start()
         return ticket
 
     def _feed(self, tickets: Any, rows: Any) -> Any:
         """Takes a few thousand rows, as structs. A list() of all would be copied three times on its way here."""
         if given := self._inputs.get(tickets[0].as_py()):
-            given.pieces.extend(rows.chunks)
+            for piece in rows.chunks:
+                given.feed.add(piece)
         return tickets
 
-    def _start(self, tickets: Any, _fed: Any, no_rows: Any, *context: Any) -> Any:
+    def _start(self, tickets: Any, _fed: Any, *context: Any) -> Any:
         from dbmine.runners.call import KernelCall, Order
 
         ticket = tickets[0].as_py()
@@ -94,7 +103,7 @@ class Kernels:
         given.expiry.cancel()
         routine, options = json.loads(given.call)
         order = Order(self._routines[routine], options, *(each[0].as_py() for each in context))
-        self._running[ticket] = _Running(KernelCall(order, _table(given.pieces, no_rows.type)))
+        self._running[ticket] = _Running(KernelCall(order, given.feed.table()))
         threading.Thread(target=self._watch, args=(ticket,), name="dbmine", daemon=True).start()
         return tickets
 
@@ -121,12 +130,6 @@ class Kernels:
         for notice in running.call.job.notices:
             _report(False, notice)
         return _outcome(tables)
-
-
-def _table(pieces: list[Any], row_type: Any) -> Any:
-    import pyarrow as pa
-
-    return pa.Table.from_batches(map(pa.RecordBatch.from_struct_array, pieces or [pa.nulls(0, row_type)]))
 
 
 def _outcome_type(outputs: Mapping[str, Mapping[str, str]], code_type: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dbmine.catalog.reading import Catalog
 from dbmine.errors import StatementError
-from dbmine.language.syntax import ON_THE_RESULT, Clause
+from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
 from dbmine.language.tokens import tokenize
 from dbmine.plan import Check, Column, InOrder, Kernel, Plan, Sql, Step, Tally, Top
 from dbmine.prepare.groups import GROUPS, ROWS, grouped_rows
@@ -40,19 +40,18 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog,
     )
     _refuse_hidden_tables(request, steps)
     is_shaped = request.task.is_ranked or not _SHAPING.isdisjoint(request.find.clauses)
-    reread = frozenset([ROWS] if findings.surveys_rows and _scans_a_table(request) else [])
+    reread = frozenset([ROWS] if findings.surveys_rows and scans_a_table(request.find, catalog) else [])
     groups = GROUPS if each else None
     key = findings.key or tuple(column.sql for column in request.listed(Clause.PER))
     return Plan(steps, findings.notices, groups, findings.remarks, not is_shaped, findings.knowledge, reread, key)
 
 
-def _scans_a_table(request: Request) -> bool:
+def scans_a_table(find: Find, catalog: Catalog) -> bool:
     """Any other source may be slow to read, or a stream that can be read only once."""
-    find = request.find
     words = tokenize(find.tables)[1:]
     is_name = all(word.word == "." for word in words[1::2]) and len(words) % 2 == 1
     is_plain = is_name and not find.grouping and not find.listed(Clause.FOR_EACH)
-    return is_plain and request.catalog.is_table(words[-1].identifier)
+    return is_plain and catalog.is_table(words[-1].identifier)
 
 
 def _refuse_clashes(request: Request, columns: Sequence[str]) -> None:
