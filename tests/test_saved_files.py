@@ -1,5 +1,6 @@
 """The same table, as people save it: the same result, or an error whose way out gives that result."""
 
+import gzip
 import os
 from datetime import date
 
@@ -121,6 +122,66 @@ def test_other_misreadings(session, path, content, statement, message):
     write(path, content)
     with pytest.raises(dbmine.DataError, match=message):
         session.sql(statement.format(quoted(path)))
+
+
+# DuckDB guesses from 20,480 lines, and a column's kind is told from 2,000.
+LONG = [
+    "order,item,day,count",
+    *(f"o{at // 3},item {at % 7},2024-01-{at % 28 + 1:02},{at % 23}" for at in range(20_600)),
+]
+DEEP = {
+    "heading": (20_550, "order,item,day,count", "heading among its rows"),
+    "subtotal": (20_550, "o7 Total,,,120", "row of totals, 'o7 Total,,,120'"),
+    "separators": (20_550, ",,,", "no value at all"),
+    "fraction": (20_550, "o1,item 1,2024-01-01,2.5", "'2.5' in count.*sample_size = -1"),
+    "time": (20_550, "o1,item 1,2024-01-01 10:30:00,2", "'2024-01-01 10:30:00' in day.*sample_size = -1"),
+    "quotes": (20_550, 'o1,"item 1",2024-01-01,2', "in item.*quote = "),
+    "word": (3000, "o1,item 1,2024-01-01,n/a", "numbers in count but for 'n/a'"),
+    "decimal comma": (3000, 'o1,item 1,2024-01-01,"2,5"', "decimal_separator = ','"),
+    "date": (3000, "o1,item 1,1 May,2", "dates in day .* '1 May'"),
+}
+
+
+@pytest.mark.parametrize(("at", "line", "message"), DEEP.values(), ids=DEEP)
+def test_one_line_deep_in_a_file(session, tmp_path, at, line, message):
+    write(tmp_path / "a.csv.gz", gzip.compress("\n".join([*LONG[:at], line, *LONG[at:]]).encode(), 1))
+    with pytest.raises(dbmine.DataError, match=message):
+        session.sql(f"FIND CORRELATIONS FROM '{tmp_path}/a.csv.gz'")
+
+
+@pytest.mark.parametrize(
+    ("later", "options", "message"),
+    [
+        (saved() + "Total,,33000\n", "", "b.csv has a row of totals"),
+        (saved().replace("tea", '"tea"'), "", "b.csv has '\"tea\"' in item"),
+        (saved(";", number="{},50".format), "", "or a file after it has numbers such as"),
+        ("Sales,,\n" + saved(), ", union_by_name = true", "b.csv has a heading among its rows"),
+        (saved(day="%m/%d/%Y"), ", union_by_name = true", "b.csv has '01/01/2021' in month"),
+    ],
+    ids=["total", "quotes", "decimal commas", "title", "month first"],
+)
+@pytest.mark.parametrize("files", ["'{0}/*.csv'", "['{0}/a.csv', '{0}/b.csv']"], ids=["pattern", "list"])
+def test_a_later_file(session, tmp_path, files, later, options, message):
+    statement = ALL.format(f"read_csv({files.format(tmp_path)}{options})")
+    write(tmp_path / "a.csv", saved())
+    write(tmp_path / "b.csv", saved(";"))
+    assert session.sql(statement).fetchall() == ROWS * 2
+    write(tmp_path / "b.csv", later)
+    with pytest.raises(dbmine.DataError, match=message):
+        session.sql(statement)
+
+
+def test_a_file_is_judged_again_once_it_has_changed(session, path):
+    write(path, saved())
+    assert session.sql(ALL.format(quoted(path))).fetchall() == ROWS
+    write(path, saved() + ",,\n")
+    with pytest.raises(dbmine.DataError, match="no value at all"):
+        session.sql(ALL.format(quoted(path)))
+
+
+def test_rows_that_only_resemble_strays(session, path):
+    write(path, "item,brand,litres\nTotal,Esso,\nitem,Shell,2\nColgate Total,3,4\nsummer,,1\n")
+    assert len(session.sql(f"FIND SAMPLE FROM read_csv({quoted(path)}, header = true) WITH fraction 1")) == 4
 
 
 def test_a_path_that_is_a_parameter(session, path):

@@ -1,10 +1,10 @@
-"""The CSV files that a statement names, and a look at how DuckDB reads each."""
+"""The CSV files that a statement names, and a look at how DuckDB reads them."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,19 @@ from dbmine.language.syntax import Parameters
 from dbmine.language.tokens import Kind, Token, Tokens, tokenize
 from dbmine.quoting import listed, literal, name
 
-HEAD = 2000  # rows that are looked at
-_TAIL = 4096  # bytes
+_HEAD = 2000  # rows that tell what a column is like
+_SNIFFED = 20_480  # lines from which DuckDB guesses
+_EXAMPLES = 100
 _CSV = re.compile(r"(?i).*\.[ct]sv(\.gz|\.zst)?")
 _READERS = ("READ_CSV", "READ_CSV_AUTO")
 _OF_MANY_FILES = ("filename", "union_by_name", "files_to_sniff", "hive_partitioning", "hive_types")
+_OF_TYPES = ("types", "dtypes", "column_types", "all_varchar")
 _OF_BYTES = ("encoding", "compression", "max_line_size", "maximum_line_size")
 
 
 @dataclass(frozen=True)
 class Mention:
-    path: str
+    paths: Sequence[str]  # or patterns
     options: Mapping[str, str]  # those of read_csv, as SQL
 
     @property
@@ -39,13 +41,13 @@ def mentions(text: str, parameters: Parameters) -> Iterator[Mention]:
     for at, token in enumerate(tokens.all):
         if token.word in ("FROM", "JOIN", ",") and not tokens.spell(at - 1, "DISTINCT"):
             is_table = token.word != "," or _is_among_tables(tokens, at)
-            if is_table and _CSV.fullmatch(path := _text(tokens[at + 1], {}) or ""):
-                yield Mention(path, {})
-        elif token.word == "QUERY_TABLE" and _CSV.fullmatch(path := (_text(tokens[at + 2], {}) or "").strip('"')):
-            yield Mention(path, {})
+            if is_table and _CSV.fullmatch(path := _text(tokens[at + 1])):
+                yield Mention([path], {})
+        elif token.word == "QUERY_TABLE" and _CSV.fullmatch(path := _text(tokens[at + 2]).strip('"')):
+            yield Mention([path], {})
         elif token.word in _READERS and tokens.closer.get(at + 1, 0) > at + 2:
             (begin, end), *named = tokens.between_commas(at + 2, tokens.closer[at + 1])
-            given = _text(tokens[begin], parameters) if end == begin + 1 else None
+            given = _paths(tokens.all[begin:end], parameters)
             is_constant = all(each.kind is not Kind.PARAMETER for each in tokens.all[end : tokens.closer[at + 1]])
             if given and is_constant:
                 yield Mention(given, {tokens[a].identifier.lower(): tokens.source(a + 2, b) for a, b in named})
@@ -57,73 +59,124 @@ def _is_among_tables(tokens: Tokens, comma: int) -> bool:
     return [word for word in words if word in ("SELECT", "FROM", "WHERE", "BY")][-1:] == ["FROM"]
 
 
-def _text(token: Token, parameters: Parameters) -> str | None:
-    if token.kind is Kind.PARAMETER:
-        return value if isinstance(value := parameters.get(token.word[2:]), str) else None
-    return token.text[1:-1].replace(token.text[0] * 2, token.text[0]) if token.text[:1] in ("'", '"') else None
+def _paths(argument: Sequence[Token], parameters: Parameters) -> list[str]:
+    """Of a string, a list of strings, or a parameter that is either. Anything else gives none."""
+    paths: list[object] = []
+    for token in (each for each in argument if each.word not in ("[", ",", "]")):
+        value = parameters.get(token.word[2:]) if token.kind is Kind.PARAMETER else _text(token)
+        paths += value if isinstance(value, list | tuple) else [value]
+    return list(map(str, paths)) if all(isinstance(each, str) and each for each in paths) else []
+
+
+def _text(token: Token) -> str:
+    return token.text[1:-1].replace(token.text[0] * 2, token.text[0]) if token.text[:1] in ("'", '"') else ""
 
 
 def refuse_pipes(text: str, parameters: Parameters) -> None:
     """Learning the columns' types would use up the rows."""
-    for each in mentions(text, parameters):
-        if each.is_guessed and os.path.exists(each.path) and Path(each.path).is_fifo():
+    for path in (path for each in mentions(text, parameters) if each.is_guessed for path in each.paths):
+        if os.path.exists(path) and Path(path).is_fifo():
             raise DataError(
-                f"{each.path} is a pipe, which can be read only once, and its columns must be known first. "
-                f"Begin with CREATE TEMP TABLE t AS FROM read_csv({literal(each.path)}), and mine t."
+                f"{path} is a pipe, which can be read only once, and its columns must be known first. "
+                f"Begin with CREATE TEMP TABLE t AS FROM read_csv({literal(path)}), and mine t."
             )
 
 
-class File:
-    """`read` gives a query's rows in Arrow."""
+@dataclass(frozen=True)
+class Sign:
+    """Of a misreading that any one row can show. SQL is over the columns as text."""
 
-    def __init__(self, path: str, options: Mapping[str, str], read: Callable[[str], Any]) -> None:
-        self.path, self.options, self.read = path, options, read
-        given = self._arguments(lambda option: option not in _OF_MANY_FILES)
-        [found] = read(f"FROM sniff_csv({given})").to_pylist()
+    condition: str
+    example: str  # SQL
+    fault: Callable[[str], str | None]  # from the example
+
+
+class File:
+    """The rows of one call of read_csv. Its dialect and lines are those of the first of its `paths`.
+
+    `read` gives a query's rows in Arrow.
+    """
+
+    def __init__(self, paths: Sequence[str], options: Mapping[str, str], read: Callable[[str], Any]) -> None:
+        self.paths, self.options, self.read = paths, options, read
+        given = self._given(lambda option: option not in _OF_MANY_FILES)
+        [found] = read(f"FROM sniff_csv({listed([literal(paths[0]), *given])})").to_pylist()
         self.dialect: dict[str, Any] = {key: "" if own in ("(empty)", None) else own for key, own in found.items()}
         self.types: dict[str, str] = {each["name"]: each["type"] for each in found["Columns"]}
+        if len(paths) > 1:
+            described = read(f"DESCRIBE FROM {self._call()}").to_pylist()
+            self.types = {each["column_name"]: each["column_type"] for each in described}
 
     def is_given(self, *options: str) -> bool:
         return not self.options.keys().isdisjoint(options)
 
-    @cached_property
+    @property
+    def has_given_types(self) -> bool:
+        return self.is_given(*_OF_TYPES)
+
+    @property
     def as_text(self) -> str:
         """SQL for its rows as they are spelt."""
-        own = self.dialect
-        marks = [f"{mark.lower()} = {literal(own[mark])}" for mark in ("Delimiter", "Quote", "Escape", "Comment")]
-        columns = listed(f"{name(column)}: 'VARCHAR'" for column in self.types)
-        shape = [f"skip = {own['SkipRows']}", f"header = {own['HasHeader']}", f"columns = {{{columns}}}"]
-        nulls = [f"nullstr = {self.options['nullstr']}"] if self.is_given("nullstr") else []
-        return self._leniently(*marks, *shape, *nulls)
+        return self._call("all_varchar = true", "filename = '_file'", without=_OF_TYPES)
 
     @cached_property
     def head(self) -> Any:
-        return self.read(f"FROM {self.as_text} LIMIT {HEAD}")
+        return self.read(f"SELECT * EXCLUDE (_file) FROM {self.as_text} LIMIT {_HEAD}")
+
+    def examples(self, column: str, condition: str) -> list[str]:
+        """Some of a column's values in the rows that meet the condition, wherever those are."""
+        different = f"SELECT DISTINCT {name(column)} FROM {self.as_text} WHERE {condition}"
+        return list(self.read(f"{different} ORDER BY 1 ASC LIMIT {_EXAMPLES}")[0].drop_null().to_pylist())
+
+    def shown(self, signs: Sequence[Sign]) -> Iterator[tuple[str, str]]:
+        """The path and the fault for each sign that a row shows. All take one scan, which converts no value."""
+        if signs:
+            firsts = listed(f"min([_file, {each.example}]) FILTER ({each.condition})" for each in signs)
+            any_sign = " OR ".join(f"({each.condition})" for each in signs)
+            [found] = self.read(f"SELECT [{firsts}] FROM {self.as_text} WHERE {any_sign}")[0].to_pylist()
+            for sign, (path, example) in ((sign, own) for sign, own in zip(signs, found, strict=True) if own):
+                if fault := sign.fault(example):
+                    yield path, fault
 
     @cached_property
     def lines(self) -> list[str]:
-        """The first ones."""
-        whole = self._leniently("columns = {'line': 'VARCHAR'}, header = false, delim = '', quote = '', escape = ''")
-        return [line or "" for line in self.read(f"FROM {whole} LIMIT {HEAD}")[0].to_pylist()]
+        return [line or "" for line in self.read(f"FROM {self.as_lines} LIMIT {_SNIFFED}")[0].to_pylist()]
 
-    @cached_property
-    def last_lines(self) -> list[str]:
-        """DuckDB could get to them only through all the others. A compressed or remote file gives none."""
-        if not os.path.isfile(self.path) or self.path.lower().endswith((".gz", ".zst")):
-            return []
-        with open(self.path, "rb") as file:
-            file.seek(max(os.path.getsize(self.path) - _TAIL, 0))
-            return file.read().replace(b"\0", b"").decode(errors="replace").splitlines()[1:]
+    @property
+    def as_lines(self) -> str:
+        given = listed([literal(self.paths[0]), *self._given(lambda option: option in _OF_BYTES)])
+        return f"""read_csv(
+            {given}, columns = {{'line': 'VARCHAR'}}, header = false, delim = '', quote = '', escape = '',
+            auto_detect = false, strict_mode = false, ignore_errors = true
+        )"""
 
-    def _leniently(self, *options: str) -> str:
-        given = self._arguments(lambda option: option in _OF_BYTES)
-        return f"read_csv({given}, {listed(options)}, auto_detect = false, strict_mode = false, ignore_errors = true)"
+    def _call(self, *more: str, without: Sequence[str] = ()) -> str:
+        """With the files' own columns alone, and leaving no table of rejected rows."""
+        given = self._given(lambda option: option not in without and not re.search("^filename|^hive|reject", option))
+        if self.is_given("store_rejects", "rejects_table") and not self.is_given("ignore_errors"):
+            given.append("ignore_errors = true")
+        paths = f"[{listed(map(literal, self.paths))}]"
+        return f"read_csv({listed([paths, *given, *more])}, hive_partitioning = false)"
 
-    def _arguments(self, is_wanted: Callable[[str], bool]) -> str:
-        return listed([literal(self.path), *(f"{key} = {own}" for key, own in self.options.items() if is_wanted(key))])
+    def _given(self, is_wanted: Callable[[str], bool]) -> list[str]:
+        return [f"{option} = {value}" for option, value in self.options.items() if is_wanted(option)]
 
 
-def opened(mention: Mention, read: Callable[[str], Any]) -> list[File]:
-    """Of the files that a pattern matches, the first. A table may have the name of a file that is not there."""
-    paths = read(f"FROM glob({literal(mention.path)}) LIMIT 1")[0].to_pylist() if mention.is_guessed else []
-    return [File(path, mention.options, read) for path in paths]
+def opened(mention: Mention, read: Callable[[str], Any]) -> File | None:
+    """A table may have the name of a file that is not there."""
+    patterns = mention.paths if mention.is_guessed else ()
+    paths = [path for each in patterns for path in read(f"FROM glob({literal(each)})")[0].to_pylist()]
+    return File(paths, mention.options, _remembering(paths, read)) if paths else None
+
+
+def _remembering(paths: Sequence[str], read: Callable[[str], Any]) -> Callable[[str], Any]:
+    """So that statement after statement on the same local files pays for one scan."""
+    if not all(map(os.path.isfile, paths)):
+        return read
+    answers = _answers(tuple((each.st_ino, each.st_size, each.st_mtime_ns) for each in map(os.stat, paths)))
+    return lambda query: answers[query] if query in answers else answers.setdefault(query, read(query))
+
+
+@lru_cache(maxsize=4)
+def _answers(_stamps: object) -> dict[str, Any]:
+    return {}

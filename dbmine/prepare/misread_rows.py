@@ -3,14 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from dbmine.kernels.attributes.reading import are_unnamed
-from dbmine.prepare.files import File
-from dbmine.quoting import literal, name
+from dbmine.prepare.files import File, Sign
+from dbmine.quoting import listed, literal, name
 
 _MARKS = {",": "','", ";": "';'", "\t": r"'\t'"}
 _OR_BASKETS = "If it has a basket on each line, write read_baskets(…)."
-_TOTAL = r"(?i:(?:grand )?totals?|total[ea]l?|sum(?:me|a)?|gesamt(?:summe|ergebnis)?|somme|итого|合计|总计|合計|합계):?"
+_TOTAL = (
+    r"(?i:(?:grand |sub[- ]?)?totals?|total[ea]l?|sum(?:me|a)?|gesamt(?:summe|ergebnis)?|zwischensumme|somme|итого"
+    r"|合计|总计|合計|합계|소계):?"
+)
 _FIGURE = re.compile(r"[-+$€£ ]*\d[-\d.,:/ %]*")
 _TITLE_ROWS = 10
 
@@ -84,31 +88,76 @@ def _are_figures(cells: list[str | None]) -> bool:
 
 
 def _commented(file: File) -> Iterator[str]:
-    for at, line in enumerate(file.lines):
-        if "#" in line and not line.startswith("# ") and line.count(file.dialect["Delimiter"]) >= len(file.types) - 1:
-            yield (
-                f"is read as if # began a comment in line {at + 1}, '{line[:60]}'. "
-                "Write read_csv(…, comment = '') if it does not, or comment = '#'."
-            )
+    fields = f"len(string_split(line, {literal(file.dialect['Delimiter'])}))"
+    like_a_row = f"contains(line, '#') AND NOT starts_with(line, '# ') AND {fields} >= {len(file.types)}"
+    for line in file.read(f"FROM {file.as_lines} WHERE {like_a_row} LIMIT 1")[0].to_pylist():
+        yield (
+            f"is read as if # began a comment in the line '{line[:60]}'. "
+            "Write read_csv(…, comment = '') if it does not, or comment = '#'."
+        )
 
 
-def total_row(file: File, strings: set[str]) -> Iterator[str]:
-    """A statement that has the row's label among its `strings` has seen to it."""
-    mark = re.escape(file.dialect["Delimiter"])
-    last = next((line for line in reversed(file.last_lines) if re.search(r"\w", line)), "")
-    found = re.fullmatch(rf'((?:"*{mark})*)"?({_TOTAL})"?{mark}(?:{mark}|[\W\d])*', last)
-    if found and found[2] not in strings:
-        column = list(file.types)[min(found[1].count(file.dialect["Delimiter"]), len(file.types) - 1)]
-        if file.head[column].to_pylist().count(found[2]) < 2:
-            yield (
-                f"ends in a row of totals, '{last[:60]}'. To leave it out, write "
-                f"read_csv(…, nullstr = [{literal(found[2])}, '']) WHERE {name(column)} IS NOT NULL."
-            )
+def stray_rows(file: File, strings: set[str], is_filtered: bool) -> Iterator[Sign]:
+    """Lines that are no rows. A statement that has such a line's label among its `strings` has seen to it."""
+    if len(file.types) < 2:
+        return
+    columns = listed(map(name, file.types))
+    row = _Row(f"[{columns}]", f"coalesce({columns})", file.dialect["Delimiter"])
+    if file.dialect["HasHeader"] and next(iter(file.types)) not in strings:
+        yield _heading(file, row)
+    if not any(re.fullmatch(f"[% ]*{_TOTAL}%?", each) for each in strings):
+        yield _total(file, row)
+    if not is_filtered:
+        fullest = name(min(file.types, key=lambda column: file.head[column].null_count))
+        fault = f"has rows with no value at all, which would count. Write WHERE {fullest} IS NOT NULL."
+        yield Sign(f"{row.label} IS NULL", "''", lambda _: fault)
 
 
-def empty_rows(file: File) -> Iterator[str]:
-    mark, skip = file.dialect["Delimiter"], file.dialect["SkipRows"]
-    lines = file.lines[skip:] + file.last_lines[skip:]
-    if len(file.types) > 1 and any(mark in line and not line.strip(f'{mark}" ') for line in lines):
-        columns = sorted(file.types, key=lambda column: file.head[column].null_count)
-        yield f"has rows with no value at all, which would count. Write WHERE {name(columns[0])} IS NOT NULL."
+@dataclass(frozen=True)
+class _Row:
+    """SQL, but for the mark. Conditions begin with the label, as that is cheap and rules out nearly all rows."""
+
+    cells: str
+    label: str  # the first that is not empty
+    mark: str
+
+    @property
+    def line(self) -> str:
+        return f"array_to_string([coalesce(_cell, '') FOR _cell IN {self.cells}], {literal(self.mark)})"
+
+
+def _heading(file: File, row: _Row) -> Sign:
+    """As where files were joined end to end. A byte-order mark may have come with it."""
+    first, names = next(iter(file.types)), listed(map(literal, file.types))
+    is_like = (
+        f"len([1 FOR _cell IN {row.cells} IF ltrim(_cell, chr(65279)) IN ({names})]) * 2 > list_count({row.cells})"
+    )
+    return Sign(
+        f"CASE WHEN ends_with({row.label}, {literal(first)}) THEN {is_like} END",
+        row.line,
+        lambda line: (
+            f"has a heading among its rows, '{line[:60]}'. Remove that line and any title above it, or write "
+            f"WHERE {name(first)} IS DISTINCT FROM {literal(first)} and cast the columns that it has made text."
+        ),
+    )
+
+
+def _total(file: File, row: _Row) -> Sign:
+    """A label and figures. With no empty cell, the label must stand alone, and not be a common value."""
+    labels = file.head[0].to_pylist()
+    is_common = sum(bool(re.fullmatch(_TOTAL, each)) for each in labels if each) > 1
+    is_total = f"regexp_full_match({row.label}, {literal(_TOTAL)})"
+    is_like = f"""
+        len([1 FOR _cell IN {row.cells} IF regexp_matches(_cell, '\\pL')]) = 1
+        AND (list_count({row.cells}) < {len(file.types)} OR {is_total} AND NOT {is_common})
+    """
+
+    def fault(line: str) -> str:
+        cells = line.split(row.mark)
+        at = next(at for at, cell in enumerate(cells) if cell)
+        return (
+            f"has a row of totals, '{line[:60]}'. To leave it out, write "
+            f"read_csv(…, nullstr = [{literal(cells[at])}, '']) WHERE {name(list(file.types)[at])} IS NOT NULL."
+        )
+
+    return Sign(f"CASE WHEN {is_total} OR ends_with({row.label}, ' Total') THEN {is_like} END", row.line, fault)
