@@ -10,6 +10,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import duckdb
@@ -29,7 +30,7 @@ from dbmine.runners.udfs import Function, Kernels
 from dbmine.tasks.associations.live import apriori_macros
 from dbmine.tasks.files import refuse_misread_files
 from dbmine.tasks.help import help_query
-from dbmine.tasks.planner import plan_statement, scans_a_table
+from dbmine.tasks.planner import plan_statement
 from dbmine.tasks.registry import MODEL_TASKS, TASKS
 from dbmine.tasks.request import checked, input_query
 
@@ -213,5 +214,5 @@ def _render(probe: int, text: str, connection: int, database: str) -> str:
         plan = plan_statement(request, _schemas[probe], catalog)
         if isinstance(statement, Explain):
             return explanation(plan, find)
-        query = inline.render(plan, scans_a_table=functools.partial(scans_a_table, find, catalog))
+        query = inline.render(plan, scans_a_table=lambda: replace(request, given_catalog=catalog).scans_a_table)
         return unmarked(deferred(query, find.nested))

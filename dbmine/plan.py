@@ -79,6 +79,11 @@ class Top(Sql):
 
 
 @dataclass(frozen=True)
+class Sorted(Sql):
+    """A result that ends in an ORDER BY."""
+
+
+@dataclass(frozen=True)
 class InOrder(Sql):
     """A result in the order of the input's rows. They mostly keep that by themselves, which is cheaper to check."""
 
@@ -148,6 +153,7 @@ class Plan:
     knowledge: str | None = None  # what it learns, if that can be a model
     reread: frozenset[str] = frozenset()  # steps that cost less to run again than to hold
     key: tuple[str, ...] = ()  # SQL over the input. If its rows lie in parts, those that agree on this share one
+    width: int = 1  # of the input
 
     def fitted(self, kernel: Kernel, steps: Sequence[Sql | Check]) -> "Plan":
         """With what its `Fitting` gives in place of a kernel."""

@@ -137,3 +137,11 @@ def test_too_many_columns_are_refused_before_a_row_is_read(db, monkeypatch):
 def test_a_method_refuses_what_it_would_not_finish(db, statement, message):
     with pytest.raises(dbmine.Error, match=message):
         db.sql(statement)
+
+
+@pytest.mark.parametrize("knowledge", ["ITEMSETS RELATED TO x PER i", "PROFILE"])
+def test_an_error_deep_in_the_input_is_placed_like_an_early_one(db, knowledge):
+    text = f"FIND {knowledge} FROM (SELECT i, if(i < 2500000, '1', 'one')::INTEGER AS x FROM range(2600000) r(i))"
+    with pytest.raises(dbmine.SqlError, match="convert string 'one'") as caught:
+        db.sql(text)
+    assert text[caught.value.position :].startswith("::INTEGER")

@@ -35,6 +35,10 @@ def marked(sql: str, position: int) -> str:
     return f"/*dbmine@{position}*/{sql}{_END}"
 
 
+def has_marks(sql: str) -> bool:
+    return _END in sql
+
+
 def unmarked(sql: str) -> str:
     return _MARK.sub("", sql).replace(_END, "")
 

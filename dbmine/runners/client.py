@@ -15,6 +15,7 @@ from dbmine.errors import Error, LimitError, SqlError
 from dbmine.language import origins
 from dbmine.language.parser import parameter_names
 from dbmine.language.syntax import Parameters
+from dbmine.quoting import literal
 
 Relation = duckdb.DuckDBPyRelation
 Answer = TypeVar("Answer")
@@ -52,12 +53,23 @@ class Client:
 
     def read(self, sql: str, reader: Callable[[Relation], Answer], lead: str = "") -> Answer:
         """Run generated SQL after any `lead`, and give what the reader makes of its relation."""
+        sql, values = self._completed(sql)
+        return self.read_as_typed(lead + sql, None, values, reader)
+
+    def called(self, query: str) -> Relation:
+        """Like `read` with `held`, which binds twice. An error in binding this would end a transaction."""
+        query, values = self._completed(query)
+        if values or self.scopes or origins.has_marks(query):  # an error inside a CALL could not be placed
+            return self.read_as_typed(query, None, values, held)
+        return self.read_as_typed(f"CALL query({literal(query)})", None, None, lambda rows: rows)
+
+    def _completed(self, sql: str) -> tuple[str, dict[str, Any]]:
         for scope in reversed(self.scopes):
             sql = f"{scope}\nFROM (\n{sql}\n)"
         for name, result in reversed(self.results.items()):  # text may name an earlier one
             sql = sql.replace(name, result if isinstance(result, str) else f"({result.sql_query()})")
         names = parameter_names(sql) if self.parameters else ()
-        return self.read_as_typed(lead + sql, None, {name: self.parameters[name[1:]] for name in names}, reader)
+        return sql, {name: self.parameters[name[1:]] for name in names}
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.read(sql, Relation.fetchall)
@@ -82,7 +94,7 @@ class Client:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """One of its own, unless one is open."""
-        if self._is_in_transaction():
+        if self.is_in_transaction():
             yield
             return
         self.connection.begin()
@@ -90,7 +102,7 @@ class Client:
             yield
             self.read_as_typed("COMMIT", None, None, held)
         except BaseException:
-            if self._is_in_transaction():
+            if self.is_in_transaction():
                 self.connection.rollback()
             raise
 
@@ -102,13 +114,13 @@ class Client:
             return self._interruptibly(
                 lambda: reader(self._call(partial(self.connection.sql, sql, params=values or None)))
             )
-        except duckdb.OutOfMemoryException as failure:
-            raise LimitError(f"The work needs more memory than DuckDB's memory_limit. {failure}") from failure
         except RuntimeError as failure:
             if str(failure) == "Query interrupted":  # how DuckDB reports a Ctrl-C that it did see
                 raise KeyboardInterrupt from None
             raise
-        except duckdb.Error as failure:
+        except (duckdb.Error, OSError) as failure:  # an Arrow reader passes on DuckDB's errors as OSError
+            if str(failure).startswith("Out of Memory Error"):
+                raise LimitError(f"The work needs more memory than DuckDB's memory_limit. {failure}") from failure
             raise self._placed(failure, sql, values, position) from failure
 
     def _interruptibly(self, work: Callable[[], Answer]) -> Answer:
@@ -129,17 +141,17 @@ class Client:
         # DuckDB looks for DataFrames in the frame that calls it, so call it from one that has the user's variables.
         return eval(_CALL, self.variables[0], {**self.variables[1], "_dbmine_call": call})
 
-    def _is_in_transaction(self) -> bool:
+    def is_in_transaction(self) -> bool:
         try:
             first, second = (self.connection.sql("SELECT txid_current()").fetchall() for _ in range(2))
         except duckdb.TransactionException:
             return True
         return first == second
 
-    def _placed(self, failure: duckdb.Error, sql: str, values: object, position: int | None) -> Error:
+    def _placed(self, failure: Exception, sql: str, values: object, position: int | None) -> Error:
         message = str(failure)
         is_unplaced = isinstance(failure, _BINDING_ERRORS) and not origins.has_position(message)
-        if is_unplaced and not self._is_in_transaction():
+        if is_unplaced and not self.is_in_transaction():
             # A relation's binding error has no position. The same error from EXPLAIN has, but would end a transaction.
             lead = "EXPLAIN (FORMAT text) "
             try:

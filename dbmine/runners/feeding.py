@@ -25,8 +25,7 @@ class Feed:
         """A NULL only tells the type of the rows."""
         with self._lock:
             if piece.null_count:
-                self._row_type = piece.type
-                return
+                self._row_type, piece = piece.type, piece.drop_null() if piece.null_count < len(piece) else piece[:0]
             self._pieces.append(piece)
             self._piece_bytes += piece.get_total_buffer_size()
             if self._piece_bytes > _CHUNK_BYTES:

@@ -27,7 +27,7 @@ def is_large(plan: Plan, client: Client) -> bool:
     [(_, tree)] = brief.read(first.query, Relation.fetchall, lead="EXPLAIN (FORMAT json) ")
     rows = max(map(int, re.findall(r'"Estimated Cardinality": "(\d+)"', tree)), default=0)
     [limit] = client.look_up("SELECT current_setting('memory_limit')")
-    return rows * len(set(re.findall(r"\bc\d+\b", first.query))) * _CELL_BYTES > rendering.size(limit)
+    return rows * plan.width * _CELL_BYTES > rendering.size(limit)
 
 
 def in_table(query: str, client: Client) -> Relation:

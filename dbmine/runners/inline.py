@@ -11,7 +11,7 @@ _DECODED = {LABELS: "list_transform({}, lambda code: labels[code + 1])"}
 _DECODED[EVENTS] = f"list_transform({{}}, lambda event: {_DECODED[LABELS].format('event')})"
 
 
-def render(plan: Plan, with_udfs: bool = True, scans_a_table: Callable[[], bool] = bool) -> str:
+def render(plan: Plan, with_udfs: bool = True, scans_a_table: Callable[[], bool] = lambda: False) -> str:
     """Without `with_udfs`, a plan that has no kernel is plain SQL: notices are left out, and errors are DuckDB's."""
     *steps, last = plan.steps
     assert isinstance(last, Sql)

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dbmine.errors import DataError
-from dbmine.plan import Check, Column, InOrder, Kernel, Plan, Sql
+from dbmine.plan import Check, Column, InOrder, Kernel, Plan, Sorted, Sql
 from dbmine.runners import holding, rendering
 from dbmine.runners.client import Client, Relation, held
 
@@ -55,7 +55,9 @@ def without_kernels(plan: Plan, client: Client, listener: Listener) -> Plan:
         fit = replace(step, routine=step.fitting.routine, fitting=None)
         fitted = Sql("_fitted", _fit_query(plan, fit))
         steps = (*plan.steps[: plan.steps.index(step)], fit, fitted)
-        plan = _with_fit(plan, step, run(Plan(steps, groups=plan.groups), client, listener).fetchall())
+        plan = _with_fit(
+            plan, step, run(Plan(steps, groups=plan.groups, width=plan.width), client, listener).fetchall()
+        )
         plan = replace(plan, remarks=(*plan.remarks, "Ids, flags and bins are fitted to the rows as they are now."))
     return plan
 
@@ -104,7 +106,14 @@ class Run:
 
     def computed(self, step: Sql, may_spill: bool) -> Relation:
         query = self.sql(step.name, step.query)
-        return holding.in_table(query, self.client) if may_spill and self.is_large else self.client.read(query, held)
+        return holding.in_table(query, self.client) if may_spill and self.is_large else self.rows_of(query)
+
+    def rows_of(self, query: str) -> Relation:
+        return self.client.read(query, held) if self.is_in_transaction else self.client.called(query)
+
+    @cached_property
+    def is_in_transaction(self) -> bool:
+        return self.client.is_in_transaction()
 
     @cached_property
     def is_large(self) -> bool:
@@ -129,7 +138,7 @@ class Run:
         self.held = {name: relation for name, relation in self.held.items() if name in needed}
 
     def check(self, step: Check) -> None:
-        findings = sorted(self.client.rows(self.sql(step.name, step.query)))
+        findings = sorted(self.rows_of(self.sql(step.name, step.query)).fetchall())
         if errors := [message for is_error, message in findings if is_error]:
             raise DataError("\n".join(errors))
         for _, message in findings:
@@ -201,7 +210,7 @@ class Run:
             return view
         if isinstance(step, InOrder):
             return self.in_order(step)
-        if "\nORDER BY " not in step.query or self.client.look_up(_KEEPS_ORDER)[0]:
+        if not isinstance(step, Sorted) or self.client.look_up(_KEEPS_ORDER)[0]:
             return self.computed(step, may_spill=self.client.is_passing)
         numbered = replace(step, query=f"SELECT *, row_number() OVER () AS _dbmine_place FROM (\n{step.query}\n)")
         rows = self.computed(numbered, may_spill=self.client.is_passing)

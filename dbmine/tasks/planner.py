@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from dbmine.catalog.reading import Catalog
 from dbmine.errors import StatementError
-from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
+from dbmine.language.syntax import ON_THE_RESULT, Clause
 from dbmine.language.tokens import tokenize
-from dbmine.plan import Check, Column, InOrder, Kernel, Plan, Sql, Step, Tally, Top
+from dbmine.plan import Check, Column, InOrder, Kernel, Plan, Sorted, Sql, Step, Tally, Top
 from dbmine.prepare.groups import GROUPS, ROWS, grouped_rows
 from dbmine.quoting import listed, literal, name, sql
 from dbmine.tasks.request import input_query, with_input
@@ -40,18 +40,12 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog,
     )
     _refuse_hidden_tables(request, steps)
     is_shaped = request.task.is_ranked or not _SHAPING.isdisjoint(request.find.clauses)
-    reread = frozenset([ROWS] if findings.surveys_rows and scans_a_table(request.find, catalog) else [])
+    reread = frozenset([ROWS] if findings.surveys_rows and request.scans_a_table else [])
     groups = GROUPS if each else None
     key = findings.key or tuple(column.sql for column in request.listed(Clause.PER))
-    return Plan(steps, findings.notices, groups, findings.remarks, not is_shaped, findings.knowledge, reread, key)
-
-
-def scans_a_table(find: Find, catalog: Catalog) -> bool:
-    """Any other source may be slow to read, or a stream that can be read only once."""
-    words = tokenize(find.tables)[1:]
-    is_name = all(word.word == "." for word in words[1::2]) and len(words) % 2 == 1
-    is_plain = is_name and not find.grouping and not find.listed(Clause.FOR_EACH)
-    return is_plain and catalog.is_table(words[-1].identifier)
+    return Plan(
+        steps, findings.notices, groups, findings.remarks, not is_shaped, findings.knowledge, reread, key, len(schema)
+    )
 
 
 def _refuse_clashes(request: Request, columns: Sequence[str]) -> None:
@@ -110,13 +104,17 @@ def _result(request: Request, findings: Findings, own: Sequence[str]) -> Iterato
     order = ["_group ASC", *ranking] if each and (request.top or not findings.are_rows) else ranking
     given, limit = find.sql(Clause.ORDER_BY), find.sql(Clause.LIMIT)
     if given and find.listed(Clause.ORDER_BY)[0].text.upper().split()[0] == "ALL":
-        query += f"\nORDER BY {given}"
-    elif given or (order and (limit or request.top or task.is_ranked)):
-        query += f"\nORDER BY {listed([given, *order] if given else order)}"
-    if findings.are_rows and query.endswith("\nORDER BY _place ASC") and not (limit or request.top):
-        yield InOrder("_result", query, f"SELECT {columns}, _place\nFROM {found}")
-    else:
+        order = [given]
+    elif given:
+        order = [given, *order]
+    elif not (limit or request.top or task.is_ranked):
+        order = []
+    if not order:
         yield Sql("_result", f"{query}\n{limit}".rstrip())
+    elif findings.are_rows and order == ["_place ASC"] and not (limit or request.top):
+        yield InOrder("_result", f"{query}\nORDER BY _place ASC", f"SELECT {columns}, _place\nFROM {found}")
+    else:
+        yield Sorted("_result", f"{query}\nORDER BY {listed(order)}\n{limit}".rstrip())
 
 
 def _analyzed(request: Request) -> dict[str, str | None]:

@@ -11,10 +11,13 @@ _TOTALS = """
     GROUP BY _group
 """
 _FREQUENT = """
-    SELECT _group, basket, item, weight, min_count
-    FROM _distinct JOIN _totals USING (_group)
-    WHERE item IS NOT NULL
-    QUALIFY sum(weight) OVER (PARTITION BY _group, item) >= min_count
+    SELECT _group, number AS basket, item, weight, min_count
+    FROM _distinct
+    JOIN (SELECT *, row_number() OVER () AS number FROM (SELECT DISTINCT basket FROM _distinct)) USING (basket)
+    JOIN (
+        SELECT _group, item, min_count FROM _distinct JOIN _totals USING (_group) GROUP BY ALL
+        HAVING sum(weight) >= min_count
+    ) USING (_group, item)
 """
 # Each itemset carries its baskets. One whose count survives k more items has 2^k supersets, which gives an early end.
 _LEVELS = """

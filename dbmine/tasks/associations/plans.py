@@ -34,7 +34,7 @@ def plan_associations(kind: str, request: Request) -> Findings:
     constraints = [each for share in shape for each in share.constraints()]
     constraints += [each for part in parts for each in part.constraints]
     constraints += range_constraints(request) if has_ranges else []
-    baskets = baskets_of(request, weight, bool(constraints or levels), EXTENDED if levels else ROWS)
+    baskets = baskets_of(request, weight, bool(constraints or levels) or is_apriori, EXTENDED if levels else ROWS)
     for part in parts:
         if part.threshold:
             name, bound = part.threshold
