@@ -69,13 +69,13 @@ def _kernel(plan: Plan, step: Kernel, reports: str, is_quickly_read: bool) -> st
             SELECT dbmine_open({call}, current_setting('memory_limit'), {reports},
                                coalesce(getvariable('dbmine_connection'), -1), current_query_id())
         ),
-        given(_row) AS (
-            SELECT _row FROM (SELECT {columns} FROM {step}) _row{on_one_thread}
+        given(_fed_row) AS (
+            SELECT _fed_row FROM (SELECT {columns} FROM {step}) _fed_row{on_one_thread}
             UNION ALL
             SELECT NULL
         ),
         polls(ticket, is_done) AS (
-            SELECT dbmine_start(_ticket, (SELECT count(dbmine_feed(_ticket, _row)) FROM given, opened),
+            SELECT dbmine_start(_ticket, (SELECT count(dbmine_feed(_ticket, _fed_row)) FROM given, opened),
                                 {context}), false
             FROM opened
             UNION ALL
