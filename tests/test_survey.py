@@ -177,6 +177,35 @@ def test_measures_follow_the_types(db, t):
     assert row["value"] ** 2 == pytest.approx(1 - sum(len(each) * each.var() for each in groups) / 400 / t["z"].var())
 
 
+def test_each_pair_has_the_rows_where_both_are_known(db):
+    db.sql("""
+        CREATE TABLE t AS
+        SELECT if(i % 7 > 0, 'a' || hash(i) % 5, NULL) AS a, if(i % 11 > 0, 'b' || hash(i) % 15 // 2, NULL) AS b,
+               if(i = 0, 1e15, if(i % 3 > 0, 1e9 + hash(i) % 5 + sin(i), NULL)) AS x, if(i % 5 > 0, sin(i), NULL) AS y
+        FROM range(40_000) r(i)
+    """)
+    found = {(row["attribute_1"], row["attribute_2"]): row for row in records(db, "FIND CORRELATIONS FROM t")}
+    known = {
+        (one, other): db.sql(f"SELECT {one}, {other} FROM t WHERE COLUMNS(['{one}', '{other}']) NOT NULL").fetchnumpy()
+        for one, other in (("a", "b"), ("a", "x"), ("x", "y"))
+    }
+    assert [found[pair]["count"] for pair in known] == [len(own[pair[0]]) for pair, own in known.items()]
+    (a, b), (classes, x), numbers = (own.values() for own in known.values())
+    table = stats.contingency.crosstab(a, b).count
+    assert found["a", "b"]["statistic"] == pytest.approx(stats.chi2_contingency(table)[0])
+    groups = [x[classes == each] - 1e9 for each in set(classes)]
+    assert found["a", "x"]["statistic"] == pytest.approx(stats.f_oneway(*groups)[0])
+    assert found["x", "y"]["value"] == pytest.approx(stats.pearsonr(*numbers)[0])
+
+
+@pytest.mark.parametrize("bins", [8, 50])
+def test_relevance_bins_a_number_by_depth(db, t, bins):
+    [row] = records(db, f"FIND RELEVANT ATTRIBUTES RELATED TO x ACCORDING TO side FROM t WITH bins {bins}")
+    assert row["gain"] == pytest.approx(
+        mutual_info_score(t["x"].argsort().argsort() * bins // 400, t["side"]) / math.log(2)
+    )
+
+
 def test_every_category_counts(db):
     db.sql("CREATE TABLE t AS SELECT 'k' || i % 12000 AS a, 'c' || hash(i) % 3 AS b FROM range(30000) r(i)")
     a, b = map(np.array, zip(*db.sql("FROM t").fetchall(), strict=True))

@@ -31,6 +31,7 @@ MAX_CATEGORIES = 1000
 MISSING = "Some values are missing in"
 TEXT_KINDS = ("text", "uuid", "other")
 _ROWS_PER_CATEGORY = 8
+_HUGE = 1e150  # its square is still finite
 _CELL_BYTES = 24
 _GRAIN = 50_000  # rows from which columns are worth threads
 
@@ -192,13 +193,15 @@ def _is_id(judged: Categories | Ordered | None, attribute: Attribute, column: Ar
 
 
 def _number(attribute: Attribute, values: Array, nulls: int, refuses_infinity: bool) -> Read:
+    if not nulls and values.min(initial=0) >= -_HUGE and values.max(initial=0) <= _HUGE:  # and so there is no NaN
+        return number_attribute(attribute, 0, 0, 0), values
     missing = len(values) - int(np.count_nonzero(np.isfinite(values)))
     attribute = number_attribute(attribute, nulls, missing, count_huge(values) if refuses_infinity else 0)
     return attribute, finite(values) if missing > nulls else values
 
 
 def count_huge(values: Array) -> int:
-    return int(np.count_nonzero(values > 1e150) + np.count_nonzero(values < -1e150))
+    return int(np.count_nonzero(values > _HUGE) + np.count_nonzero(values < -_HUGE))
 
 
 def finite(values: Array) -> Array:
@@ -241,10 +244,12 @@ def text_attribute(attribute: Attribute, judged: Categories | Ordered, weights: 
         subject, counts = f"nullif({subject}, '')", counts * ~is_blank
     kept = np.sort(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_CATEGORIES)])
     codes = judged.codes
-    if len(kept) < len(counts):
+    if not len(kept):
+        codes = np.full(len(codes), np.nan)
+    elif len(kept) < len(counts):
         recoded = np.full(len(counts) + 1, -1, np.int32)
         recoded[kept] = np.arange(len(kept))
-        codes = recoded[codes] if len(kept) else np.full(len(codes), np.nan)
+        codes = recoded[codes]
     rows = len(codes) if weights is None else weights.sum()
     facts = {"has_missing": bool(counts.sum() < rows), "has_others": bool(np.count_nonzero(counts) > len(kept))}
     categories = tuple(judged.values.take(arrow.wrap(kept)).to_pylist())

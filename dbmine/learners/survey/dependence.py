@@ -1,16 +1,19 @@
 """How two attributes go together, and how much each tells of a class."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from dbmine.kernels.job import Array, Job
-from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.kernels.learning.cases import Cases
+from dbmine.learners.survey.blocks import blocks
 
-OF_NUMBERS = ("pearson", "spearman", "kendall", "covariance")
+_LINEAR = ("auto", "pearson", "spearman", "covariance")
+_MIXED = ("auto", "correlation_ratio")
+_ROUNDING = 1e-14  # a spread under this share of the sum of squares is none
 
 
 class Dependence(NamedTuple):
@@ -26,26 +29,23 @@ def dependences(
 ) -> Iterator[tuple[int, int, Dependence]]:
     """Of each pair that the method suits, over the rows that have both values."""
     columns, numbers = cases.columns, [at for at, levels in enumerate(cases.levels) if not levels]
-    linear = (
-        _Products(cases, numbers, method)
-        if method in ("auto", "pearson", "spearman", "covariance") and numbers
-        else None
-    )
+    linear = _Products(cases, numbers, method) if method in _LINEAR and numbers else None
+    spreads = {at: _Spread.of(columns[at]) for at in numbers if method in _MIXED and any(cases.levels)}
+    classes = {at: _Classes.of(columns[at]) for at, levels in enumerate(cases.levels) if levels and spreads}
 
     def of_pair(pair: tuple[int, int]) -> Dependence | None:
         one, other = sorted(pair, key=lambda at: not cases.levels[at])
-        categories = bool(cases.levels[one]) + bool(cases.levels[other])
-        if method not in ("auto", *(OF_NUMBERS, ("correlation_ratio",), ("chi_square",))[categories]):
+        if cases.levels[other]:
+            return cramers_v(contingency(columns[one], columns[other])) if method in ("auto", "chi_square") else None
+        if cases.levels[one]:
+            return _correlation_ratio(classes[one], spreads[other]) if method in _MIXED else None
+        if method not in ("spearman", "kendall"):
             return None
-        known = ~(is_missing(columns[one]) | is_missing(columns[other]))
+        known = ~(np.isnan(columns[one]) | np.isnan(columns[other]))
         own, its = columns[one][known], columns[other][known]
-        if categories:
-            return cramers_v(contingency(own, its)) if categories == 2 else _correlation_ratio(own, its)
-        return (
-            _kendall(own, its)
-            if method == "kendall"
-            else _Products(Cases([own, its], (), own, 0), [0, 1], method).of(0, 1)
-        )
+        if method == "kendall":
+            return _kendall(own, its)
+        return _Products(Cases([own, its], (), own, 0), [0, 1], method).of(0, 1)
 
     is_quick = [bool(linear and linear.has(*pair)) for pair in pairs]
     others = iter(
@@ -64,18 +64,14 @@ class _Products:
             "pearson" if method == "auto" else method,
             {at: place for place, at in enumerate(numbers)},
         )
-        values = np.array([_ranks(cases.columns[at]) if method == "spearman" else cases.columns[at] for at in numbers])
-        known = ~np.isnan(values)
-        self.is_whole = known.all(axis=1).tolist()
+        columns = [_ranks(cases.columns[at]) if method == "spearman" else cases.columns[at] for at in numbers]
         with np.errstate(all="ignore"):
-            units = np.array(list(map(_normalize, values, known)))
-            counts, sums, squares, products = _sums_by_pair(values, known)
+            centres, units, gaps = np.array(list(map(_standard, columns))).T
+            self.is_whole = (gaps == 0).tolist()
+            counts, sums, squares, products = _sums_by_pair(blocks(columns, centres, units), len(columns), gaps.any())
             products, spreads = products - sums * sums.T / counts, squares - sums**2 / counts
-            r = np.where(
-                (spreads > 1e-14 * squares) & (spreads > 1e-14 * squares).T,
-                products / np.sqrt(spreads * spreads.T),
-                np.nan,
-            ).clip(-1, 1)
+            varies = spreads > _ROUNDING * squares
+            r = np.where(varies & varies.T, products / np.sqrt(spreads * spreads.T), np.nan).clip(-1, 1)
             t = r * np.sqrt((counts - 2) / (1 - r * r))
             value = products / (counts - 1) * units * units[:, None] if method == "covariance" else r
         self.found: list[Any] = np.stack([value, t, 2 * special.stdtr(counts - 2, -np.abs(t)), counts], axis=2).tolist()
@@ -90,24 +86,33 @@ class _Products:
         return Dependence(self.measure, *self.found[self.places[one]][self.places[other]])
 
 
-def _normalize(column: Array, is_known: Array) -> float:
-    """In place, to around 0 and within 1, with 0 for what is missing. Gives the unit."""
-    is_whole = is_known.all()
-    column -= np.median((column if is_whole else column[is_known])[:999]) if is_known.any() else 0
-    if not is_whole:
-        column[~is_known] = 0
-    column /= (unit := float(np.abs(column).max(initial=1e-300)))
-    return unit
+def _standard(column: Array) -> tuple[float, float, bool]:
+    """A centre that no far value moves, a unit that brings all within 1, and whether any is missing."""
+    has_gaps = math.isnan(least := column.min(initial=np.inf))
+    known = column[~np.isnan(column)] if has_gaps else column
+    if not len(known):
+        return 0, 1, has_gaps
+    centre = np.sort(known[:999])[min(len(known), 999) // 2]
+    return centre, max(known.max() - centre, centre - (known.min() if has_gaps else least), 1e-300), has_gaps
 
 
-def _sums_by_pair(values: Array, known: Array) -> tuple[Array, ...]:
+def _sums_by_pair(standardized: Iterable[Array], width: int, has_gaps: bool) -> Array:
     """Over the rows that have both: their count, the first's sum and that of its squares, and the sum of products."""
-    products = values @ values.T
-    if known.all():
-        own = np.float64(values.shape[1]), values.sum(axis=1)[:, None], products.diagonal()[:, None]
-        return tuple(np.broadcast_arrays(*own, products))
-    flags = known * 1.0
-    return flags @ flags.T, values @ flags.T, (values * values) @ flags.T, products
+    counts, sums, squares, products = totals = np.zeros((4, width, width))
+    for values in standardized:
+        if has_gaps:
+            flags = (values == values) * 1.0
+            np.copyto(values, 0, where=np.isnan(values))
+            counts += flags @ flags.T
+            sums += values @ flags.T
+            squares += (values * values) @ flags.T
+        else:
+            counts += values.shape[1]
+            sums += values.sum(axis=1)[:, None]
+        products += values @ values.T
+    if not has_gaps:
+        squares += products.diagonal()[:, None]
+    return totals
 
 
 def _ranks(column: Array) -> Array:
@@ -132,17 +137,21 @@ class Contingency(NamedTuple):
 
 
 def contingency(one: Array, other: Array) -> Contingency:
-    """Of two columns of codes from 0."""
-    rows, columns = np.bincount(one), np.bincount(other, minlength=1)
-    keys = one.astype(np.int64) * len(columns) + other
-    if len(rows) * len(columns) <= 4 * len(keys):
+    """Of two columns of codes, less the rows where either is -1."""
+    height, width = (int(each.max(initial=0)) + 2 for each in (one, other))
+    keys = one * np.int64(width)
+    keys += other
+    keys += width + 1
+    if height * width <= 4 * len(keys):
         cells = np.bincount(keys)
         places = np.flatnonzero(cells)
         cells = cells[places]
     else:
         places, cells = np.unique(keys, return_counts=True)
-    expected = rows[places // len(columns)] * (columns[places % len(columns)] / len(keys))
-    return Contingency(cells, expected, rows[rows > 0], columns[columns > 0])
+    is_known = (places >= width) & (places % width > 0)
+    cells, (row, column) = cells[is_known], np.divmod(places[is_known], width)
+    rows, columns = np.bincount(row, cells), np.bincount(column, cells)
+    return Contingency(cells, rows[row] * (columns[column] / max(cells.sum(), 1)), rows[rows > 0], columns[columns > 0])
 
 
 def cramers_v(table: Contingency) -> Dependence:
@@ -155,18 +164,44 @@ def cramers_v(table: Contingency) -> Dependence:
     return Dependence("cramers_v", min(math.sqrt(chi_square / total / (min(shape) - 1)), 1), chi_square, p_value, total)
 
 
-def _correlation_ratio(codes: Array, values: Array) -> Dependence:
-    sizes = np.bincount(codes)
-    groups = int(np.count_nonzero(sizes))
-    if groups < 2 or values.min() == values.max():
-        return Dependence("correlation_ratio", math.nan, math.nan, math.nan, len(codes))
-    values = (values - values.mean()) / np.ptp(values)
-    share = min((np.bincount(codes, values) ** 2 / np.maximum(sizes, 1)).sum() / (values * values).sum(), np.float64(1))
+class _Classes(NamedTuple):
+    """A category, ready for each number that it is paired with."""
+
+    places: Array  # of each row's class, with 0 for missing
+    sizes: Array
+
+    @classmethod
+    def of(cls, codes: Array) -> "_Classes":
+        places = np.add(codes, 1, dtype=np.intp)
+        return cls(places, np.bincount(places, minlength=1))
+
+
+class _Spread(NamedTuple):
+    """A number, ready for each category."""
+
+    values: Array  # standardized, with 0 for missing
+    gaps: Array  # the rows where it is
+
+    @classmethod
+    def of(cls, column: Array) -> "_Spread":
+        centre, unit, _ = _standard(column)
+        values, gaps = column - centre, np.flatnonzero(np.isnan(column))
+        values /= unit
+        values[gaps] = 0
+        return cls(values, gaps)
+
+
+def _correlation_ratio(classes: _Classes, number: _Spread) -> Dependence:
+    sizes = (classes.sizes - np.bincount(classes.places[number.gaps], minlength=len(classes.sizes)))[1:]
+    sums, count, groups = np.bincount(classes.places, number.values)[1:], int(sizes.sum()), np.count_nonzero(sizes)
+    known = number.values * (classes.places > 0) if classes.sizes[0] else number.values
+    squares, mean = np.einsum("i,i", known, known), sums.sum() / max(count, 1)
+    if groups < 2 or (spread := squares - count * mean**2) <= _ROUNDING * squares:
+        return Dependence("correlation_ratio", math.nan, math.nan, math.nan, count)
+    share = min(((sums - sizes * mean) ** 2 / np.maximum(sizes, 1)).sum() / spread, np.float64(1))
     with np.errstate(all="ignore"):
-        f = share / (1 - share) * (len(codes) - groups) / (groups - 1)
-    return Dependence(
-        "correlation_ratio", math.sqrt(share), f, special.fdtrc(groups - 1, len(codes) - groups, f), len(codes)
-    )
+        f = share / (1 - share) * (count - groups) / (groups - 1)
+    return Dependence("correlation_ratio", math.sqrt(share), f, special.fdtrc(groups - 1, count - groups, f), count)
 
 
 def information(table: Contingency) -> tuple[float, float]:
@@ -190,7 +225,7 @@ def selected(codes: Sequence[Array], target: Array, is_forward: bool, job: Job) 
     sizes = own.sum(axis=0) - own
     logs = []
     for column in codes:
-        counts = np.bincount(column * np.int64(classes) + target, minlength=(column.max() + 1) * classes).reshape(
+        counts = np.bincount(column * np.int64(classes) + target, minlength=(int(column.max()) + 1) * classes).reshape(
             -1, classes
         )
         logs.append(np.log((counts[column] - own + 1) / (sizes + np.count_nonzero(counts.any(axis=1)))))

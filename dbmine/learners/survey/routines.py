@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -14,6 +15,7 @@ from dbmine.kernels.attributes.bins import equal_depth
 from dbmine.kernels.attributes.reading import MAX_CATEGORIES
 from dbmine.kernels.attributes.scales import SCALES
 from dbmine.kernels.job import Array, Job
+from dbmine.kernels.learning.cases import is_missing
 from dbmine.learners.lesson import Table
 from dbmine.learners.results import found_rows
 from dbmine.learners.survey.categories import with_every_category
@@ -23,6 +25,8 @@ from dbmine.learners.survey.profile import profile_table, statistics, tally_of, 
 from dbmine.learners.survey.traps import of_counts, of_values
 from dbmine.learners.unlabelled import Outputs, Unlabelled
 from dbmine.models.shapes import Shape
+
+_FEW_EDGES = 40  # comparing with each is quicker than a binary search, whose branches cannot be foreseen
 
 
 def profile(rows: pa.Table, job: Job, columns: Sequence[Sequence[str]], shape: Shape, target: str | None) -> Outputs:
@@ -85,16 +89,16 @@ def relevance(rows: pa.Table, job: Job, method: str, shape: Shape, target: str, 
 
     def of_group(own: Array | None) -> Table:
         cases = table.cases_of(own)
-        is_known = _coded(cases.columns[-1], bins) > 0
+        is_known = ~is_missing(cases.columns[-1])
         if not is_known.all():
             table.lesson.notices.append(f"Left out, as {target} is missing: {counted(int((~is_known).sum()), 'row')}.")
         if not is_known.any():
             return {}
-        *codes, classes = job.map(
-            lambda column: _coded(column[is_known], bins), cases.columns, is_small=len(cases) < 20_000
-        )
-        classes = np.unique(classes, return_inverse=True)[1]
-        tables = [contingency(each, classes) for each in codes]
+        known = slice(None) if is_known.all() else is_known
+        is_small = len(cases) < 20_000
+        *codes, classes = job.map(lambda column: _coded(column[known], bins), cases.columns, is_small=is_small)
+        classes = ((np.bincount(classes) > 0).cumsum() - 1)[classes]
+        tables = job.map(partial(contingency, other=classes), codes, is_small=is_small)
         measured = np.array([(*information(each), *cramers_v(each)[2:4]) for each in tables])
         found = dict(zip(("gain", "gain_ratio", "chi_square", "p_value"), measured.T, strict=True))
         if method in found:
@@ -119,4 +123,9 @@ def _coded(column: Array, bins: int) -> Array:
         if len(values) <= max(bins, MAX_CATEGORIES)
         else np.array(equal_depth(values, counts, bins, SCALES["number"]).edges)
     )
-    return np.where(np.isnan(column), 0, edges.searchsorted(column, "right") + 1)
+    if len(edges) > _FEW_EDGES:
+        return np.where(np.isnan(column), 0, edges.searchsorted(column, "right") + 1)
+    codes = (column == column).view(np.int8)
+    for edge in edges:
+        codes += (column >= edge).view(np.int8)
+    return codes

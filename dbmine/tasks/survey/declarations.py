@@ -10,6 +10,7 @@ from dbmine.prepare.transforms import long_digits
 from dbmine.prepare.values import kind_of, training_value
 from dbmine.tasks.learning import FOUND, Inputs, found_step, inputs_of
 from dbmine.tasks.settings import Setting, whole
+from dbmine.tasks.sources import sources_of
 from dbmine.tasks.task import Findings, Request, Task
 
 _PROFILE, _CORRELATIONS, _RELEVANCE = (
@@ -100,7 +101,11 @@ def _plan_relevance(request: Request) -> Findings:
 
 def _measured(request: Request, routine: Routine, shape: dict[str, str]) -> Findings:
     target = request.single(Clause.ACCORDING_TO)
-    inputs = inputs_of(request, target, with_target=True)
+    sources = sources_of(request)
+    if routine is _CORRELATIONS and request.algorithm == "chi_square":  # which has no use for numbers
+        categories = {each: own for each, own in sources.items() if kind_of(each) not in ("number", "vector")}
+        sources = categories if len(categories) > 1 else sources
+    inputs = inputs_of(request, target, with_target=True, sources=sources)
     options = {"method": request.algorithm, "shape": shape, "target": target and target.name}
     return Findings(
         (*inputs.steps(routine, options), found_step("_learnt_found", shape)), inputs.notices, columns=tuple(shape)
