@@ -117,6 +117,19 @@ def test_clustering_has_the_least_squares(db, points):
     assert ((points[:, 0] - means) ** 2).sum() == pytest.approx(best)
 
 
+def test_clustering_puts_many_values_by_the_nearest_mean(db):
+    values = load(db, np.random.default_rng(6).lognormal(size=(20_000, 1)))[:, 0]
+    found = np.array(column(db, "FIND BINS FROM p USING clustering WITH bins 12, smoothing mean"))
+    means = np.unique(found)
+    assert len(means) == 12
+    assert (means[abs(values[:, None] - means).argmin(axis=1)] == found).all()
+
+
+def test_common_values_make_more_bins(db):
+    values = [0, *[1] * 20, 2, *[3] * 20, 4, *[5] * 20, 6]
+    assert column(db, f"FIND BINS FROM {listed(values)}") == list(map(str, values))
+
+
 def test_entropy_cuts_where_the_class_changes(db):
     source = "(SELECT i / 2 AS x, i BETWEEN 30 AND 69 AS y FROM range(100) r(i))"
     found = Counter(rows(db, f"FIND BINS ACCORDING TO y FROM {source} USING entropy"))
@@ -137,12 +150,28 @@ def test_components(db, points):
     )
 
 
-def test_wavelets(db):
-    signal, expected = np.array([2, 2, 0, 2, 3, 5, 4, 0.0]), []
+def test_components_of_a_group_that_never_varies(db):
+    found = rows(db, "FIND COMPONENTS FOR EACH g FROM (SELECT i % 2 AS g, g * i AS a, a * i AS b FROM range(9) r(i))")
+    assert {row[-2:] for row in found[::2]} == {(0, 0)}
+
+
+def haar(values):
+    signal, details = np.pad(np.array(values, float), (0, (1 << (len(values) - 1).bit_length()) - len(values))), []
     while len(signal) > 1:
-        signal, details = (signal[::2] + signal[1::2]) / 2**0.5, (signal[::2] - signal[1::2]) / 2**0.5
-        expected = [*details, *expected]
-    expected, source = np.array([*signal, *expected]), "(VALUES ([2, 2, 0, 2, 3, 5, 4]), ([1, NULL]), ([]), (NULL))"
+        signal, details = (signal[::2] + signal[1::2]) / 2**0.5, [*(signal[::2] - signal[1::2]) / 2**0.5, *details]
+    return np.array([*signal, *details])
+
+
+def test_wavelets_of_any_length(db):
+    source = "(SELECT [sin(i * i) FOR i IN range(1, n + 1)] AS x FROM unnest([1, 2, 3, 64, 65, 1000]) u(n))"
+    expected = [pytest.approx(haar(each)) for each in column(db, f"FROM {source}")]
+    assert column(db, f"FIND WAVELETS FROM {source}") == expected
+    mixed = "(SELECT 1 AS a, [2, 3] AS b, 4 AS c, 5 AS d)"
+    assert column(db, f"FIND WAVELETS FROM {mixed}", -1) == [pytest.approx(haar([1, 2, 3, 4, 5]))]
+
+
+def test_wavelets(db):
+    expected, source = haar([2, 2, 0, 2, 3, 5, 4]), "(VALUES ([2, 2, 0, 2, 3, 5, 4]), ([1, NULL]), ([]), (NULL))"
     assert column(db, f"FIND WAVELETS FROM {source}") == [pytest.approx(expected), None, None, None]
     largest = np.where(abs(expected) > 2.5, expected, 0)
     assert column(db, f"FIND WAVELETS FROM {source} WITH k 2")[0] == pytest.approx(largest)
@@ -158,6 +187,7 @@ def test_imputation(runner, method, fill):
     ("kind", "value"),
     [
         ("DECIMAL(6, 2)", "1.15"),
+        ("FLOAT", "0.7"),
         ("DATE", "2020-02-29"),
         ("TIMESTAMP", "2020-01-01 10:00:00.75"),
         ("TIMESTAMPTZ", "2020-01-01 00:00:00+00"),
@@ -232,13 +262,12 @@ def test_equal_width_reads_well(db, kind, values, labels):
     assert column(db, f"FIND BINS FROM {listed(values, kind)} USING equal_width WITH bins 3") == labels
 
 
-def test_rounded_edges_move_no_value(db):
+@pytest.mark.parametrize("bins", [7, 16, 100])
+def test_rounded_edges_move_no_value(db, bins):
     values = load(db, np.random.default_rng(5).normal(size=(50_000, 1)))[:, 0]
-    found = rows(
-        db,
-        "SELECT count(*) FROM (FIND BINS FROM p USING equal_width WITH bins 7, smoothing mean) GROUP BY c0 ORDER BY c0",
-    )
-    assert [size for (size,) in found] == np.histogram(values, 7)[0].tolist()
+    binned = f"FIND BINS FROM p USING equal_width WITH bins {bins}, smoothing mean"
+    found = column(db, f"SELECT count(*) FROM ({binned}) GROUP BY c0 ORDER BY c0")
+    assert found == [size for size in np.histogram(values, bins)[0] if size]
 
 
 @pytest.mark.parametrize("method", ["equal_depth", "equal_width", "clustering"])
@@ -253,6 +282,26 @@ def test_labels_of_instants_hold_in_any_zone(db, method):
 @pytest.mark.parametrize("method", ["mean", "median"])
 def test_a_fill_does_not_overflow(db, method):
     assert column(db, f"FIND IMPUTATION FROM {listed([1e308, 1.5e308, None])} USING {method}")[2] == 1.25e308
+
+
+def test_imputation_keeps_a_float(db):
+    assert db.sql(f"FIND IMPUTATION FROM {listed([0.7, None], 'FLOAT')}").types == ["FLOAT"]
+
+
+def test_explain_fills_gaps_that_are_yet_to_come(db):
+    db.sql(f"CREATE TABLE t AS FROM {listed([1, 3])}")
+    [query] = column(db, "EXPLAIN FIND IMPUTATION FROM t")
+    assert column(db, f"INSERT INTO t VALUES (NULL); {query}") == [1, 3, 2]
+
+
+def test_a_table_is_read_twice_only_if_its_rows_stay_the_same(runner):
+    runner.setup("SET threads = 2; CREATE TABLE t AS SELECT i::DOUBLE / 2 AS x FROM range(300_001) r(i)")
+    scaled = runner.relation("FIND SCALING FROM t USING minmax").fetchnumpy()["x"]
+    assert (scaled == np.arange(300_001) / 300_000).all()
+    some = runner.relation("FIND SCALING FROM t WHERE random() < 0.001 USING minmax").fetchnumpy()["x"]
+    assert (some.min(), some.max()) == (0, 1)
+    assert len(runner.rows("FIND SAMPLE FROM t WHERE random() < 0.01 WITH size 500")) == 500
+    assert len(runner.rows("FIND SAMPLE ACCORDING TO random() < 0.5 FROM t WITH size 500")) == 500
 
 
 def test_blanks_are_gaps_and_ids_are_left(db):
@@ -362,6 +411,29 @@ def test_samples_are_exact_and_repeat(runner):
         strata = Counter(g for _, g in runner.rows(f"FIND SAMPLE ACCORDING TO g FROM t WITH fraction 10%{rest}"))
         assert strata == {None: 10, 1: 10, 2: 80}
     assert len(runner.rows("FIND SAMPLE FROM t WITH size 2000")) == 1000
+
+
+@pytest.mark.parametrize("amount", ["size 40", "fraction 1%", "size 40, replacement true"])
+def test_a_sample_depends_on_the_values_alone(db, amount):
+    db.sql("CREATE TABLE t AS SELECT i % 2 AS g, i % 3 AS s, hash(i) % 500 AS x FROM range(8000) r(i)")
+    statement = f"FIND SAMPLE ACCORDING TO s FOR EACH g FROM {{}} WITH {amount}"
+    sample = rows(db, statement.format("t"))
+    assert Counter(g for g, _, _ in sample) == {0: 40, 1: 40}
+    db.sql("SET threads = 1")
+    assert sorted(sample) == sorted(rows(db, statement.format("(FROM t ORDER BY x DESC)")))
+
+
+def test_a_small_stratum_has_its_chance(db):
+    statement = "FIND SAMPLE ACCORDING TO i FROM range(6) r(i) WITH size 2, seed {}"
+    assert {each for seed in range(15) for each in column(db, statement.format(seed))} == set(range(6))
+
+
+def test_equal_rows_are_drawn_one_by_one(db):
+    """In each group, the ones among 20 rows of 100 are hypergeometric."""
+    source = "(SELECT i // 100 AS g, i % 2 AS x FROM range(40_000) r(i))"
+    for amount in ("size 20", "fraction 20%"):
+        ones = column(db, f"SELECT sum(x) FROM (FIND SAMPLE FOR EACH g FROM {source} WITH {amount}) GROUP BY g")
+        assert (np.mean(ones), np.var(ones)) == (pytest.approx(10, abs=0.4), pytest.approx(5 * 80 / 99, rel=0.25))
 
 
 def test_samples_are_even(db):

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 from dbmine.catalog.reading import Catalog, Model
 from dbmine.errors import StatementError
 from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
+from dbmine.language.tokens import tokenize
 from dbmine.plan import Column, Routine, Step
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.types import is_number
@@ -55,6 +57,14 @@ class Request:
     def model(self) -> Model:
         assert self.find.model
         return self.catalog.open(self.find.model)
+
+    @cached_property
+    def scans_a_table(self) -> bool:
+        """Any other source may be slow to read, or a stream that can be read only once."""
+        words = tokenize(self.find.tables)[1:]
+        is_name = all(word.word == "." for word in words[1::2]) and len(words) % 2 == 1
+        is_plain = is_name and not self.find.grouping and not self.find.listed(Clause.FOR_EACH)
+        return is_plain and self.catalog.is_table(words[-1].identifier)
 
     @property
     def display(self) -> str | None:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from dbmine.kernels.attributes.bins import Bins, equal_depth, labelled
+from dbmine.kernels.attributes.fitting import GRAIN
 from dbmine.kernels.attributes.scales import outwards, scale_of
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases
@@ -15,18 +16,20 @@ from dbmine.learners.transforms.fits import Classes, Fit
 from dbmine.models.attributes import Attribute
 
 _CELLS = 1000  # that clustering chooses its edges among
+_ENDS = 64  # of bins, that it weighs at once
+_ROUNDS = 1000  # at most, in which it refines them
 _TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1000)  # in microseconds
 
 
 def fit_bins(cases: Cases, method: str, classes: Classes, lesson: Lesson) -> list[Fit]:
-    wanted, fits, fewer = lesson.setting("bins", 4), [], []
-    for column, attribute in zip(cases.columns, lesson.attributes, strict=True):
-        values, counts = np.unique(column[~np.isnan(column)] + 0.0, return_counts=True)
+    wanted = lesson.setting("bins", 4)
+
+    def of(at: int) -> Fit:
+        column, attribute = cases.columns[at], lesson.attributes[at]
+        values, counts = np.unique(column[~np.isnan(column)] if attribute.has_missing else column, return_counts=True)
         if not len(values):
-            fits.append(Fit())
-            continue
-        if attribute.kind != "number":
-            values = values.astype(np.int64)
+            return Fit()
+        values = np.add(values, 0.0, out=values) if attribute.kind == "number" else values.astype(np.int64)
         if method == "equal_depth":
             bins = equal_depth(values, counts, wanted, scale_of(attribute.kind))
         elif method == "equal_width":
@@ -38,16 +41,22 @@ def fit_bins(cases: Cases, method: str, classes: Classes, lesson: Lesson) -> lis
                 else _by_entropy(column, classes, attribute, lesson)
             )
             bins = labelled(values, [type(values[0].item())(edge) for edge in edges], scale_of(attribute.kind))
-        fewer += [attribute.name] * (len(bins.labels) < wanted and method != "entropy")
-        ends = np.array([0, *values.searchsorted(bins.edges), len(values)])
-        places = np.repeat(np.arange(len(ends) - 1), np.diff(ends))
-        sizes, sums = (np.bincount(places, each, len(ends) - 1) for each in (counts, counts * values.astype(float)))
-        bounds = values[np.minimum(ends[:-1], len(values) - 1)], values[np.maximum(ends[1:] - 1, 0)]
-        matrix = np.where(sizes > 0, [np.clip(sums / np.maximum(sizes, 1), *bounds), *bounds], np.nan)
-        fits.append(Fit(np.array(bins.edges, float), bins.labels, matrix))
-    if fewer:
+        spans = pairwise([0, *values.searchsorted(bins.edges), len(values)])
+        matrix = np.transpose([_summary(values[begin:end], counts[begin:end]) for begin, end in spans])
+        return Fit(np.array(bins.edges, float), bins.labels, matrix)
+
+    fits = lesson.job.map(of, range(len(cases.columns)), is_small=len(cases) < GRAIN)
+    fewer = [each.name for each, fit in zip(lesson.attributes, fits, strict=True) if 0 < len(fit.texts) < wanted]
+    if fewer and method != "entropy":
         lesson.notices.append(f"Fewer than {wanted} bins, as equal values are never parted, for: {', '.join(fewer)}.")
     return fits
+
+
+def _summary(values: Array, counts: Array) -> tuple[float, float, float]:
+    if not len(values):
+        return math.nan, math.nan, math.nan
+    mean = np.einsum("i,i", values, counts, dtype=float) / counts.sum()
+    return min(max(mean, values[0]), values[-1]), values[0], values[-1]
 
 
 def _equal_width(values: Array, bins: int, attribute: Attribute) -> Bins:
@@ -77,24 +86,43 @@ def _equal_width(values: Array, bins: int, attribute: Attribute) -> Bins:
 
 
 def _by_clustering(values: Array, counts: Array, bins: int, attribute: Attribute) -> list[float]:
-    """The k-means of one dimension, by dynamic programming (Wang and Song 2011). It is exact up to 1,000 values."""
+    """The k-means of one dimension, exact up to 1,000 values. More are cut in cells, and the cuts refined."""
     firsts = np.arange(len(values))
     if len(values) > _CELLS:  # the widest gaps, and even steps between them
-        widest = 1 + np.argsort(-np.diff(values), kind="stable")[: _CELLS // 4]
+        gaps = np.diff(values)
+        wide = np.flatnonzero(gaps >= np.partition(gaps, -_CELLS // 4)[-_CELLS // 4])
+        widest = 1 + wide[np.argsort(-gaps[wide], kind="stable")[: _CELLS // 4]]
         firsts = np.union1d(widest, np.linspace(0, len(values) - 1, 3 * _CELLS // 4).astype(int))
     centred = (values - values[len(values) // 2]) / float(values[-1] - values[0] or 1)
-    sizes, sums = (np.append(0, np.add.reduceat(each, firsts).cumsum()) for each in (counts, counts * centred))
-    with np.errstate(all="ignore"):  # [begin, end]: what a bin of those cells explains
-        gains = np.where(sizes > sizes[:, None], (sums - sums[:, None]) ** 2 / (sizes - sizes[:, None]), -np.inf)
-    best, choices = gains[0], []
-    for _ in range(min(bins, len(firsts)) - 1):
-        choices.append((best[:, None] + gains).argmax(axis=0))
-        best = (best[:, None] + gains).max(axis=0)
-    end, edges = len(firsts), []
-    for choice in reversed(choices):
-        end = choice[end]
-        edges.append(attribute.between(float(values[firsts[end] - 1]), float(values[firsts[end]])))
-    return edges[::-1]
+    sizes, sums = (np.append(0.0, each.cumsum()) for each in (counts, counts * centred))
+    places = np.append(firsts, len(values))
+    bounds = places[_best_bounds(sizes[places], sums[places], min(bins, len(firsts)))]
+    for _ in range(_ROUNDS if len(values) > _CELLS else 0):  # Lloyd's
+        means = np.diff(sums[bounds]) / np.diff(sizes[bounds])
+        moved = np.r_[0, centred.searchsorted((means[:-1] + means[1:]) / 2), len(values)]
+        if (moved == bounds).all() or np.diff(moved).min() <= 0:
+            break
+        bounds = moved
+    return [attribute.between(float(values[first - 1]), float(values[first])) for first in bounds[1:-1]]
+
+
+def _best_bounds(sizes: Array, sums: Array, bins: int) -> list[int]:
+    """By dynamic programming (Wang and Song 2011), from the rows and their sum before each cell and after the last."""
+    # [bins less one, end]: the most that they explain of the cells before the end, and where the last of them begins
+    best = np.full((bins, len(sizes)), -np.inf)
+    begins = np.zeros(best.shape, int)
+    for first in range(0, len(sizes), _ENDS):
+        ends, before = slice(first, first + _ENDS), slice(first + _ENDS)
+        rows = sizes[ends, None] - sizes[before]
+        gains = np.where(rows > 0, (sums[ends, None] - sums[before]) ** 2 / np.maximum(rows, 1), -np.inf)
+        best[0, ends] = gains[:, 0]
+        for more in range(1, len(best)):
+            totals = gains + best[more - 1, before]
+            begins[more, ends], best[more, ends] = totals.argmax(axis=1), totals.max(axis=1)
+    bounds = [len(sizes) - 1]
+    for own in begins[::-1]:
+        bounds.append(own[bounds[-1]])
+    return bounds[::-1]
 
 
 def _by_entropy(column: Array, classes: Classes, attribute: Attribute, lesson: Lesson) -> list[float]:

@@ -1,20 +1,24 @@
 """What fills each attribute's gaps."""
 
+from collections.abc import Sequence
 from decimal import Decimal, localcontext
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from dbmine.kernels import arrow
 from dbmine.kernels.attributes.scales import scale_of
-from dbmine.kernels.job import Array
+from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.learners.attributes import TEXT_KINDS
 from dbmine.learners.encoding import standard_of
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.transforms.fits import Classes, Fit
 from dbmine.models.attributes import Attribute
+from dbmine.prepare.transforms import MODEL_CATEGORIES
 
-_CATEGORIES = 30  # of an attribute, that a model knows
+_BLOCK = 4096  # rows whose terms are made at once
 _PENALTY = 1e-6  # for each row
 
 
@@ -36,16 +40,20 @@ def fit_imputation(cases: Cases, method: str, classes: Classes, lesson: Lesson) 
 
 
 def _usual(column: Array, attribute: Attribute, method: str) -> str | None:
-    known = np.sort(column[~is_missing(column)])
+    if attribute.kind in (*TEXT_KINDS, "flag") and attribute.categories:
+        counts = np.bincount(column + 1, minlength=2)[1:]
+        return attribute.categories[counts.argmax()] if counts.any() else None
+    known = np.sort(column)  # which puts NaN last, and the code for missing first
+    known = known[known.searchsorted(0) :] if attribute.categories else known[: known.searchsorted(np.nan)]
     if not len(known):
         return None
-    if attribute.categories and attribute.kind in ("number", "moment", "instant"):
+    if attribute.categories:
         return _exactly_usual(known, attribute, method)
-    if attribute.categories or method == "mode":
-        usual = _mode(known)
-        return attribute.categories[usual] if attribute.categories else _castable(usual, attribute)
+    if method == "mode":
+        return _castable(_mode(known), attribute)
     unit = 2.0**64 if max(-known[0], known[-1]) > 1e280 else 1  # so that no sum overflows
-    return _castable(float((np.mean if method == "mean" else np.median)(known / unit) * unit), attribute)
+    averaged = known if method == "mean" else known[(len(known) - 1) // 2 : len(known) // 2 + 1]
+    return _castable(float(np.mean(averaged / unit) * unit), attribute)
 
 
 def _mode(known: Array) -> Any:
@@ -75,28 +83,46 @@ def _by_model(cases: Cases, lesson: Lesson) -> list[Fit]:
     A number has its centre and scale, and a category its indicators' texts. The matrix has a row of weights for the
     number or for each indicator, on 1 and then all terms; those of its own terms are 0.
     """
-    lesson.job.need(8 * len(cases) * sum(min(levels, _CATEGORIES) or 1 for levels in cases.levels), "Use fewer columns")
-    fits, blocks = [], [np.ones((1, len(cases)))]
-    for column, attribute in zip(cases.columns, lesson.attributes, strict=True):
-        if attribute.categories:
-            codes = np.argsort(-np.bincount(column + 1, minlength=len(attribute.categories) + 1)[1:], kind="stable")[
-                :_CATEGORIES
-            ]
-            fits.append(Fit(texts=[attribute.categories[code] for code in codes]))
-            blocks.append((column == codes[:, None]) * 1.0)
-        else:
-            centre, scale = standard_of(column, None)[0] or (np.fmax.reduce(column), 1)
-            fits.append(Fit((centre, scale)))
-            blocks.append(np.nan_to_num((column - centre) / scale)[None])
-    terms, ends = np.vstack(blocks), np.cumsum([len(block) for block in blocks])
-    products = terms @ terms.T
-    for at, column in enumerate(cases.columns):
-        lesson.job.check()
-        gaps, own = terms[:, is_missing(column)], np.arange(ends[at], ends[at + 1])
-        known, others = products - gaps @ gaps.T, np.setdiff1d(np.arange(len(terms)), own)
-        weights = np.zeros((len(own), len(terms)))
-        penalties = np.where(others > 0, _PENALTY * known[0, 0], 0) if known[0, 0] else np.ones(len(others))
-        penalized = known[np.ix_(others, others)] + np.diag(penalties)
+    fits, columns = zip(*map(_encoded, cases.columns, lesson.attributes), strict=True)
+    ends = np.cumsum([1, *(len(each.texts) or 1 for each in fits)])
+    lesson.job.need(32 * int(ends[-1]) * (int(ends[-1]) + _BLOCK), "Use fewer columns")
+    products = _products(columns, ends, np.arange(len(cases)), lesson.job)
+
+    def weights_of(at: int) -> Array | tuple[()]:
+        known = products - _products(columns, ends, np.flatnonzero(is_missing(cases.columns[at])), lesson.job)
+        if not known[0, 0]:
+            return ()
+        own = np.arange(ends[at], ends[at + 1])
+        others, weights = np.setdiff1d(np.arange(ends[-1]), own), np.zeros((len(own), ends[-1]))
+        penalized = known[np.ix_(others, others)] + np.diag(np.where(others > 0, _PENALTY * known[0, 0], 0))
         weights[:, others] = np.linalg.solve(penalized, known[np.ix_(others, own)]).T
-        fits[at] = fits[at]._replace(matrix=weights if known[0, 0] else ())
-    return fits
+        return weights
+
+    return [each._replace(matrix=weights_of(at)) for at, each in enumerate(fits)]
+
+
+def _encoded(column: Array, attribute: Attribute) -> tuple[Fit, Array]:
+    """A number's term, or the place of a category's indicator, with -1 for none."""
+    if not attribute.categories:
+        centre, scale = standard_of(column, None)[0] or (np.fmax.reduce(column), 1)
+        return Fit((centre, scale)), np.where(np.isnan(column), 0, (column - centre) / scale)
+    counts = np.bincount(column + 1, minlength=len(attribute.categories) + 1)[1:]
+    codes, places = np.argsort(-counts, kind="stable")[:MODEL_CATEGORIES], np.full(len(counts) + 1, -1, np.int8)
+    places[codes] = np.arange(len(codes))
+    return Fit(texts=[attribute.categories[code] for code in codes]), places[column]
+
+
+def _products(columns: Sequence[Array], ends: Array, rows: Array, job: Job) -> Array:
+    """Of each two terms, added up over these rows."""
+    products = np.zeros((ends[-1], ends[-1]))
+    for first in range(0, len(rows), _BLOCK):
+        job.check()
+        own = rows[first : first + _BLOCK]
+        terms = np.ones((ends[-1], len(own)))
+        for column, (begin, end) in zip(columns, pairwise(ends), strict=True):
+            is_number = column.dtype.kind == "f"
+            terms[begin:end] = (
+                column[own] if is_number else column[own] == np.arange(end - begin, dtype=np.int8)[:, None]
+            )
+        products += terms @ terms.T
+    return products

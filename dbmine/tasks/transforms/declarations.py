@@ -6,7 +6,7 @@ from dbmine.language.syntax import Clause
 from dbmine.tasks.settings import FLAG, POSITIVE, PREFIX, SEED, Setting, one_of, whole
 from dbmine.tasks.task import Task
 from dbmine.tasks.transforms import expressions
-from dbmine.tasks.transforms.plans import FIT, Transform
+from dbmine.tasks.transforms.plans import FIT, FIT_GAPS, Transform
 from dbmine.tasks.transforms.sample import plan_sample
 
 _RELATED = {Clause.RELATED_TO: "the columns to change; default: all that suit, less ids"}
@@ -43,6 +43,7 @@ IMPUTATION = replace(
         "mode": "the commonest value",
         "model": "what a linear model of the other columns predicts",
     },
+    routines=(FIT, FIT_GAPS),
     plan=Transform((*_ORDERED, "duration", "text", "flag", "other"), expressions.imputed).plan,
 )
 
@@ -110,5 +111,6 @@ SAMPLE = replace(
     algorithms={},
     routines=(),
     plan=plan_sample,
+    takes_whole_rows=True,
     lacks=frozenset({Clause.USING}),
 )

@@ -9,15 +9,17 @@ from dbmine.language.syntax import Clause
 from dbmine.language.tokens import tokenize
 from dbmine.plan import Column, Fitting, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import GROUPS, ROWS
-from dbmine.prepare.transforms import ADDED, DROPPED, FITTED, Output, long_digits, transformed
-from dbmine.prepare.values import NEW, kind_of, new_column, training_value
-from dbmine.quoting import listed, literal, name, sql, values
+from dbmine.prepare.transforms import ADDED, DROPPED, FITTED, Output, long_digits, projected
+from dbmine.prepare.values import kind_of, new_column, training_value
+from dbmine.quoting import listed, literal, sql, values
 from dbmine.tasks.learning import class_value, inputs_of, refuse_shaping
 from dbmine.tasks.sources import Source, source_of, sources_of
 from dbmine.tasks.task import Findings, Request
-from dbmine.tasks.transforms.expressions import as_written, unless_blank
+from dbmine.tasks.transforms.expressions import as_written
 
 FIT = Routine("fit", "dbmine.learners.transforms.routines:fit", None, {"fit": {"position": "INTEGER", **FITTED}})
+FIT_GAPS = replace(FIT, name="fit_gaps", function=f"{FIT.function}_gaps")
+_NEED_PLACES = frozenset({Clause.SUCH_THAT, Clause.TOP, Clause.ORDER_BY, Clause.LIMIT, Clause.ANALYZE})
 _COLUMNS = {"_group": "INTEGER", **FIT.outputs["fit"]}
 
 
@@ -44,24 +46,21 @@ class Transform:
                 (*steps, _loadings(request, columns)),
                 columns=("component", "variance", "share", "attribute", "loading"),
             )
-        own, dropped = request.listed(Clause.FROM), {each.name for each in outputs if each.kind == DROPPED}
-        result = [
-            *(each.name for each in own if each.name not in dropped),
-            *(each.name for each in outputs if each.kind == ADDED),
-        ]
+        dropped = {each.name for each in outputs if each.kind == DROPPED}
+        kept = {each.name: each.sql for each in request.listed(Clause.FROM) if each.name not in dropped}
+        result = (*kept, *(each.name for each in outputs if each.kind == ADDED))
         request.refuse_clash(result)
-        keys = {"_group": f"{NEW}._group"} if Clause.FOR_EACH in request.find.clauses else {}
-        steps += [
-            Sql(
-                "_new",
-                (
-                    f"SELECT _group, _row AS _place, {listed(f'{each.sql} AS {name(each.name)}' for each in own)} "
-                    f"FROM {ROWS}"
-                ),
-            ),
-            Sql("_found", transformed("_new", "FROM _learnt_fit", outputs, keys)),
-        ]
-        return Findings(tuple(steps), columns=tuple(result), are_rows=True)
+        # A scan keeps its order by itself, and to number its rows DuckDB would use only one thread.
+        is_scan = may_reread(request) and _NEED_PLACES.isdisjoint(request.find.clauses)
+        own = {"_group": "_group", **({} if is_scan else {"_place": "_row"}), **kept}
+        found = projected(ROWS, "FROM _learnt_fit", outputs, own, Clause.FOR_EACH in request.find.clauses)
+        return Findings(
+            (*steps, Sql("_found", found)),
+            columns=result,
+            ranking=() if is_scan else None,
+            are_rows=True,
+            surveys_rows=may_reread(request),
+        )
 
     def _columns(self, request: Request) -> tuple[Column, ...]:
         """Those that RELATED TO names, and of the others those that suit it and are not named as ids are."""
@@ -83,6 +82,14 @@ class Transform:
         if not columns:
             raise request.refuse(f"There is no column that {request.task.name} can take.", Clause.RELATED_TO)
         return tuple(columns)
+
+
+def may_reread(request: Request) -> bool:
+    """Whether the input is a stored table, and the same each time. A condition or an expression might be random."""
+    find, target = request.find, request.single(Clause.ACCORDING_TO)
+    if target and not source_of(request, Clause.ACCORDING_TO, target).sql:
+        return False
+    return len(tokenize(find.sql(Clause.FROM))) == len(tokenize(find.tables)) and request.scans_a_table
 
 
 def _is_qualified(column: Column, source: Source, own: Mapping[str, str]) -> bool:
@@ -117,10 +124,8 @@ def _fitting(request: Request, columns: Sequence[Column], knowledge: str) -> tup
     """Text is categories here even if it is all digits, as it must keep its type."""
     target = request.single(Clause.ACCORDING_TO)
     sources = {column.sql: source for column, source in sources_of(request).items()}
-    texts = [each for each in columns if each.type == "VARCHAR"]
-    own = {each: replace(sources[each.sql], is_cast_to_text=each in texts) for each in columns}
+    own = {each: replace(sources[each.sql], is_cast_to_text=each.type == "VARCHAR") for each in columns}
     inputs = inputs_of(request, None, sources=own)
-    inputs.values.update({each.sql: unless_blank(each.sql) for each in texts})
     if knowledge == "bins":
         inputs.values.update(
             {each.sql: training_value(as_written(each.sql, each), str(kind_of(each))) for each in columns}
@@ -129,7 +134,8 @@ def _fitting(request: Request, columns: Sequence[Column], knowledge: str) -> tup
         inputs.values.update(long_digits(each))
     inputs.values.update({"target": class_value(request, target)} if target else {})
     options = {"transform": knowledge, "method": request.algorithm, "is_stored": request.is_stored}
-    cases, kernel = inputs.steps(FIT, options)
+    fills_gaps = knowledge == "imputation" and request.algorithm != "model" and not request.is_stored
+    cases, kernel = inputs.steps(FIT_GAPS if fills_gaps else FIT, options)
     assert isinstance(kernel, Kernel)
     return cases, replace(
         kernel, fitting=Fitting(FIT, lambda rows, groups: [Sql("_learnt_fit", _as_rows(rows, groups))])
@@ -183,7 +189,7 @@ def _loadings(request: Request, columns: Sequence[Column]) -> Sql:
         SELECT _group, (component, position) AS _place, component, matrix[1][component] AS variance,
                matrix[2][component] AS share, [{names}][position] AS attribute, numbers[2 + component] AS loading
         FROM _learnt_fit, range(1, {k} + 1) components(component)
-        WHERE len(numbers) > 0
+        WHERE len(matrix) > 0
         """,
         names=listed(literal(each.name) for each in columns),
         k=request.settings["k"],
