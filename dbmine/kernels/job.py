@@ -1,5 +1,6 @@
 """What a running kernel is given: its rows by group, threads, limits, and a way to speak to the user."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -58,7 +59,8 @@ class Job:
         self._group = ""
         self._share = 0.0  # the running group's share of the work
         self._kept = 0.0  # bytes that stay in use until the job ends
-        self._pool = ThreadPoolExecutor(threads, "dbmine")
+        self._thread = threading.local()
+        self._pool = ThreadPoolExecutor(threads, "dbmine", setattr, (self._thread, "is_pooled", True))
 
     def each_group(self, groups: Sequence[Group], work: Callable[[int], Answer]) -> list[Answer]:
         """Call `work` with each group's index in turn. Limits that it meets name the group."""
@@ -74,7 +76,12 @@ class Job:
     def map(
         self, work: Callable[[Part], Answer], parts: Iterable[Part], progress: float = 0.0, is_small: bool = False
     ) -> list[Answer]:
-        """Run the parts on the job's threads. `progress` is the share of the group's work that they make up."""
+        """Run the parts on the job's threads. `progress` is the share of the group's work that they make up.
+
+        A part's own parts stay on its thread, as the others may all be waiting likewise.
+        """
+        if self._is_in_part:
+            return [self._unless_stopped(work(part)) for part in parts]
         parts = list(parts)
         answers: dict[int, Answer] = {}
         failures: list[Exception] = []
@@ -97,6 +104,15 @@ class Job:
             raise failures[0]
         return [answers[index] for index in range(len(parts))]
 
+    @property
+    def _is_in_part(self) -> bool:
+        return hasattr(self._thread, "is_pooled")
+
+    def _unless_stopped(self, answer: Answer) -> Answer:
+        if self.stop[0]:
+            raise CancelledError
+        return answer
+
     def aside(self, work: Callable[[Part, "Job"], Answer], part: Part) -> Answer:
         """Work on one part of the rows. The memory that it keeps, its notices and its progress end with it."""
         self.check()
@@ -116,7 +132,7 @@ class Job:
 
     def parts_for(self, size: int, grain: int, per_thread: int = 1) -> int:
         """How many parts to cut work into, so that none is much smaller than `grain`."""
-        return max(1, min(size // grain, self.threads * per_thread))
+        return 1 if self._is_in_part else max(1, min(size // grain, self.threads * per_thread))
 
     @property
     def free_memory(self) -> float:

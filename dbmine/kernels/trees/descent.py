@@ -7,10 +7,11 @@ import numpy as np
 
 from dbmine.kernels.jit import kernel
 from dbmine.kernels.job import Array, Job, spans
+from dbmine.kernels.trees.criteria import Limits
 from dbmine.kernels.trees.growth import shards_for, trimmed
 from dbmine.kernels.trees.levels import count_rows, pass_down, split_level
 from dbmine.kernels.trees.nodes import Rows, Tree, new_tree
-from dbmine.kernels.trees.splits import ATTRIBUTE, LEFT, Limits, most_bins
+from dbmine.kernels.trees.splits import ATTRIBUTE, LEFT, most_bins
 
 Answer = TypeVar("Answer")
 
@@ -44,7 +45,7 @@ def descended(
         pass_down(rows, by_attribute, index, spare, ranges, tree, parents, limits, no_histograms, np.empty(0))
         return work(index, ranges[nodes])
 
-    return job.map(descend, spans(len(index), shards_for(len(index), job)))
+    return job.map(descend, spans(len(index), shards_for(len(index), len(by_attribute), job)))
 
 
 @kernel

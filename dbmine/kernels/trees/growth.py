@@ -10,12 +10,15 @@ import numpy as np
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.trees.binning import binned, by_row
+from dbmine.kernels.trees.criteria import Limits
 from dbmine.kernels.trees.levels import complete, count_rows, note_leaves, pass_down, split_level
 from dbmine.kernels.trees.nodes import Rows, Tree, new_tree, open_node
-from dbmine.kernels.trees.splits import ATTRIBUTE, DEBT, DEPTH, HIGH, KEY, LEFT, LOW, Limits, most_bins
-from dbmine.kernels.trees.subtrees import grow_subtree
+from dbmine.kernels.trees.splits import ATTRIBUTE, DEBT, DEPTH, HIGH, KEY, LEFT, LOW, most_bins
+from dbmine.kernels.trees.subtrees import grow_subtrees
 
-_GRAIN = 15_000  # rows that are worth a thread
+_GRAIN = 600_000  # cells that are worth waking a thread for each level; a row costs 8 more than it has
+_SUBTREE_GRAIN = 5000  # rows that are worth a thread
+_BATCH = 30_000  # rows whose subtrees are grown in one call
 _WIDEST = 128  # nodes in a level
 _TOP = 1024  # nodes that are grown by levels
 _HISTOGRAM_BYTES = 2**26
@@ -66,29 +69,38 @@ class Grower:
         """A tree on the rows `among`, or on all, and the leaf of each of them. `key` seeds its draws of attributes."""
         rows = Rows(self._codes, pairs, channels, self.bins.offsets, self.bins.is_category)
         index = np.arange(len(pairs), dtype=np.uint32) if among is None else among.astype(np.uint32)
-        shards = shards_for(len(index), self.job) if is_threaded else 1
-        return _Growth(rows, self.bins.codes, index, shards, limits, 0, key, self.job).finished()
+        return _Growth(rows, self.bins.codes, index, is_threaded, limits, 0, key, self.job).finished()
 
 
-def shards_for(rows: int, job: Job) -> int:
-    return job.parts_for(rows, _GRAIN)
+def shards_for(rows: int, attributes: int, job: Job) -> int:
+    return job.parts_for(rows * (attributes + 8), _GRAIN)
 
 
 def grown_below(root: Array, rows: Rows, limits: Limits, is_threaded: bool, job: Job) -> tuple[Tree, Array]:
     """The subtree of another tree's node, which has all these rows, and the leaf of each of them."""
     size, depth = len(rows.pairs), int(root[DEPTH])
-    shards, limits = shards_for(size, job) if is_threaded else 1, limits._replace(max_depth=limits.max_depth - depth)
+    limits = limits._replace(max_depth=limits.max_depth - depth)
     by_attribute, index = np.ascontiguousarray(rows.codes.T), np.arange(size, dtype=np.uint32)
-    tree, leaves = _Growth(rows, by_attribute, index, shards, limits, root[DEBT], root[KEY], job).finished()
+    tree, leaves = _Growth(rows, by_attribute, index, is_threaded, limits, root[DEBT], root[KEY], job).finished()
     tree.nodes[:, DEPTH] += depth
     return tree, leaves
 
 
 class _Growth:
     def __init__(
-        self, rows: Rows, by_attribute: Array, index: Array, shards: int, limits: Limits, debt: int, key: int, job: Job
+        self,
+        rows: Rows,
+        by_attribute: Array,
+        index: Array,
+        is_threaded: bool,
+        limits: Limits,
+        debt: int,
+        key: int,
+        job: Job,
     ) -> None:
         self.rows, self.by_attribute, self.index, self.limits, self.job = rows, by_attribute, index, limits, job
+        shards = shards_for(len(index), len(by_attribute), job) if is_threaded else 1
+        self.threads = job.parts_for(len(index), _SUBTREE_GRAIN) if is_threaded else 1
         self.shards, self.cells = range(shards), int(rows.offsets[-1]) * limits.width
         self.tree = new_tree(_TOP, limits.width, _TOP // 2 * most_bins(rows.offsets))
         open_node(self.tree, 0, 0, debt, key)
@@ -107,22 +119,28 @@ class _Growth:
         done = np.flatnonzero(self.tree.nodes[: unfinished.start, ATTRIBUTE] < 0)
         if len(done):
             self.map(lambda shard: note_leaves(self.index, self.ranges[shard], done, self.leaves), self.shards)
-        below = self.map(self.grow_below, unfinished)
-        self.job.check()
+        batches = self.batches(unfinished)
+        below = self.job.map(self.grow_below, batches, is_small=self.threads == 1)
         if not depth:
             return below[0][0], self.leaves
         nodes = self.nodes
-        for place, (subtree, given) in zip(unfinished, below, strict=True):
-            self.leaves[given] = self.leaves[given] + (nodes - 1) if len(subtree.nodes) > 1 else place
-            nodes += len(subtree.nodes) - 1
+        for roots, (subtrees, given) in zip(batches, below, strict=True):
+            added = len(subtrees.nodes) - len(roots)
+            self.leaves[given] = np.append(roots, np.arange(nodes, nodes + added)).take(self.leaves.take(given))
+            nodes += added
         top = trimmed(self.tree, self.nodes, self.members)
-        return grafted(top, unfinished, [subtree for subtree, _ in below], self.rows.is_category), self.leaves
+        return grafted(top, batches, [subtrees for subtrees, _ in below], self.rows.is_category), self.leaves
+
+    def batches(self, nodes: range) -> list[range]:
+        """Few, as each is a call from Python; but enough to keep threads busy and the room for their trees small."""
+        count = max(4 * self.threads - 3, len(self.index) // _BATCH)
+        return [nodes[begin:end] for begin, end in spans(len(nodes), min(count, len(nodes)))]
 
     def is_worth_a_level(self, depth: int) -> bool:
         """A histogram costs its cells however few the rows are, and has all attributes however few are tried."""
         count, attributes = self.nodes - self.first, self.rows.codes.shape[1]
         rows = int(np.diff(self.ranges[:, self.first : self.nodes]).sum())
-        least = self.cells // (8 * max(attributes, 1)) + 64 if self.limits.tries >= attributes else 30_000
+        least = self.cells // (2 * max(attributes, 1)) + 64 if self.limits.tries >= attributes else 30_000
         has_room = count <= _WIDEST and self.nodes + 2 * count <= _TOP and 16 * count * self.cells < _HISTOGRAM_BYTES
         return attributes > 0 and depth < self.limits.max_depth and has_room and rows > max(count * least, 2000)
 
@@ -156,22 +174,27 @@ class _Growth:
             before, histograms = histograms, np.empty((2 * len(parents), self.cells), np.int64)
             complete(tree, parents, above, limits, before, counted, histograms)
 
-    def grow_below(self, node: int) -> tuple[Tree, Array]:
-        given = np.concatenate([self.index[begin:end] for begin, end in self.ranges[:, node]])
-        grown = grow_subtree(self.rows, given, self.tree.nodes[node], self.limits, self.leaves, self.job.stop)
-        return trimmed(*grown), given
+    def grow_below(self, nodes: range) -> tuple[Tree, Array]:
+        ranges = self.ranges[:, nodes.start : nodes.stop].swapaxes(0, 1)
+        given = np.concatenate([self.index[begin:end] for begin, end in ranges.reshape(-1, 2).tolist()])
+        starts, roots = (
+            np.append(0, np.diff(ranges).sum(axis=(1, 2)).cumsum()),
+            self.tree.nodes[nodes.start : nodes.stop],
+        )
+        return trimmed(*grow_subtrees(self.rows, given, starts, roots, self.limits, self.leaves, self.job.stop)), given
 
 
-def grafted(top: Tree, places: Iterable[int], subtrees: Sequence[Tree], is_category: Array) -> Tree:
-    """Each subtree's root takes the place of its node, and the rest of it goes at the end. It uses up the trees."""
+def grafted(top: Tree, places: Iterable[Sequence[int]], subtrees: Sequence[Tree], is_category: Array) -> Tree:
+    """Each of `subtrees` begins with a root for each of its places; the rest goes at the end. It uses up the trees."""
     pieces, nodes, members = [top], len(top.nodes), len(top.members)
-    for place, subtree in zip(places, subtrees, strict=True):
-        attributes = subtree.nodes[:, ATTRIBUTE]
-        subtree.nodes[:, LEFT] += (nodes - 1) * (attributes >= 0)
-        subtree.nodes[(attributes >= 0) & is_category[attributes], LOW : HIGH + 1] += members
-        top.nodes[place], top.merits[place] = subtree.nodes[0], subtree.merits[0]
-        pieces.append(Tree(subtree.nodes[1:], subtree.merits[1:], subtree.sums[1:], subtree.members))
-        nodes, members = nodes + len(attributes) - 1, members + len(subtree.members)
+    for own, subtree in zip(places, subtrees, strict=True):
+        attributes, roots = subtree.nodes[:, ATTRIBUTE], len(own)
+        subtree.nodes[:, LEFT] += (nodes - roots) * (attributes >= 0)
+        if members:
+            subtree.nodes[(attributes >= 0) & is_category[attributes], LOW : HIGH + 1] += members
+        top.nodes[own], top.merits[own] = subtree.nodes[:roots], subtree.merits[:roots]
+        pieces.append(Tree(subtree.nodes[roots:], subtree.merits[roots:], subtree.sums[roots:], subtree.members))
+        nodes, members = nodes + len(attributes) - roots, members + len(subtree.members)
     return Tree(*map(np.concatenate, zip(*pieces, strict=True)))
 
 

@@ -10,21 +10,9 @@ import numpy as np
 from dbmine.kernels.instructions import add_pair, prefetch
 from dbmine.kernels.jit import kernel, step, unsigned
 from dbmine.kernels.job import Array
+from dbmine.kernels.trees.criteria import VARIANCE, Limits, chosen, judged, weight_of
 from dbmine.kernels.trees.nodes import Rows, Tree, keep_split, mark_sides, may_split, partition, take_bin
-from dbmine.kernels.trees.splits import (
-    ATTRIBUTE,
-    KEY,
-    LEFT,
-    VARIANCE,
-    Limits,
-    chosen,
-    drawn,
-    judged,
-    most_bins,
-    new_scratch,
-    try_attribute,
-    weight_of,
-)
+from dbmine.kernels.trees.splits import ATTRIBUTE, KEY, LEFT, drawn, most_bins, new_scratch, try_attribute
 
 _AHEAD = 16  # rows
 

@@ -6,23 +6,19 @@ import numpy as np
 
 from dbmine.kernels.jit import inner, step, unsigned
 from dbmine.kernels.job import Array
+from dbmine.kernels.trees.criteria import COST, GAINED, SCORE, Limits, weight_of
 from dbmine.kernels.trees.splits import (
     ATTRIBUTE,
-    COST,
     DEBT,
     DEPTH,
     FIELDS,
-    GAINED,
     HIGH,
     KEY,
     LEFT,
     LOW,
     MISSING_LEFT,
-    SCORE,
-    Limits,
     Scratch,
     stirred,
-    weight_of,
 )
 
 

@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from dbmine.kernels.job import Array
+from dbmine.kernels.trees.criteria import COST
 from dbmine.kernels.trees.nodes import Tree
-from dbmine.kernels.trees.splits import ATTRIBUTE, COST, DEPTH, LEFT
+from dbmine.kernels.trees.splits import ATTRIBUTE, DEPTH, LEFT
 
 _FEW_CASES = 100  # below this, costs fall in proportion: nothing in a dozen rows is proved, but they can be described
 

@@ -1,12 +1,14 @@
-"""Grows a subtree depth first on one thread, from its own copy of the rows, which soon fits in the cache."""
+"""Grows subtrees depth first on one thread, each from its own copy of the rows, which soon fits in the cache."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.instructions import add_pair, lowest_bit
+from dbmine.kernels.instructions import add_pair, lowest_bit, prefetch
 from dbmine.kernels.jit import kernel, step, unsigned
 from dbmine.kernels.job import Array
+from dbmine.kernels.trees.criteria import VARIANCE, Limits, chosen, judged
 from dbmine.kernels.trees.nodes import (
     Rows,
     Tree,
@@ -23,67 +25,61 @@ from dbmine.kernels.trees.splits import (
     DEBT,
     DEPTH,
     KEY,
-    VARIANCE,
-    Limits,
     Scratch,
-    chosen,
     drawn,
-    judged,
     most_bins,
     new_scratch,
     try_attribute,
 )
 
+_AHEAD = 16  # rows
+
+
+class _Copy(NamedTuple):
+    """One subtree's rows, and room to work on them."""
+
+    codes: Array  # [attribute, row]
+    index: Array  # the rows, with those of each node together
+    spare: Array
+    pairs: Array  # [place in the index, 3]: the pairs and channels of the node that is being split
+    goes_left: Array
+    histogram: Array  # of one attribute; all 0 between uses
+    occupied: Array  # a bit for each bin; likewise
+    stack: Array  # [height, 3]: a node, and where its rows lie in the index
+
 
 @kernel
-def grow_subtree(
-    rows: Rows, given: Array, root: Array, limits: Limits, leaves: Array, stop: Array
+def grow_subtrees(
+    rows: Rows, given: Array, starts: Array, roots: Array, limits: Limits, leaves: Array, stop: Array
 ) -> tuple[Tree, int, int]:
-    """The tree below the node `root`, whose rows are `given`, and how many nodes and members it has.
+    """The trees below some nodes of one depth, as one that begins with them all, and how many nodes and members it has.
 
-    Each of those rows gets its node in `leaves`.
+    Root r has the rows given[starts[r]:starts[r + 1]]. Each of them gets its node in `leaves`.
     """
-    count, attributes, width, most = len(given), rows.codes.shape[1], limits.width, most_bins(rows.offsets)
-    codes, index = np.empty((attributes, count), rows.codes.dtype), np.empty(count, np.uint32)
-    for at in range(count):
-        index[at] = at
-        for attribute in range(attributes):
-            codes[attribute, at] = rows.codes[given[at], attribute]
-    spare, goes_left, pairs = np.empty(count, np.uint32), np.empty(most, np.uint8), np.empty((count, 3), np.int64)
-    histogram, occupied = np.zeros(most * width, np.int64), np.zeros(most // 64 + 1, np.int64)
-    own = new_scratch(rows.offsets, width)
-    tree = new_tree(min(2 * count, 2 << min(limits.max_depth - root[DEPTH], 40)), width, 4 * most)
-    ranges = np.empty((len(tree.nodes), 3), np.int64)  # the stack: a node, and where its rows lie in `index`
-    open_node(tree, 0, root[DEPTH], root[DEBT], root[KEY])
-    ranges[0, 0], ranges[0, 1], ranges[0, 2] = 0, 0, count
-    height, nodes, members = 1, 1, 0
-    while height and not stop[0]:
-        height -= 1
-        node, begin, end = ranges[height, 0], ranges[height, 1], ranges[height, 2]
-        total = tree.sums[node]
-        facts = judged(total, _gather(rows, given, index, begin, end, limits, pairs, total), end - begin, limits)
-        tried = 0
-        for draw in range(attributes if may_split(tree, node, limits) and facts.floor < math.inf else 0):
-            attribute = drawn(own.attributes, draw, tree.nodes[node, KEY], limits)
-            offset, bins = rows.offsets[attribute], rows.offsets[attribute + 1] - rows.offsets[attribute]
-            size = _count(codes, attribute, bins, index, begin, end, pairs, width, histogram, occupied, own)
-            if size > 1 and try_attribute(size, rows.is_category[attribute], offset, total, facts, limits, own, tried):
-                own.splits[tried, ATTRIBUTE] = attribute
-                tried += 1
-                if tried == limits.tries:
-                    break
-        if not tried:
-            for at in range(begin, end):
-                leaves[given[index[at]]] = node
-            continue
-        if members + most > len(tree.members):
-            tree = Tree(tree.nodes, tree.merits, tree.sums, _doubled(tree.members))
-        members = keep_split(tree, node, nodes, members, rows, own, chosen(tried, own.merits, limits), limits)
-        mark_sides(tree, node, rows, goes_left)
-        middle = partition(index, begin, end, codes, tree.nodes[node, ATTRIBUTE], goes_left, spare)
-        ranges[height, 0], ranges[height, 1], ranges[height, 2] = nodes + 1, middle, end
-        ranges[height + 1, 0], ranges[height + 1, 1], ranges[height + 1, 2] = nodes, begin, middle
-        height, nodes = height + 2, nodes + 2
+    width, most, longest = limits.width, most_bins(rows.offsets), most_bins(starts)
+    copy = _Copy(
+        np.empty((rows.codes.shape[1], longest), rows.codes.dtype),
+        np.empty(longest, np.uint32),
+        np.empty(longest, np.uint32),
+        np.empty((longest, 3), np.int64),
+        np.empty(most, np.uint8),
+        np.zeros(most * width, np.int64),
+        np.zeros(most // 64 + 1, np.int64),
+        np.empty((longest + 1, 3), np.int64),
+    )
+    own, nodes, members = new_scratch(rows.offsets, width), len(roots), 0
+    tree = new_tree(min(2 * len(given), len(roots) * 2 << min(limits.max_depth - roots[0, DEPTH], 40)), width, 4 * most)
+    for root in range(len(roots)):
+        own_rows, height = given[starts[root] : starts[root + 1]], 1
+        _copy_rows(rows, own_rows, copy)
+        open_node(tree, root, roots[root, DEPTH], roots[root, DEBT], roots[root, KEY])
+        copy.stack[0, 0], copy.stack[0, 1], copy.stack[0, 2] = root, 0, len(own_rows)
+        while height and not stop[0]:
+            if members + most > len(tree.members):
+                tree = Tree(tree.nodes, tree.merits, tree.sums, _doubled(tree.members))
+            height, nodes, members = _grow(
+                rows, own_rows, copy, own, tree, height, nodes, members, limits, leaves, stop
+            )
     return tree, nodes, members
 
 
@@ -96,15 +92,69 @@ def _doubled(values: Array) -> Array:
 
 
 @step
-def _gather(
-    rows: Rows, given: Array, index: Array, begin: int, end: int, limits: Limits, pairs: Array, total: Array
-) -> float:
-    """Line up a node's pairs and channels in `pairs`, and add them up in `total`. Gives the squares."""
-    squares = 0.0
+def _copy_rows(rows: Rows, given: Array, copy: _Copy) -> None:
+    attributes = rows.codes.shape[1]
+    for at in range(len(given)):
+        row, later = given[at], given[unsigned(min(at + _AHEAD, len(given) - 1))]
+        prefetch(rows.codes, later * attributes)
+        prefetch(rows.pairs, later * 2)
+        copy.index[at] = at
+        for attribute in range(attributes):
+            copy.codes[attribute, at] = rows.codes[row, attribute]
+
+
+@step
+def _grow(
+    rows: Rows,
+    given: Array,
+    copy: _Copy,
+    own: Scratch,
+    tree: Tree,
+    height: int,
+    nodes: int,
+    members: int,
+    limits: Limits,
+    leaves: Array,
+    stop: Array,
+) -> tuple[int, int, int]:
+    """Split the nodes on the stack while the tree has room for members. Gives the height, the nodes and the members."""
+    stack, index = copy.stack, copy.index
+    while height and members + len(copy.goes_left) <= len(tree.members) and not stop[0]:
+        height -= 1
+        node, begin, end = stack[height, 0], stack[height, 1], stack[height, 2]
+        total = tree.sums[node]
+        facts = judged(total, _gather(rows, given, copy, begin, end, limits, total), end - begin, limits)
+        tried = 0
+        for draw in range(len(own.attributes) if may_split(tree, node, limits) and facts.floor < math.inf else 0):
+            attribute = drawn(own.attributes, draw, tree.nodes[node, KEY], limits)
+            offset, bins = rows.offsets[attribute], rows.offsets[attribute + 1] - rows.offsets[attribute]
+            size = _count(copy, attribute, bins, begin, end, limits.width, own)
+            if size > 1 and try_attribute(size, rows.is_category[attribute], offset, total, facts, limits, own, tried):
+                own.splits[tried, ATTRIBUTE] = attribute
+                tried += 1
+                if tried == limits.tries:
+                    break
+        if not tried:
+            for at in range(begin, end):
+                leaves[given[index[unsigned(at)]]] = node
+            continue
+        members = keep_split(tree, node, nodes, members, rows, own, chosen(tried, own.merits, limits), limits)
+        mark_sides(tree, node, rows, copy.goes_left)
+        middle = partition(index, begin, end, copy.codes, tree.nodes[node, ATTRIBUTE], copy.goes_left, copy.spare)
+        stack[height, 0], stack[height, 1], stack[height, 2] = nodes + 1, middle, end
+        stack[height + 1, 0], stack[height + 1, 1], stack[height + 1, 2] = nodes, begin, middle
+        height, nodes = height + 2, nodes + 2
+    return height, nodes, members
+
+
+@step
+def _gather(rows: Rows, given: Array, copy: _Copy, begin: int, end: int, limits: Limits, total: Array) -> float:
+    """Line up a node's pairs and channels, and add them up in `total`. Gives the squares."""
+    squares, pairs = 0.0, copy.pairs
     for channel in range(limits.width):
         total[channel] = 0
     for at in range(begin, end):
-        row, to = given[index[unsigned(at)]], unsigned(at)
+        row, to = given[copy.index[unsigned(at)]], unsigned(at)
         first, second, channel = rows.pairs[row, 0], rows.pairs[row, 1], rows.channels[row] if limits.width > 2 else 0
         pairs[to, 0], pairs[to, 1], pairs[to, 2] = first, second, channel
         add_pair(total, channel, first, second)
@@ -114,25 +164,20 @@ def _gather(
 
 
 @step
-def _count(
-    codes: Array,
-    attribute: int,
-    bins: int,
-    index: Array,
-    begin: int,
-    end: int,
-    pairs: Array,
-    width: int,
-    histogram: Array,
-    occupied: Array,
-    own: Scratch,
-) -> int:
-    """Put an attribute's occupied bins in `own`. `histogram` and the bits in `occupied` are 0 before and after."""
+def _count(copy: _Copy, attribute: int, bins: int, begin: int, end: int, width: int, own: Scratch) -> int:
+    """Put an attribute's occupied bins in `own`, and give how many they are."""
+    codes, index, pairs, histogram, occupied = (
+        copy.codes[attribute],
+        copy.index,
+        copy.pairs,
+        copy.histogram,
+        copy.occupied,
+    )
     size = 0
-    if end - begin > bins:
+    if 2 * (end - begin) > bins:
         for place in range(begin, end):
             at = unsigned(place)
-            add_pair(histogram, codes[attribute, index[at]] * width + pairs[at, 2], pairs[at, 0], pairs[at, 1])
+            add_pair(histogram, codes[index[at]] * width + pairs[at, 2], pairs[at, 0], pairs[at, 1])
         for code in range(bins):
             size = take_bin(histogram, code * width, code, size, width, own)
         for cell in range(bins * width):
@@ -140,7 +185,7 @@ def _count(
         return size
     for place in range(begin, end):
         at = unsigned(place)
-        code = int(codes[attribute, index[at]])
+        code = int(codes[index[at]])
         add_pair(histogram, code * width + pairs[at, 2], pairs[at, 0], pairs[at, 1])
         occupied[unsigned(code >> 6)] |= 1 << (code & 63)
     for word in range((bins + 63) >> 6):
@@ -148,8 +193,18 @@ def _count(
         while bits:
             code = 64 * word + lowest_bit(bits)
             bits &= bits - 1
-            size = take_bin(histogram, code * width, code, size, width, own)
-            for channel in range(0, width, 2):
-                at = unsigned(code * width + channel)
-                add_pair(histogram, code * width + channel, -histogram[at], -histogram[at + unsigned(1)])
+            _move_bin(histogram, code, size, width, own)
+            size += 1
     return size
+
+
+@step
+def _move_bin(histogram: Array, code: int, to: int, width: int, own: Scratch) -> None:
+    own.bins[unsigned(to)], at, to = code, code * width, to * width
+    end = at + width
+    while True:  # a pair at a time, as most often there is one
+        own.sums[unsigned(to)], own.sums[unsigned(to + 1)] = histogram[unsigned(at)], histogram[unsigned(at + 1)]
+        histogram[unsigned(at)] = histogram[unsigned(at + 1)] = 0
+        at, to = at + 2, to + 2
+        if at >= end:
+            return

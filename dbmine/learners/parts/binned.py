@@ -11,10 +11,11 @@ from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.parts import Answer
 from dbmine.kernels.trees.binning import Bins, binned_at, by_row, spanning, without_rows
+from dbmine.kernels.trees.criteria import Limits
 from dbmine.kernels.trees.descent import count_nodes, descended
 from dbmine.kernels.trees.levels import note_leaves
 from dbmine.kernels.trees.nodes import Rows, Tree
-from dbmine.kernels.trees.splits import ATTRIBUTE, Limits
+from dbmine.kernels.trees.splits import ATTRIBUTE
 from dbmine.learners.prediction.growing import Reach, targets_of
 from dbmine.learners.prediction.tree import leaf_facts
 

@@ -15,10 +15,11 @@ from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases
 from dbmine.kernels.parts import Parts
 from dbmine.kernels.trees.binning import Bins
+from dbmine.kernels.trees.criteria import Limits, weight_of
 from dbmine.kernels.trees.descent import split_once
 from dbmine.kernels.trees.growth import grafted, grown_below
 from dbmine.kernels.trees.nodes import Rows, Tree, may_split, new_tree, open_node
-from dbmine.kernels.trees.splits import ATTRIBUTE, Limits, weight_of
+from dbmine.kernels.trees.splits import ATTRIBUTE
 from dbmine.learners.lesson import Learnt, Lesson
 from dbmine.learners.parts import binned
 from dbmine.learners.parts.labelled import CaseParts
@@ -52,7 +53,7 @@ def fit_tree(cases: CaseParts, lesson: Lesson) -> Learnt:
     leaves = top.grow()
     nodes, below = top.finish()
     leaves.facts[nodes] = np.reshape([facts[0] for _, facts in below], (len(nodes), leaves.facts.shape[1]))
-    tree = grafted(top.tree, nodes, [subtree for subtree, _ in below], blank.bins.is_category)
+    tree = grafted(top.tree, [[node] for node in nodes], [subtree for subtree, _ in below], blank.bins.is_category)
     facts = np.concatenate([leaves.facts, *(facts[1:] for _, facts in below)])
     return learnt_tree(*rules.cut_back(tree, facts), targets, leaves.bins, lesson)
 
@@ -98,7 +99,7 @@ class _Top:
                 if may_split(subtree, child, limits):
                     self.open[first + child - 1] = round(size * (weights[child] / weights[0]))
             first += len(weights) - 1
-        self.tree = grafted(self.tree, nodes, subtrees, self.blank.is_category)
+        self.tree = grafted(self.tree, [[node] for node in nodes], subtrees, self.blank.is_category)
 
     def finish(self) -> tuple[list[int], list[tuple[Tree, Array]]]:
         """The open nodes, and the subtree of each with the facts of its leaves."""

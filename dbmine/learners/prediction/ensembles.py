@@ -8,10 +8,10 @@ import numpy as np
 
 from dbmine.kernels.job import Array, spans
 from dbmine.kernels.learning.cases import Cases
-from dbmine.kernels.trees import splits
+from dbmine.kernels.trees import criteria
+from dbmine.kernels.trees.criteria import GAINED
 from dbmine.kernels.trees.growth import Grower, fill_pairs, unit_for
 from dbmine.kernels.trees.nodes import Tree
-from dbmine.kernels.trees.splits import GAINED
 from dbmine.learners.lesson import Learnt, Lesson, importance_table
 from dbmine.learners.prediction.growing import ANY_DEPTH, Targets, limits_of, stored_nodes, targets_of
 from dbmine.learners.prediction.tree import COARSE_BINS
@@ -21,6 +21,7 @@ from dbmine.models.forms.trees import Ensemble
 _TREES = 100
 _ROWS_PER_LEAF = 10_000  # a forest's least leaf grows by one for so many rows, which bounds the model's size
 _NODE_BYTES = 200
+_GRAIN = 2000  # rows whose tree is worth a thread
 _BLOCK = 2**16  # rows whose gradients stay in the cache
 
 
@@ -66,12 +67,13 @@ def fit_boosting(cases: Cases, lesson: Lesson) -> Learnt:
     limits = limits_of(lesson, cases, targets, "gini", 6, min(max(len(cases) // 16, 2), 20))
     limits = limits._replace(penalty=descent.unit * descent.mean_weight)
     if cases.classes:
-        limits = limits._replace(criterion=splits.NEWTON)
+        limits = limits._replace(criterion=criteria.NEWTON)
+    is_in_turn = len(descent.pairs) < lesson.job.threads or len(cases) < _GRAIN
     rounds: list[list[tuple[Tree, Array]]] = []
     steps: list[tuple[Array, Array]] = []
     for _ in lesson.job.rounds(count):
         lesson.job.map(partial(descent.advance, steps), spans(len(cases), len(cases) // _BLOCK + 1))
-        grown = [grower.grow(pairs, limits) for pairs in descent.pairs]
+        grown = lesson.job.map(partial(grower.grow, limits=limits), descent.pairs, is_small=is_in_turn)
         steps = [(rate * tree.sums[:, 0] / (tree.sums[:, 1] + limits.penalty), leaves) for tree, leaves in grown]
         rounds.append(
             [(tree, step[:, None] * descent.scale) for (tree, _), (step, _) in zip(grown, steps, strict=True)]

@@ -8,16 +8,17 @@ import numpy as np
 
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Outline
-from dbmine.kernels.trees import splits
+from dbmine.kernels.trees import criteria
 from dbmine.kernels.trees.binning import Bins
+from dbmine.kernels.trees.criteria import Limits
 from dbmine.kernels.trees.growth import class_pairs, fill_pairs, unit_for
 from dbmine.kernels.trees.nodes import Tree
-from dbmine.kernels.trees.splits import ATTRIBUTE, DEPTH, HIGH, LEFT, LOW, MISSING_LEFT, Limits
+from dbmine.kernels.trees.splits import ATTRIBUTE, DEPTH, HIGH, LEFT, LOW, MISSING_LEFT
 from dbmine.learners.lesson import Lesson
 from dbmine.models.forms.trees import Nodes
 
 ANY_DEPTH = 10**6
-CRITERIA = {"gini": splits.GINI, "gain": splits.GAIN, "gain_ratio": splits.GAIN_RATIO}
+CRITERIA = {"gini": criteria.GINI, "gain": criteria.GAIN, "gain_ratio": criteria.GAIN_RATIO}
 
 
 class Targets(NamedTuple):
@@ -74,7 +75,7 @@ def limits_of(
     """The last three are defaults. A case that weighs under 1 can be a leaf where min_leaf is 1."""
     min_leaf = lesson.setting("min_leaf", min_leaf)
     return Limits(
-        criterion=CRITERIA[lesson.setting("criterion", criterion)] if cases.classes else splits.VARIANCE,
+        criterion=CRITERIA[lesson.setting("criterion", criterion)] if cases.classes else criteria.VARIANCE,
         width=targets.width,
         unit=targets.unit,
         max_depth=min(lesson.setting("max_depth", max_depth), ANY_DEPTH),

@@ -9,8 +9,9 @@ from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases, Outline
 from dbmine.kernels.trees import nodes, pruning
 from dbmine.kernels.trees.binning import Bins
+from dbmine.kernels.trees.criteria import Limits
 from dbmine.kernels.trees.growth import Grower
-from dbmine.kernels.trees.splits import ATTRIBUTE, Limits
+from dbmine.kernels.trees.splits import ATTRIBUTE
 from dbmine.learners.lesson import Learnt, Lesson, Table
 from dbmine.learners.prediction.growing import ANY_DEPTH, Targets, gaps, limits_of, stored_nodes, targets_of
 from dbmine.models.attributes import Attribute
