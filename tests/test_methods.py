@@ -7,6 +7,8 @@ from scipy import stats
 from sklearn import linear_model, neighbors, neural_network, svm
 from sklearn.naive_bayes import CategoricalNB
 
+import dbmine
+
 
 @pytest.fixture
 def table(db):
@@ -194,3 +196,56 @@ def test_a_nearly_exact_fit_keeps_its_errors(db):
         for slope in (1, 1e7)
     ]
     assert errors[1] == pytest.approx(errors[0], rel=1e-3)
+
+
+@pytest.fixture
+def indicators(db):
+    """`t` has a number and two attributes of many categories, one with NULLs. Gives the terms' names and columns."""
+    rng = np.random.default_rng(0)
+    x, town, job, w = (
+        rng.normal(size=900),
+        rng.integers(20, size=900),
+        rng.integers(60, size=900),
+        rng.integers(1, 4, 900),
+    )
+    amount = x + np.sin(town) + job % 3 + rng.normal(size=900)
+    db.connection.register("made", {"x": x, "town": town, "job": job, "w": w, "amount": amount})
+    db.sql("""
+        CREATE TABLE t AS SELECT x AS a, 't' || nullif(town, 0) AS b, 'j' || job AS c, x * x AS d, w, amount,
+                                 amount > 1 AS two, (amount > 0)::INTEGER + (amount > 2)::INTEGER AS three FROM made
+    """)
+
+    def columns(terms):
+        selected = ", ".join(f"coalesce({term}, false)::DOUBLE" if " " in term else term for term in terms[1:])
+        return np.array(db.sql(f"SELECT 1, {selected} FROM t").fetchall())
+
+    return columns, w, amount
+
+
+def test_weighted_least_squares_on_many_categories(db, indicators):
+    columns, w, amount = indicators
+    terms, rows = learnt(db, "amount", "linear WEIGHTED BY w")
+    design = columns(terms["term"])
+    inverse = np.linalg.inv(design.T @ (design * w[:, None]))
+    coefficients = inverse @ design.T @ (w * amount)
+    variance = w @ (amount - design @ coefficients) ** 2 / (w.sum() - len(inverse))
+    assert np.allclose([terms["coefficient"], terms["std_error"]], [coefficients, np.sqrt(np.diag(inverse) * variance)])
+    assert np.allclose(rows["prediction"], design @ coefficients)
+
+
+def test_a_category_that_others_determine_is_dropped(db, indicators):
+    with pytest.warns(dbmine.Notice, match="coefficient 0: if.* = 'y'"):
+        found = db.sql(
+            "FIND REGRESSION ACCORDING TO amount RELATED TO c, if(c < 'j2', 'y', 'n') AS e FROM t USING linear"
+        ).fetchall()
+    without = db.sql("FIND REGRESSION ACCORDING TO amount RELATED TO c FROM t USING linear").fetchall()
+    assert found[:-1] == [pytest.approx(row) for row in without]
+
+
+def test_classes_on_many_categories(db, indicators):
+    columns, _, amount = indicators
+    terms, rows = learnt(db, "three", "logistic")
+    design = columns(terms["term"][: len(terms["term"]) // 3])[:, 1:]
+    design[:, :2] = stats.zscore(design[:, :2])
+    peer = linear_model.LogisticRegression(solver="newton-cg", tol=1e-9).fit(design, np.digitize(amount, [0, 2]))
+    assert np.allclose(rows["probability"], peer.predict_proba(design).max(axis=1), atol=1e-5)

@@ -1,21 +1,20 @@
-"""Fitting an Encoding to the training rows, and rows as a matrix by it."""
+"""Fitting an Encoding to the training rows, and rows as a Design by it."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
 from dbmine.kernels.job import Array
-from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.kernels.learning.cases import Cases
+from dbmine.kernels.learning.design import Design
 from dbmine.learners.lesson import Lesson
 from dbmine.models.attributes import Attribute
 from dbmine.models.forms.vectors import Encoding
 
 MAX_TERMS = 5000
-_SPARSE_FROM = 64  # indicators
 
 Fit = tuple[tuple[float, float] | None, list[int]]  # an attribute's mean and deviation, and the codes of its indicators
 
@@ -75,42 +74,38 @@ def standard_of(column: Array, counts: Array | None) -> Fit:
     return (centre, reach * math.sqrt(squares / (len(column) if counts is None else counts.sum()))), indicators
 
 
-def matrix(encoding: Encoding, columns: Sequence[Array], rows: slice = slice(None), may_be_sparse: bool = False) -> Any:
-    """[row, term]"""
-    columns = [column[rows] for column in columns]
-    size, products = len(columns[0]), len(encoding.factors)
-    is_sparse = may_be_sparse and len(encoding.indicators) >= _SPARSE_FROM
-    terms = np.empty((products if is_sparse else encoding.width, size))
+def design_of(encoding: Encoding, columns: Sequence[Array]) -> Design:
+    numbers = np.empty((1 + len(encoding.factors), len(columns[0])))
+    numbers[0], products = 1, numbers[1:]
     for term, (attribute, centre, scale) in enumerate(
         zip(encoding.numbers, encoding.centres, encoding.scales, strict=True)
     ):
-        own = np.subtract(columns[attribute], centre, out=terms[term])
+        own = np.subtract(columns[attribute], centre, out=products[term])
         own *= 1 / scale
         if math.isnan(own.sum()):
-            own[np.isnan(own)] = 0
-    for term in range(len(encoding.numbers), products):
-        terms[term] = terms[encoding.factors[term][encoding.factors[term] >= 0]].prod(axis=0)
-    ones = [_indicated(encoding, attribute, columns[attribute]) for attribute in np.unique(encoding.indicators[:, 0])]
-    indicators, cases = np.concatenate([np.empty((2, 0), int), *ones], axis=1)
-    if is_sparse:
-        from scipy import sparse
-
-        places = cases.astype(np.int32), indicators.astype(np.int32)
-        flags = sparse.csr_array((np.ones(len(cases)), places), (size, len(encoding.indicators)))
-        return sparse.hstack([sparse.csr_array(terms.T), flags], "csr")
-    terms[products:] = 0
-    terms[products + indicators, cases] = 1
-    return terms.T
+            own[np.flatnonzero(np.isnan(own))] = 0
+    for term in range(len(encoding.numbers), len(products)):
+        products[term] = products[encoding.factors[term][encoding.factors[term] >= 0]].prod(axis=0)
+    flags = [
+        _flags(encoding, attribute, columns[attribute]) for attribute in sorted(set(encoding.indicators[:, 0].tolist()))
+    ]
+    return Design(numbers, np.array(flags, np.uint16).reshape(len(flags), len(columns[0])), exclusive_terms(encoding))
 
 
-def _indicated(encoding: Encoding, attribute: int, column: Array) -> Array:
-    """The indicators and the rows where one of an attribute's is 1."""
-    codes = -is_missing(column).astype(int) if column.dtype.kind == "f" else column
+def _flags(encoding: Encoding, attribute: int, column: Array) -> Array:
+    codes = -np.isnan(column).view(np.int8) if column.dtype.kind == "f" else column
     own = np.flatnonzero(encoding.indicators[:, 0] == attribute)
-    of_code = np.full(max(codes.max(initial=0), encoding.indicators[own, 1].max()) + 2, -1)
-    of_code[encoding.indicators[own, 1]] = own
-    rows = np.flatnonzero(of_code[codes] >= 0)
-    return np.stack([of_code[codes[rows]], rows])
+    of_code = np.full(max(codes.max(initial=0), encoding.indicators[own, 1].max()) + 2, encoding.width + 1, np.uint16)
+    of_code[encoding.indicators[own, 1]] = 1 + len(encoding.factors) + own
+    return of_code.take(codes)
+
+
+def exclusive_terms(encoding: Encoding) -> Array:
+    """As a Design has them."""
+    attributes = encoding.indicators[:, 0]
+    return np.append(
+        np.zeros(1 + len(encoding.factors), bool), attributes == np.bincount(attributes, minlength=1).argmax()
+    )
 
 
 def term_names(encoding: Encoding, attributes: Sequence[Attribute]) -> list[str]:
@@ -125,10 +120,21 @@ def term_names(encoding: Encoding, attributes: Sequence[Attribute]) -> list[str]
     return names
 
 
-def in_own_units(encoding: Encoding, attributes: Sequence[Attribute]) -> Array:
-    """The matrix from an intercept and the standardized terms' weights to those of the terms as they are named."""
+def in_own_units(encoding: Encoding, attributes: Sequence[Attribute], weights: Array) -> Array:
+    """From weights [output, term] of the standardized terms to those of the terms as they are named."""
+    change = _change(encoding, attributes)
+    return np.hstack([weights[:, : len(change)] @ change.T, weights[:, len(change) :]])
+
+
+def unit_change(encoding: Encoding, attributes: Sequence[Attribute], kept: Array) -> Array:
+    """The matrix that does so for the intercept and the numbers among the terms that are kept."""
+    own = kept[: len(encoding.factors) + 1]
+    return _change(encoding, attributes)[np.ix_(own, own)]
+
+
+def _change(encoding: Encoding, attributes: Sequence[Attribute]) -> Array:
     place = {(): 0} | {tuple(own[own >= 0].tolist()): term for term, own in enumerate(encoding.factors, 1)}
-    change = np.eye(encoding.width + 1)
+    change = np.eye(len(place))
     for factors, term in place.items():
         expansion: dict[tuple[int, ...], float] = {(): 1.0}
         for factor in factors:

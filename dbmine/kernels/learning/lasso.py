@@ -7,12 +7,15 @@ _SWEEPS = 10_000
 
 
 @kernel
-def descend(products: Array, penalty: float, weights: Array, stop: Array) -> None:
-    """Improve the weights until they settle. `products` has the covariances of the terms and then the target."""
+def descend(products: Array, penalty: float, weights: Array, stop: Array) -> float:
+    """Improve the weights until they settle, and give the mean squared error.
+
+    `products` has the covariances of the terms and then the target.
+    """
     terms = len(weights)
     pulls = products[terms].copy()  # each term's covariance with the errors
     for term in range(terms):
-        for other in range(terms):
+        for other in range(terms if weights[term] else 0):
             pulls[other] -= products[term, other] * weights[term]
     for _ in range(_SWEEPS):
         moved = 0.0
@@ -27,3 +30,7 @@ def descend(products: Array, penalty: float, weights: Array, stop: Array) -> Non
                     pulls[other] -= products[term, other] * step
         if moved <= 1e-18 * products[terms, terms] or stop[0]:
             break
+    error = products[terms, terms]
+    for term in range(terms):
+        error -= weights[term] * (products[terms, term] + pulls[term])
+    return float(error)

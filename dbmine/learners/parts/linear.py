@@ -32,11 +32,11 @@ def _moments(cases: CaseParts, lesson: Lesson) -> linear.Moments:
     fitted = list(map(_fit, cases.parts.total(_summaries, merged_summaries, job), cases.census.has_missing))
     encoding = encoding_from(fitted, lesson, lesson.setting("degree", 1))
 
-    def errors_of(means: Array, weights: Array) -> float:
-        return sum(cases.parts.map(partial(_squared_errors, encoding, means, weights), job))
+    def errors_of(weights: Array) -> float:
+        return sum(cases.parts.map(partial(_squared_errors, encoding, centre, weights), job))
 
-    sums = cases.parts.total(partial(_cross_products, encoding, centre), add, job)
-    return linear.moments_from(encoding, sums, centre, errors_of)
+    products = cases.parts.total(partial(linear.cross_products, encoding, centre), add, job)
+    return linear.Moments(encoding, centre, products, errors_of)
 
 
 def _summaries(cases: Cases, job: Job) -> list[Summary]:
@@ -54,9 +54,5 @@ def _fit(summary: Summary, has_missing: bool) -> Fit:
     return standard, [-1] if has_missing and summary.weight else []
 
 
-def _cross_products(encoding: Encoding, centre: float, cases: Cases, job: Job) -> Array:
-    return linear.cross_products(encoding, cases, cases.target - centre, cases.weights, job)
-
-
-def _squared_errors(encoding: Encoding, means: Array, weights: Array, cases: Cases, _: Job) -> float:
-    return linear.squared_errors(encoding, cases, means, weights)
+def _squared_errors(encoding: Encoding, centre: float, weights: Array, cases: Cases, _: Job) -> float:
+    return linear.squared_errors(encoding, centre, cases, weights)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import expit, log_softmax, ndtr
+from scipy.special import expit, ndtr
 
 from dbmine.kernels.job import Array
 from dbmine.kernels.learning.cases import Cases
-from dbmine.learners.encoding import encoding_of, in_own_units, matrix, term_names
+from dbmine.kernels.learning.design import Design, Inverse
+from dbmine.learners.encoding import design_of, encoding_of, in_own_units, term_names, unit_change
 from dbmine.learners.lesson import Learnt, Lesson, Table
 from dbmine.learners.library import fitted
-from dbmine.learners.prediction.linear import cross_products, independent_terms
+from dbmine.learners.prediction.linear import independent_terms
 from dbmine.models.forms.form import IDENTITY, LOGISTIC
 from dbmine.models.forms.vectors import Encoding, Layers, SupportVectors
 
@@ -20,12 +21,17 @@ MAX_KERNEL_ROWS = 50_000
 _NEWTON_WEIGHTS = 500  # beyond this many, a step of Newton's method costs more than it saves
 _SEPARATING = 12  # log odds for one standard deviation or one category
 _EARLY_STOPPING_ROWS = 10_000
+_SPARSE_FROM = 64  # indicators
 
 
-def _encoded(cases: Cases, lesson: Lesson, encoding: Encoding, may_be_sparse: bool = True) -> Any:
-    cells = len(encoding.factors) + min(len(encoding.indicators), 64 if may_be_sparse else encoding.width)
+def _design(cases: Cases, lesson: Lesson, encoding: Encoding, may_be_sparse: bool = True) -> Design:
+    cells = len(encoding.factors) + min(len(encoding.indicators), _SPARSE_FROM if may_be_sparse else encoding.width)
     lesson.job.need(32 * len(cases) * cells, "Use fewer rows or attributes")
-    return matrix(encoding, cases.columns, may_be_sparse=may_be_sparse)
+    return design_of(encoding, cases.columns)
+
+
+def _matrix(design: Design) -> Any:
+    return design.sparse() if design.width - len(design.numbers) >= _SPARSE_FROM else design.dense()
 
 
 def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
@@ -33,32 +39,28 @@ def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
     from sklearn.linear_model import LogisticRegression
 
     encoding, penalty = encoding_of(cases, lesson, lesson.setting("degree", 1), True), lesson.setting("penalty", 1)
-    sums = cross_products(encoding, cases, np.zeros(len(cases)), cases.counts, lesson.job)[:-1, :-1]
-    kept = np.flatnonzero(
-        independent_terms(sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0], encoding, lesson)
-    )
-    is_small = len(kept) * (cases.classes if cases.classes > 2 else 1) <= _NEWTON_WEIGHTS
+    design = _design(cases, lesson, encoding)
+    products = design.products(np.ones(len(cases)) if cases.counts is None else cases.counts)
+    design = design.only(kept := independent_terms(products[:-1, :-1], encoding, lesson))
+    is_small = (design.width - 1) * (cases.classes if cases.classes > 2 else 1) <= _NEWTON_WEIGHTS
     solver = {"solver": "newton-cholesky", "tol": 1e-9} if is_small else {"solver": "newton-cg", "tol": 1e-6}
-    terms, own = _encoded(cases, lesson, encoding), np.append(0, kept + 1)
-    terms = terms if len(kept) == encoding.width else terms[:, kept]
-    estimator = fitted(
-        LogisticRegression(C=1 / (penalty or 1e-9), **solver), terms, cases.target, sample_weight=cases.weights
-    )
-    weights = np.zeros((len(estimator.coef_), encoding.width + 1))
-    weights[:, own] = np.column_stack([estimator.intercept_, estimator.coef_])
+    estimator = LogisticRegression(C=1 / (penalty or 1e-9), **solver)
+    fitted(estimator, _matrix(design), cases.target, sample_weight=cases.weights)
+    weights = np.zeros((len(estimator.coef_), len(kept)))
+    weights[:, kept] = np.column_stack([estimator.intercept_, estimator.coef_])
     if not penalty and np.abs(estimator.coef_).max() > _SEPARATING:
         lesson.notices.append("Some terms part the classes fully, so their coefficients have no bound. Give a penalty.")
 
     @np.errstate(all="ignore")
     def table() -> Table:
         """With over two classes there is no one contrast to test, and guessed labels are no evidence."""
-        change, coefficients = in_own_units(encoding, lesson.attributes), _coefficients(encoding, weights, lesson)
-        errors = np.full(len(coefficients["term"]), math.nan)
+        coefficients, errors = _coefficients(encoding, weights, lesson), np.full(weights.size, math.nan)
         if cases.classes == 2 and not lesson.settings.get("self_training"):
-            shares = expit(estimator.decision_function(terms))
-            curvature = cross_products(encoding, cases, shares, shares * (1 - shares) * cases.all_weights, lesson.job)
-            inverse = np.linalg.pinv(curvature[np.ix_(own, own)] + penalty * np.diag(own > 0), 1e-16, hermitian=True)
-            errors[own] = np.sqrt(((change[:, own] @ inverse) * change[:, own]).sum(axis=1))[own]
+            margins = design.margins(weights[0, kept])
+            curvature = design.products(expit(margins) * expit(-margins) * cases.all_weights)[:-1, :-1]
+            added = penalty * (np.arange(design.width) > 0) + 1e-15 * curvature.diagonal() + 1e-100
+            inverse = Inverse(curvature, design.exclusive, added)
+            errors[kept] = np.sqrt(inverse.diagonal(unit_change(encoding, lesson.attributes, kept)))
         values = np.asarray(coefficients["coefficient"])
         tests = {"std_error": errors, "p_value": 2 * ndtr(-np.abs(values / errors))}
         return {**coefficients, **tests, "odds_ratio": np.exp(values)}
@@ -68,21 +70,18 @@ def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
 
 def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
     """One machine for each class against the rest. A probability is the link of its margin times one fitted factor."""
-    from sklearn.svm import SVC, LinearSVC
+    from sklearn.svm import SVC
 
     cases, kernel, cost = cases.in_fixed_order(), lesson.setting("kernel", "linear"), 1 / lesson.setting("penalty", 1)
     if kernel == "linear":
         encoding = encoding_of(cases, lesson, has_reference=True)
-        terms = _encoded(cases, lesson, encoding)
-        machine = fitted(LinearSVC(C=cost, dual=False), terms, cases.target, sample_weight=cases.weights)
-        weights = np.column_stack([machine.intercept_, machine.coef_])
-        weights *= sharpness(terms @ weights[:, 1:].T + weights[:, 0], cases)
+        weights = linear_machines(_matrix(_design(cases, lesson, encoding)), cases, lesson)
         return Learnt(_one_layer(encoding, weights), lambda: _coefficients(encoding, weights, lesson))
     if len(cases) > MAX_KERNEL_ROWS:
         what = f"A kernel machine takes at most {MAX_KERNEL_ROWS:,} rows, as its time grows with their square"
         raise lesson.job.past_limit(what, "Write kernel linear, USING boosting or USING SAMPLE")
     encoding = encoding_of(cases, lesson)
-    terms = np.ascontiguousarray(_encoded(cases, lesson, encoding, may_be_sparse=False))
+    terms = np.ascontiguousarray(_design(cases, lesson, encoding, may_be_sparse=False).dense())
     gamma = lesson.setting("gamma", 1 / (encoding.width * terms.var()))
     degree = lesson.setting("degree", 3) if kernel == "polynomial" else 0
 
@@ -95,19 +94,33 @@ def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
 
     machines = lesson.job.map(fit, range(cases.classes == 2, cases.classes), progress=1)
     duals, biases, margins = map(np.array, zip(*machines, strict=True))
-    factor, used = sharpness(margins.T, cases.take(np.arange(margins.shape[1]))), duals.any(axis=0)
+    factor, used = _sharpness(margins.T, cases.take(np.arange(margins.shape[1]))), duals.any(axis=0)
     form = SupportVectors(encoding, terms[used], duals[:, used] * factor, biases * factor, gamma, degree)
     return Learnt(form, figures={"support_vectors": used.sum(), "gamma": gamma})
 
 
-def sharpness(margins: Array, cases: Cases) -> float:
+def linear_machines(terms: Any, cases: Cases, lesson: Lesson) -> Array:
+    """[output, term], with the bias first. Each class is fitted by itself, so that they share the threads."""
+    from sklearn.svm import LinearSVC
+
+    def fit(positive: int) -> Array:
+        machine = LinearSVC(C=1 / lesson.setting("penalty", 1), dual=False)
+        fitted(machine, terms, cases.target == positive, sample_weight=cases.weights)
+        return np.append(machine.intercept_, machine.coef_)
+
+    weights = np.array(lesson.job.map(fit, range(cases.classes == 2, cases.classes), progress=1))
+    return weights * _sharpness(terms @ weights[:, 1:].T + weights[:, 0], cases)
+
+
+def _sharpness(margins: Array, cases: Cases) -> float:
     """Platt's scaling with no offset, so that the most probable class is still the machine's own."""
-    margins = np.column_stack([np.zeros(len(margins)), margins]) if cases.classes == 2 else margins
-    doubt = cases.classes / (len(cases) + cases.classes)
-    truths = np.eye(cases.classes)[cases.target] * (1 - doubt) + doubt / cases.classes
+    margins = np.vstack([np.zeros(len(margins)), margins.T]) if cases.classes == 2 else margins.T.copy()
+    margins -= margins.max(axis=0)
+    doubt, weights = cases.classes / (len(cases) + cases.classes), cases.all_weights
+    true = (1 - doubt) * margins[cases.target, np.arange(len(cases))] + doubt * margins.mean(axis=0)
 
     def loss(power: float) -> float:
-        return float(-(truths * log_softmax(margins * 2**power, axis=1)).sum(axis=1) @ cases.all_weights)
+        return float(((np.log(np.exp(margins * 2**power).sum(axis=0)) - true * 2**power) * weights).sum())
 
     return float(2 ** minimize_scalar(loss, bounds=(-6, 6), method="bounded", options={"xatol": 1e-3}).x)
 
@@ -116,7 +129,8 @@ def fit_network(cases: Cases, lesson: Lesson) -> Learnt:
     """Back-propagation with Adam. On a large table it stops once a tenth that it holds out no longer improves."""
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-    cases, encoding = cases.in_fixed_order(), encoding_of(cases, lesson)
+    cases = cases.in_fixed_order()
+    encoding = encoding_of(cases, lesson)
     rarest = np.bincount(cases.target).min() if cases.classes else len(cases)
     network = (MLPClassifier if cases.classes else MLPRegressor)(
         hidden_layer_sizes=(lesson.setting("units", 100),) * lesson.setting("layers", 1),
@@ -128,7 +142,7 @@ def fit_network(cases: Cases, lesson: Lesson) -> Learnt:
     )
     centre, scale = (0, 1) if cases.classes else (cases.prior[0], cases.target.std() or 1)
     target = cases.target if cases.classes else (cases.target - centre) / scale
-    fitted(network, _encoded(cases, lesson, encoding), target, sample_weight=cases.weights)
+    fitted(network, _matrix(_design(cases, lesson, encoding)), target, sample_weight=cases.weights)
     weights, biases = [each.T for each in network.coefs_], list(network.intercepts_)
     weights[-1], biases[-1] = weights[-1] * scale, biases[-1] * scale + centre
     sizes, flat = np.array([encoding.width, *map(len, biases)]), np.concatenate([each.ravel() for each in weights])
@@ -145,6 +159,6 @@ def _coefficients(encoding: Encoding, weights: Array, lesson: Lesson) -> Table:
     classes = np.arange(len(weights)) + (len(weights) == 1)
     return {
         "term": term_names(encoding, lesson.attributes) * len(weights),
-        "coefficient": (weights @ in_own_units(encoding, lesson.attributes).T).ravel(),
+        "coefficient": in_own_units(encoding, lesson.attributes, weights).ravel(),
         "class": classes.repeat(encoding.width + 1),
     }

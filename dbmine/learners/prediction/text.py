@@ -45,16 +45,12 @@ def fit_logistic(cases: Cases, lesson: Lesson) -> Learnt:
 
 
 def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
-    from sklearn.svm import LinearSVC
-
-    from dbmine.learners.prediction.estimators import sharpness
+    from dbmine.learners.prediction.estimators import linear_machines
 
     cases = cases.in_fixed_order()
     vectors, rarities = _vectors(cases, lesson)
-    machine = LinearSVC(C=1 / lesson.setting("penalty", 1), dual=False)
-    fitted(machine, vectors, cases.target, sample_weight=cases.weights)
-    factor = sharpness(vectors @ machine.coef_.T + machine.intercept_, cases)
-    return _linear(cases, lesson, TermWeights(rarities, machine.coef_ * factor, machine.intercept_ * factor))
+    weights = linear_machines(vectors, cases, lesson)
+    return _linear(cases, lesson, TermWeights(rarities, weights[:, 1:], weights[:, 0]))
 
 
 def fit_neighbours(cases: Cases, lesson: Lesson) -> Learnt:

@@ -1,5 +1,6 @@
 """Forms that take a row as a vector of numbers: linear models, networks and support vectors."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,6 +10,8 @@ import numpy as np
 from dbmine.kernels.job import Array
 from dbmine.models.forms.form import LOGISTIC, Form, Scope, Stored, linked, number
 from dbmine.quoting import let, listed, total
+
+_FEW_INDICATORS = 16
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,10 @@ class Encoding(Stored):
             is_category = self.indicators[own, 1].max() >= 0
             yield own, f"coalesce({value}, -1)" if is_category else f"-({value} IS NULL)::INTEGER"
 
-    def vector(self, values: Sequence[str], scope: Scope) -> str:
+    def vector(self, values: Sequence[str], scope: Scope, most: float = math.inf) -> str:
+        """Without the attributes that have more than `most` indicators."""
         pieces = [f"[{listed(self.products(values))}]::DOUBLE[]"]
-        for own, code in self.codes(values):
+        for own, code in (each for each in self.codes(values) if len(each[0]) <= most):
             pieces.append(
                 f"list_transform({scope.array(self.indicators[own, 1])}, lambda _code: (_code = {code})::DOUBLE)"
             )
@@ -53,10 +57,26 @@ class Encoding(Stored):
             f"{number(weight)} * {each}" for weight, each in zip(weights, self.products(values), strict=False) if weight
         ]
         for own, code in self.codes(values):
-            effects = np.zeros(self.indicators[own, 1].max() + 2)
-            effects[self.indicators[own, 1] + 1] = weights[len(self.factors) + own]
-            terms.append(f"coalesce({scope.array(effects)}[{code} + 2], 0)")
+            terms.append(f"coalesce({scope.array(self._effects(own, weights))}[{code} + 2], 0)")
         return terms
+
+    def dots(self, weights: Array, values: Sequence[str], scope: Scope) -> tuple[str, Array, list[str]]:
+        """The products with weights [unit, term]: a short vector, its weights, and what else `_unit` is to add.
+
+        An attribute with many indicators is looked up, and so stays out of the vector.
+        """
+        is_short, others = np.ones(self.width, bool), []
+        for own, code in (each for each in self.codes(values) if len(each[0]) > _FEW_INDICATORS):
+            is_short[len(self.factors) + own] = False
+            effects = scope.array(self._effects(own, weights.T).ravel())
+            others.append(f"coalesce({effects}[({code} + 1) * {len(weights)} + _unit], 0)")
+        return self.vector(values, scope, _FEW_INDICATORS), weights[:, is_short], others
+
+    def _effects(self, own: Array, weights: Array) -> Array:
+        """The weights of one attribute's indicators, by its code plus 1."""
+        effects = np.zeros((self.indicators[own, 1].max() + 2, *weights.shape[1:]))
+        effects[self.indicators[own, 1] + 1] = weights[len(self.factors) + own]
+        return effects
 
 
 @dataclass(frozen=True)
@@ -75,12 +95,14 @@ class Layers(Form):
             return linked(
                 total([number(self.biases[0]), *self.encoding.dot(self.weights, values, scope)]), 1, self.link
             )
-        vector, weights, biases = self.encoding.vector(values, scope), self.weights, self.biases
+        vector, weights, biases = "", self.weights, self.biases
         for layer, (inputs, size) in enumerate(pairwise(self.sizes), 2):
-            own = f"list_dot_product(_weights, _inputs) + {scope.array(biases[:size])}[_unit]"
+            rows, others = weights[: size * inputs].reshape(size, inputs), list[str]()
+            if not vector:
+                vector, rows, others = self.encoding.dots(rows, values, scope)
+            own = total(["list_dot_product(_weights, _inputs)", f"{scope.array(biases[:size])}[_unit]", *others])
             own = own if layer == len(self.sizes) else f"greatest({own}, 0)"
-            rows = scope.array(weights[: size * inputs].reshape(size, inputs))
-            vector = let("_inputs", vector, f"list_transform({rows}, lambda _weights, _unit: {own})")
+            vector = let("_inputs", vector, f"list_transform({scope.array(rows)}, lambda _weights, _unit: {own})")
             weights, biases = weights[size * inputs :], biases[size:]
         return linked(f"{vector}[1]" if outputs == 1 else vector, outputs, self.link)
 
