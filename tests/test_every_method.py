@@ -10,6 +10,11 @@ import dbmine
 pytestmark = pytest.mark.parametrize(("target", "method"), EVERY_MODEL)
 
 
+def attributes_for(method):
+    """A method sees only numbers and categories, so one of them is enough to try every type."""
+    return ATTRIBUTES if method == "tree" else "n, f, flag, e"
+
+
 def scores(db, source, target):
     column = "prediction" if target == "amount" else "probability"
     return [score for (score,) in db.sql(f"SELECT {column} FROM {source}").fetchall()]
@@ -38,11 +43,12 @@ def test_it_learns_and_every_client_scores_alike(tmp_path, target, method):
 
 def test_a_group_gets_the_model_of_its_own_rows_in_any_order_on_any_threads(db, target, method):
     db.sql(f"CREATE TABLE t AS SELECT *, n % 2 AS g FROM ({mixed(300)}) WHERE n IS NOT NULL OR three = 'mid' AND two")
-    related = ATTRIBUTES.removeprefix("n, ")
+    related = attributes_for(method).removeprefix("n, ")
     db.sql(f"CREATE MODEL each AS {find(target, method, related=related)} FOR EACH g")
     db.sql(
         f"SET threads = 1; CREATE MODEL one AS {find(target, method, '(FROM t WHERE g = 1 ORDER BY amount)', related)}"
     )
+    db.sql("RESET threads")
     own = [scores(db, f"apply_{model}('t') WHERE g = 1", target) for model in ("each", "one")]
     assert np.allclose(*own, rtol=1e-6)
     assert db.sql(
@@ -50,17 +56,16 @@ def test_a_group_gets_the_model_of_its_own_rows_in_any_order_on_any_threads(db, 
     ).fetchall() == [(True,)]
 
 
-@pytest.mark.parametrize("rows", ["LIMIT 0", "LIMIT 1", "LIMIT 3", "WHERE n IS NULL"])
-def test_few_rows(db, target, method, rows):
+def test_few_rows(db, target, method):
+    """Only three rows get to the method. The others test the shape of its result, which three classes do not change."""
     db.sql(f"CREATE TABLE t AS {mixed(60)}")
-    related = "n" if "WHERE" in rows else ATTRIBUTES
-    statement = find(target, method, f"(FROM t {rows})", related)
-    if method == "auto" and rows == "LIMIT 1":
-        with pytest.raises(dbmine.DataError, match="needs two rows"):
-            db.sql(statement)
-    elif rows == "LIMIT 0":
-        assert db.sql(statement).fetchall() == []
-    else:
-        db.sql(f"CREATE MODEL m AS {statement}")
+    assert db.sql(find(target, method, "(FROM t LIMIT 0)", "n")).fetchall() == []
+    for rows in ["LIMIT 3", *["LIMIT 1", "WHERE n IS NULL"] * (target != "three" or method == "tree")]:
+        statement = find(target, method, f"(FROM t {rows})", "n" if "WHERE" in rows else attributes_for(method))
+        if method == "auto" and rows == "LIMIT 1":
+            with pytest.raises(dbmine.DataError, match="needs two rows"):
+                db.sql(statement)
+            continue
+        db.sql(f"CREATE OR REPLACE MODEL m AS {statement}")
         assert db.sql("DESCRIBE MODEL m").fetchall()
-        assert np.isfinite(scores(db, "apply_m('t')", target)).all()
+        assert np.isfinite(scores(db, "apply_m('t')", target)).all(), rows

@@ -11,6 +11,8 @@ from random_tables import find, mixed
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+import dbmine
+
 
 def impurity(criterion, targets):
     """Of all the targets together."""
@@ -174,3 +176,46 @@ def test_a_large_table_keeps_a_rare_flag_and_many_categories(db):
     for target in ("rare = 1", "hash(c) % 3 = 0"):
         rules = db.sql(f"FIND CLASSIFICATION ACCORDING TO {target} RELATED TO x, rare, c FROM t").fetchall()
         assert [rule[2] for rule in rules] == [1, 1]
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_many_categories_are_cut_where_a_full_sort_cuts_them(db, classes):
+    """The means have a long tail, so most of them share a few of the sort's buckets."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(400, size=6000)
+    y = rng.lognormal(-2, 1.5, 400)[codes] * rng.random(6000)
+    y = (y > 0.2) * 1.0 if classes else y
+    db.connection.register("t", {"code": codes, "y": y})
+    knowledge = "CLASSIFICATION" if classes else "REGRESSION"
+    settings = "max_depth 1, prune false, min_leaf 1" + ", criterion gini" * bool(classes)
+    rules = db.sql(f"FIND {knowledge} ACCORDING TO y RELATED TO 'c' || code AS c FROM t WITH {settings}").fetchall()
+    counts, sums = np.bincount(codes), np.bincount(codes, y)
+    order = np.argsort(sums / counts)
+    counts, sums = counts[order].cumsum()[:-1], sums[order].cumsum()[:-1]
+    left = counts[np.argmax(sums**2 / counts + (y.sum() - sums) ** 2 / (6000 - counts))]
+    assert {rule[3] for rule in rules} == {left, 6000 - left}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "FIND REGRESSION ACCORDING TO y FROM t WITH prune false, max_depth 9",
+        "FIND CLASSIFICATION ACCORDING TO floor(y) RELATED TO x, c FROM t USING boosting WITH trees 2",
+        "EVALUATE FIND REGRESSION ACCORDING TO y FROM t USING forest WITH trees 2, folds 3, max_depth 5",
+    ],
+)
+def test_threads_that_share_levels_subtrees_classes_or_folds_change_nothing(db, monkeypatch, statement):
+    monkeypatch.setattr("dbmine.kernels.trees.growth._GRAIN", 1000)
+    db.sql(
+        "CREATE TABLE t AS SELECT sin(i) AS x, 'c' || i % 300 AS c, x + i % 3 + cos(i * i) AS y FROM range(12000) r(i)"
+    )
+    one, three = (db.sql(f"SET threads = {threads}; {statement}").fetchall() for threads in (1, 3))
+    assert one == three
+
+
+def test_a_limit_that_one_of_several_folds_meets_is_the_error(db):
+    db.sql("CREATE TABLE t AS SELECT sin(i) AS x, cos(i * i) AS y FROM range(6000) r(i)")
+    with pytest.raises(dbmine.LimitError, match="fewer trees"):
+        db.sql(
+            "SET threads = 2; SET memory_limit = '20MB'; EVALUATE FIND REGRESSION ACCORDING TO y FROM t USING bagging"
+        ).fetchall()

@@ -26,6 +26,9 @@ class Scheme:
     bootstrap: int | None = None
     seed: int = 0
 
+    def most_tests(self, rows: int) -> int:
+        return rows if self.leave_one_out else self.folds or self.bootstrap or 1
+
 
 Split = tuple[Array, Array]  # the training rows, in which one may repeat, and the test rows
 

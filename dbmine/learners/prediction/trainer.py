@@ -1,17 +1,18 @@
 """What goes around any method: balancing, self-training, cross-validation and the choice of a method."""
 
 import math
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dbmine.errors import counted
-from dbmine.kernels.job import Job
+from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, Outline, shares_of
-from dbmine.kernels.learning.folds import Scheme, splits, unpacked
+from dbmine.kernels.learning.folds import Scheme, Split, splits, unpacked
 from dbmine.kernels.learning.metrics import Outcomes, all_shares, metrics
 from dbmine.learners.lesson import Learnt, Lesson, Table
 from dbmine.learners.methods import (
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 _SURE = 0.9  # the probability from which self-training believes its own label
 _SELF_ROUNDS = 10
+_FEW_CELLS = 4000  # of a table whose folds are not worth a second scorer
+_CELLS_AT_ONCE = 2**24  # of the folds that are fitted side by side; one that has more can keep the threads busy
 _FOLDS, _AUTO_FOLDS = 10, 5
 _AUTO_HOLDOUT_ROWS = 100_000  # from here, `auto` judges by one fifth of the rows
 
@@ -48,8 +51,13 @@ class Trained:
 
 class Trainer:
     def __init__(self, model: Predictor, settings: Mapping[str, Any], job: Job, corpus: "Corpus | None" = None) -> None:
-        self.model, self.settings, self.job, self.scorer = model, settings, job, Scorer(job, corpus)
-        self.corpus = corpus
+        self.model, self.settings, self.job, self.corpus = model, settings, job, corpus
+        self._scorers: dict[int, Scorer] = {}
+
+    @property
+    def scorer(self) -> Scorer:
+        """Each thread has its own, as a connection runs one query at a time."""
+        return self._scorers.setdefault(threading.get_ident(), Scorer(self.job, self.corpus))
 
     def train(self, method: str, examples: Examples, notices: list[str]) -> Trained:
         if method == AUTO:
@@ -63,17 +71,32 @@ class Trainer:
         """The outcomes on rows that each model has not seen, all folds together."""
         if examples.keys is None and examples.times is None and not self.settings.get("leave_one_out"):
             examples = replace(examples, cases=unpacked(examples.cases))
-        pieces, priors = [], []
-        for training, test in splits(examples.cases, examples.keys, examples.times, scheme or self._scheme(), notices):
-            own = examples.take(training)
-            pieces.append(self.outcomes(self.train(method, own, []).part, examples.cases.take(test)))
-            priors.append(own.cases.prior)
+        pieces, priors = zip(*self._each_fold(method, examples, scheme or self._scheme(), notices), strict=True)
         rows = ("actual", "scores", "choices", "weights")
         joined = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in rows}
         # A fold's prior leans away from just its own rows, unless it is that of their past.
         sizes = [len(piece.actual) for piece in pieces]
         prior = np.mean(priors, axis=0) if examples.times is None else np.repeat(priors, sizes, axis=0)
         return replace(pieces[0], **joined, prior=prior, fold_ends=tuple(accumulate(sizes[:-1])))  # type: ignore[arg-type]
+
+    def _each_fold(
+        self, method: str, examples: Examples, scheme: Scheme, notices: list[str]
+    ) -> Iterator[tuple[Outcomes, Array]]:
+        """Its outcomes and its prior."""
+        cases, job = examples.cases, self.job
+
+        def test(split: Split) -> tuple[Outcomes, Array]:
+            own = examples.take(split[0])
+            return self.outcomes(self.train(method, own, []).part, cases.take(split[1])), own.cases.prior
+
+        cells = self.corpus.counts.nnz if self.corpus else len(cases) * len(cases.columns)
+        is_middling = _FEW_CELLS < cells < min(_CELLS_AT_ONCE, job.free_memory / 1000) / job.threads
+        # scikit-learn spots a singular fit by a filter of warnings, which another thread's fit could undo.
+        at_once = job.threads if is_middling and self.settings.get("penalty") != 0 else 1
+        waiting = splits(cases, examples.keys, examples.times, scheme, notices)
+        for _ in job.rounds(math.ceil(scheme.most_tests(len(cases)) / at_once)):
+            own = list(islice(waiting, at_once))
+            yield from job.aside(lambda own, _: job.map(test, own, is_small=2 * len(own) < job.threads), own)
 
     def outcomes(self, part: Part, cases: Cases) -> Outcomes:
         model, weights = self.model, np.ones(len(cases)) if cases.counts is None else cases.counts
