@@ -76,6 +76,12 @@ def test_aggregates_have_the_values_and_types_of_group_by(runner, value, aggrega
     assert Counter(map(repr, found.fetchall())) == Counter(map(repr, expected.fetchall()))
 
 
+@pytest.mark.parametrize("value", ["'9e37'::HUGEINT", "'9e37'::DECIMAL(38, 0)", "repeat('9', 38 + i)::BIGNUM"])
+def test_a_sum_past_128_bits_is_refused_by_name(db, value):
+    with pytest.raises(dbmine.Error, match="A sum of x has more than 38 digits"):
+        db.sql(f"FIND CUBE RELATED TO i FROM (SELECT i, {value} AS x FROM range(3) r(i)) ANALYZE sum(x)").fetchall()
+
+
 def test_measures_take_other_names(runner):
     runner.setup(FACTS)
     found = runner.relation(

@@ -12,7 +12,7 @@ from dbmine.plan import Column, Sql, Step, Tally
 from dbmine.prepare.groups import ROWS
 from dbmine.quoting import listed, sql
 from dbmine.tasks.description.aggregates import Part, added_up
-from dbmine.tasks.description.ladders import Ladder, ladder_of
+from dbmine.tasks.description.ladders import Ladder, ladder_of, range_rungs, scales
 from dbmine.tasks.hierarchies import strays
 from dbmine.tasks.task import Request
 
@@ -36,14 +36,17 @@ def cell_steps(
     members = f" WHERE {' OR '.join(classes)}" * _leaves_rows_out(request)
     keys = ["_group", *classes, *(f"{ladder.base} AS {each.sql}" for each, ladder in ladders.items())]
     totals = ["count(*) AS size", *(f"{part.function}({part.column.sql}) AS part{at}" for at, part in enumerate(parts))]
+    numbers = [ladder for ladder in ladders.values() if ladder.extent]
+    rungs = (f"ranges[{numbers.index(each) + 1}]" if each.extent else each.rungs for each in ladders.values())
     cells = sql(
         """
         SELECT _group, {class_value} AS class, size{parts}, [{rungs}] AS ladders, [{too_fine}] AS too_fine
-        FROM _bases CROSS JOIN _start {joins}
+        FROM (SELECT *{ranges} FROM _bases CROSS JOIN _start) {joins}
         """,
         class_value=class_value,
         parts="".join(f", part{at}" for at in range(len(parts))),
-        rungs=listed(ladder.rungs for ladder in ladders.values()),
+        rungs=listed(rungs),
+        ranges=f", {range_rungs(each.rungs for each in numbers)} AS ranges" * bool(numbers),
         too_fine=listed(ladder.too_fine for ladder in ladders.values()),
         joins=" ".join(ladder.join for ladder in ladders.values()),
     )
@@ -83,11 +86,15 @@ def _survey_steps(ladders: Mapping[Column, Ladder], rows: str, threshold: int) -
             seen.append(f"{own} AS {name}")
             verdicts.append(f"{merged} <= {threshold} AS {name}")
     extremes = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.extremes.items()]
-    surveys = [f"{value} AS {name}" for ladder in ladders.values() for name, value in ladder.surveys.items()]
+    extents = {each.sql: ladder.extent for each, ladder in ladders.items() if ladder.extent}
+    verdicts += [f"{scales(extents.values(), threshold)} AS scales"] * bool(extents)
+    each_scale = "".join(
+        f", scales[{at}] AS scale_{own}, scales[{at}].width AS width_{own}" for at, own in enumerate(extents, 1)
+    )
     surveyed = f"FROM (SELECT {listed(seen)} FROM ({rows} LIMIT {_FIRST_ROWS}))"
     return [
         Tally("_surveyed", surveyed + f", (SELECT {listed(extremes)} {rows})" * bool(extremes)),
-        Sql("_start", f"SELECT {listed(verdicts + surveys)} FROM _surveyed"),
+        Sql("_start", f"SELECT *{each_scale} FROM (SELECT {listed(verdicts)} FROM _surveyed)"),
     ]
 
 

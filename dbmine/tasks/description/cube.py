@@ -1,7 +1,7 @@
-"""The iceberg cube. A kernel finds the cells, and each takes its values from one of its rows.
+"""The iceberg cube. SQL makes the base cells, and a kernel the others, each of which takes its values from a base cell.
 
 The kernel knows only doubles, and yet aggregates are exact: it adds whole numbers a few bits at a time, and for a
-minimum or maximum it finds the row that has it.
+minimum or maximum it finds the base cell that has it.
 """
 
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import LABEL_TYPES, Column, Kernel, Routine, Sql
 from dbmine.prepare import types
 from dbmine.prepare.groups import ROWS
-from dbmine.quoting import aliased, listed, name
+from dbmine.quoting import aliased, listed, literal, name, refusal
 from dbmine.tasks.description.aggregates import SHARE, Part, aggregates_of
 from dbmine.tasks.task import Findings, Request
 
@@ -21,6 +21,7 @@ CUBE = Routine(
     None,
     {"cells": {"row": "BIGINT", "mask": "BIGINT", "size": "BIGINT", "totals": "DOUBLE[]"}},
 )
+_BASE = "_base_cells"
 _MOST_DIMENSIONS = 62
 _LIMB = 22  # bits, so that a sum over 2**31 rows fits in a double's 53
 _BITS = {"BOOLEAN": 1, "TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}
@@ -36,8 +37,10 @@ def plan_cube(request: Request) -> Findings:
     is_open = not (settings["count"] or settings["support"])
     totals = _Totals()
     analyzed = {each.name: each.value([totals.of(part) for part in each.parts]) for each in aggregates}
-    values = {"row": "_row"} | {each.sql: _key(each) for each in dimensions}
-    values |= {f"part{at}": f"({value})::DOUBLE" for (_, value), at in totals.places.items()}
+    keys = listed(dict.fromkeys(["_group", *(each.sql for each in dimensions)]))
+    parts = "".join(f", {function}({value}) AS part{at}" for (function, value), at in totals.places.items())
+    base = f"SELECT {keys}, count(*) AS weight{parts}, row_number() OVER () AS _row FROM {ROWS} GROUP BY {keys}"
+    values = {"row": "_row", "weight": "weight"} | {each.sql: _key(each) for each in dimensions} | totals.inputs
     options = {
         "names": [each.name for each in dimensions],
         "functions": [function for function, _ in totals.places],
@@ -61,11 +64,10 @@ def plan_cube(request: Request) -> Findings:
     selected = columns | measures | {each: analyzed[each] for each in added}
     found = f"SELECT c._group, {aliased(selected)}"
     steps = (
-        Sql(
-            "_cases", f"SELECT _group, {listed(f'{value} AS {column}' for column, value in values.items())} FROM {ROWS}"
-        ),
+        Sql(_BASE, base),
+        Sql("_cases", f"SELECT _group, {aliased(values)} FROM {_BASE}"),
         Kernel("_cubed", CUBE, "_cases", tuple(values), options=options),
-        Sql("_found", f"{found}\nFROM _cubed_cells c JOIN {ROWS} r ON r._row = c.row{''.join(totals.joins.values())}"),
+        Sql("_found", f"{found}\nFROM _cubed_cells c JOIN {_BASE} r ON r._row = c.row{''.join(totals.joins.values())}"),
     )
     ranking = ("count DESC", "grouping_id DESC", *(f"{name(column)} ASC NULLS LAST" for column in columns))
     return Findings(
@@ -75,9 +77,10 @@ def plan_cube(request: Request) -> Findings:
 
 @dataclass
 class _Totals:
-    """What the kernel is asked for: the place in `totals` of each function and value, and the joins that read rows."""
+    """What the kernel is asked for: the place in `totals` of each function and value, and joins to base cells."""
 
     places: dict[tuple[str, str], int] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)  # for each place, a DOUBLE over a base cell
     joins: dict[str, str] = field(default_factory=dict)
 
     def of(self, part: Part) -> str:
@@ -87,25 +90,29 @@ class _Totals:
             return self._total("sum", f"{column.sql} IS NOT NULL")
         if function == "sum":
             return f"(CASE WHEN {self.of(Part('count', column))} > 0 THEN {self._sum(column)} END)"
-        row, own = self._total(function, _order(column)), f"{function}_{column.sql}"
-        self.joins[own] = f"\nJOIN {ROWS} {own} ON {own}._row = {row}::BIGINT"
-        return f"{own}.{column.sql}"
+        row, own = self._total(function, column.sql, column.type), f"{function}_{column.sql}"
+        self.joins[own] = f"\nJOIN {_BASE} {own} ON {own}._row = {row}::BIGINT"
+        return f"{own}.part{self.places[function, column.sql]}"
 
-    def _total(self, function: str, value: str) -> str:
-        return f"totals[{self.places.setdefault((function, value), len(self.places) + 1)}]"
+    def _total(self, function: str, value: str, type_name: str = "") -> str:
+        at = self.places.setdefault((function, value), len(self.places) + 1)
+        own = f"part{at}"
+        self.inputs[own] = f"({own if function == 'sum' else _order(own, type_name)})::DOUBLE"
+        return f"totals[{at}]"
 
     def _sum(self, column: Column) -> str:
         value = f"coalesce({column.sql}, 0::{column.type})"
         if types.is_float(column.type) or column.type == "UHUGEINT":
             return self._total("sum", value)
         if bits := _BITS.get(column.type.removeprefix("U")):
-            return self._whole_sum(f"{value}::{column.type if bits > 32 else 'BIGINT'}", bits)
+            total = self._whole_sum(f"{value}::{column.type if bits > 32 else 'BIGINT'}", bits)
+            return _or_refused(total, column) if bits > 64 else total
         whole = "BIGINT" if types.is_narrow(column.type) and column.type != "BIGNUM" else "HUGEINT"
-        units = self._whole_sum(f"replace({value}::VARCHAR, '.', '')::{whole}", _BITS[whole])
+        units = self._whole_sum(_or_refused(f"replace({value}::VARCHAR, '.', '')::{whole}", column), _BITS[whole])
         if column.type == "BIGNUM":
-            return f"{units}::VARCHAR::BIGNUM"
+            return f"{_or_refused(units, column)}::VARCHAR::BIGNUM"
         scale = types.decimals(column.type)
-        return f"{units}::DECIMAL(38, 0) * '1e-{scale}'::DECIMAL(38, {scale})"
+        return _or_refused(f"{units}::DECIMAL(38, 0) * '1e-{scale}'::DECIMAL(38, {scale})", column)
 
     def _whole_sum(self, value: str, bits: int) -> str:
         """The highest limb has the sign."""
@@ -116,26 +123,26 @@ class _Totals:
         return total
 
 
-def _order(column: Column) -> str:
-    """A number that is in the order of the column's values, as a double too. Only ranks need a sort."""
-    if column.type == "DATE":
-        return f"{column.sql} - DATE '1970-01-01'"
-    if (
-        types.is_number(column.type)
-        and types.is_narrow(column.type)
-        and column.type not in ("BIGINT", "FLOAT", "DOUBLE")
-    ):
-        return column.sql
-    return _rank(column)
+def _or_refused(value: str, column: Column) -> str:
+    fault = refusal("A sum of {} has more than 38 digits. Cast it to DOUBLE.", literal(column.name))
+    return f"coalesce(try({value}), {fault})"
 
 
-def _rank(column: Column) -> str:
-    return f"CASE WHEN {column.sql} IS NOT NULL THEN dense_rank() OVER (ORDER BY {column.sql} ASC) END"
+def _order(value: str, type_name: str) -> str:
+    """A number that is in the order of the values, as a double too. Only ranks need a sort."""
+    if type_name == "DATE":
+        return f"{value} - DATE '1970-01-01'"
+    is_exact = types.is_narrow(type_name) and type_name not in ("BIGINT", "FLOAT", "DOUBLE")
+    return value if types.is_number(type_name) and is_exact else _rank(value)
+
+
+def _rank(value: str) -> str:
+    return f"CASE WHEN {value} IS NOT NULL THEN dense_rank() OVER (ORDER BY {value} ASC) END"
 
 
 def _key(column: Column) -> str:
     """Something that a kernel can take, and that is equal where the column is."""
     if column.is_collated or column.type == "INTERVAL":
-        return _rank(column)
+        return _rank(column.sql)
     is_plain = column.type in LABEL_TYPES or (types.is_whole(column.type) and types.is_narrow(column.type))
     return column.sql if is_plain else f"({column.sql}{' + 0' * types.is_float(column.type)})::VARCHAR"

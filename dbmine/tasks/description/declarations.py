@@ -85,5 +85,4 @@ ICEBERG_CUBE = Task(
     },
     lacks=frozenset({Clause.USING}),
     aggregates=True,
-    is_numbered=True,
 )
