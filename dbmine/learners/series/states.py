@@ -42,7 +42,7 @@ def find_states(
     seed: int,
 ) -> dict[str, pa.Table]:
     """`attributes` has each one's name, and whether it is a number. The rows have it as `value0` and so on."""
-    row, sequence, event = (arrow.numbers(rows[each], np.int64) for each in ("_row", "sequence", "event"))
+    row, sequence, event = (arrow.numbers(rows[each], np.int64) for each in ("place", "sequence", "event"))
     values = [arrow.floats(rows[f"value{at}"]) for at in range(len(attributes))]
     _check_values(values, [name for name, _ in attributes], event, job)
     order = np.lexsort([*values, event])

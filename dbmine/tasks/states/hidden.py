@@ -36,7 +36,7 @@ def plan_hidden(request: Request) -> Findings:
         "has_ends": entries.has_ends,
         **{setting: request.settings[setting] for setting in ("states", "restarts", "seed")},
     }
-    columns = ("_row", "sequence", "event", *(each.sql for each in entries.values))
+    columns = ("place", "sequence", "event", *(each.sql for each in entries.values))
     steps = (
         *entries.steps,
         *(_codes(each) for each in entries.values if not is_number(each.type)),
@@ -85,7 +85,7 @@ def _observations(request: Request, entries: Entries) -> Step:
         values.append(f"{each.sql if is_number(each.type) else f'_codes_{each.sql}.code'}::DOUBLE AS {each.sql}")
     query = sql(
         """
-        SELECT _group, _row, dense_rank() OVER (ORDER BY {keys}) AS sequence,
+        SELECT _group, _row AS place, dense_rank() OVER (ORDER BY {keys}) AS sequence,
                dense_rank() OVER (ORDER BY {keys}, moment ASC) AS event, {values}
         FROM {entries} {joins}
         """,
