@@ -32,9 +32,11 @@ class Events(NamedTuple):
     is_limited: bool  # whether there is any limit on time
 
 
-def gather(columns: Mapping[str, Array], job: Job) -> tuple[Events, Array]:
+def gather(columns: Mapping[str, Array], job: Job, by_length: bool) -> tuple[Events, Array]:
     """The events, and the caller's code of each item. Limits are columns of times, named as the fields are."""
     bounds, rows = together(columns["basket"], np.arange(len(columns["basket"]), dtype=np.int32))
+    if by_length:
+        bounds, rows = _shortest_first(bounds, rows)
     times, items = _ordinals(columns["time"])[rows], columns["item"][rows]
     codes = np.arange(items.max(initial=-1) + 1, dtype=np.int32)
     if len(codes) > 4 * len(items):
@@ -62,6 +64,14 @@ def gather(columns: Mapping[str, Array], job: Job) -> tuple[Events, Array]:
     return Events(
         entries[: size + 1], starts[: count + 1], owners, firsts, *reaches, clock, size > count, is_limited
     ), codes
+
+
+def _shortest_first(bounds: Array, rows: Array) -> tuple[Array, Array]:
+    """A pattern's first few sequences mostly show that it is closed, and short ones are quicker to look through."""
+    order = np.argsort(np.diff(bounds), kind="stable")
+    sizes = np.diff(bounds)[order]
+    moved = np.append(0, sizes.cumsum()).astype(bounds.dtype)
+    return moved, rows[np.arange(len(rows)) + (bounds[order] - moved[:-1]).repeat(sizes)]
 
 
 def _ordinals(times: Array) -> Array:

@@ -77,9 +77,9 @@ class Log(NamedTuple):
         return events._replace(entries=entries, starts=starts)
 
 
-def read_log(columns: Mapping[str, Array], job: Job) -> Log:
+def read_log(columns: Mapping[str, Array], job: Job, by_length: bool = False) -> Log:
     job.need(len(columns["item"]) * _ENTRY_BYTES, "Mine fewer rows")
-    events, labels = gather(columns, job)
+    events, labels = gather(columns, job, by_length)
     counts, sizes = np.zeros((2, len(labels)), np.int64)
     count_items(events, counts, sizes)
     return Log(events, labels, counts, sizes)

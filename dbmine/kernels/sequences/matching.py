@@ -20,15 +20,20 @@ class Pattern(NamedTuple):
 @step
 def _holds(events: Events, event: int, pattern: Pattern, own: int) -> bool:
     """Whether an event has all items of one of the pattern's."""
-    at, end = events.starts[unsigned(event)], events.starts[unsigned(event + 1)]
     for place in range(unsigned(pattern.opens[own]), unsigned(pattern.opens[own + 1])):
-        wanted, high = event << SHIFT | pattern.codes[place] | 1, end
-        while high - at > 1:
-            middle = (at + high) >> 1
-            at, high = (middle, high) if events.entries[unsigned(middle)] <= wanted else (at, middle)
-        if events.entries[unsigned(at)] != wanted:
+        if not _has(events, event, pattern.codes[place] | 1):
             return False
     return True
+
+
+@step
+def _has(events: Events, event: int, code: int) -> bool:
+    at, size = events.starts[unsigned(event)], events.starts[unsigned(event + 1)] - events.starts[unsigned(event)]
+    wanted = event << SHIFT | code
+    while size > 1:
+        at += (size >> 1) * (events.entries[unsigned(at + (size >> 1))] <= wanted)
+        size -= size >> 1
+    return bool(size and events.entries[unsigned(at)] == wanted)
 
 
 @step
@@ -97,16 +102,12 @@ def skips_an_item(events: Events, pattern: Pattern, size: int, occurrences: Arra
     """Whether each occurrence's event has one same item that the pattern lacks there, and can no longer gain."""
     first, last = occurrences[0, EVENT], pattern.codes[pattern.opens[size] - 1]
     for at in range(events.starts[first], events.starts[first + 1]):
-        code = events.entries[at] & CODE
-        is_everywhere = code < last and not _is_in(pattern, size - 1, code)
-        for occurrence in range(len(occurrences)):
-            if not is_everywhere:
-                break
-            event, is_everywhere = occurrences[occurrence, EVENT], False
-            for other in range(events.starts[event], events.starts[event + 1]):
-                is_everywhere |= events.entries[other] & CODE == code
-        if is_everywhere:
-            return True
+        code, occurrence = events.entries[at] & CODE, 1
+        if code < last and not _is_in(pattern, size - 1, code):
+            while occurrence < len(occurrences) and _has(events, signed(occurrences[occurrence, EVENT]), code):
+                occurrence += 1
+            if occurrence == len(occurrences):
+                return True
     return False
 
 

@@ -44,7 +44,9 @@ class Found(NamedTuple):
 class Search:
     def __init__(self, group: Group, wish: Wish, job: Job) -> None:
         self._wish, self._job = wish, job
-        self._log = PartedLog(group.parts, job) if group.parts else read_log(group.columns, job)
+        self._log = (
+            PartedLog(group.parts, job) if group.parts else read_log(group.columns, job, wish.kind != "frequent")
+        )
         self.total, self.counts = self._log.total, self._log.counts
 
     def at(self, min_count: int, room: int = NO_LIMIT, tied_length: int = NO_LIMIT) -> Found:
