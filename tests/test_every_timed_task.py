@@ -10,8 +10,8 @@ pytestmark = pytest.mark.parametrize(
 )
 
 ROWS = """
-    SELECT i % 2 AS g, 'k' || i % 6 AS k, DATE '2026-01-01' + (i // 6)::INTEGER AS t, (i // 6 % 7 + i * i % 11 % 3) * 0.5 AS v
-    FROM range(360) r(i)
+    SELECT i % 2 AS g, 'k' || i % 4 AS k, DATE '2026-01-01' + (i // 4)::INTEGER AS t, (i // 4 % 7 + i * i % 11 % 3) * 0.5 AS v
+    FROM range(160) r(i)
 """
 NEEDED = {"MOTIFS": "WITH length 7"} | {
     f"{kind} SEQUENTIAL PATTERNS": "WITH count 2, window 3" for kind in ("CLOSED", "MAXIMAL")
@@ -34,20 +34,23 @@ DEGENERATE = {
 }
 
 
-@pytest.mark.parametrize("each", ["", "FOR EACH g"])
-def test_degenerate_inputs_give_the_usual_columns(runner, task, each):
-    usual = runner.relation(f"{find(task, f'({ROWS})')} {each}").columns
+def test_degenerate_inputs_give_the_usual_columns(runner, task):
+    """Each input alone, and then all as the groups of one."""
+    usual = runner.relation(find(task, f"({ROWS})")).columns
     for name, source in list(DEGENERATE.items())[: 6 if runner.name == "stepwise" else 2]:
         source = f"({source}) WHERE k IS NOT NULL OR v = 0 AND t = '2026-01-01' AND g = 0"
-        assert runner.relation(f"{find(task, source)} {each}").columns == usual, name
+        assert runner.relation(find(task, source)).columns == usual, name
+    groups = " UNION ALL ".join(f"SELECT '{name}' AS input, * FROM ({rows})" for name, rows in DEGENERATE.items())
+    for source in (f"({groups}) WHERE k = 'k0' OR k IS NULL", f"({groups}) WHERE false"):
+        assert runner.relation(f"{find(task, source)} FOR EACH input").columns == ["input", *usual]
 
 
 def test_names_change_nothing(runner, task):
     runner.setup(
         f"""CREATE TABLE t AS {ROWS}; CREATE TABLE "_rows; --" AS FROM t t("it's ""x"" {{0}}", c0, "FROM _input", c1)"""
     )
-    plain = runner.rows(find(task, "t", "RELATED TO v PER k OVER t FOR EACH g"))
     clauses = '''RELATED TO c1 PER c0 OVER "FROM _input" FOR EACH "it's ""x"" {0}"'''
+    plain = runner.rows(find(task, "t", "RELATED TO v PER k OVER t FOR EACH g"))
     assert tidy(runner.rows(find(task, '"_rows; --"', clauses))) == tidy(plain) != []
 
 

@@ -5,8 +5,9 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 import pytest
+from conftest import Runner
 from scipy import stats
-from statsforecast.models import AutoARIMA, AutoETS
+from statsforecast.models import MSTL, AutoARIMA, AutoETS
 
 FIND = "FIND FORECAST RELATED TO v PER k OVER t FROM series"
 
@@ -25,18 +26,30 @@ def weekly(size, seed=0):
     )
 
 
+@pytest.fixture
+def session(db):
+    """For what is a matter of the models alone, which one runner shows."""
+    return Runner("stepwise", db)
+
+
 def metrics(runner, statement):
     return {metric: pair for metric, *pair in runner.rows(f"EVALUATE {statement}")}
 
 
 @pytest.mark.parametrize(("method", "peer"), [("ets", AutoETS), ("arima", AutoARIMA)])
-def test_forecasts_are_those_of_the_library(runner, method, peer):
-    load(runner, weekly(70))
-    rows = np.array(runner.rows(f"{FIND} USING {method} WITH horizon 9, level 80%"))
+def test_forecasts_are_those_of_the_library(session, method, peer):
+    load(session, weekly(70))
+    rows = np.array(session.rows(f"{FIND} USING {method} WITH horizon 9, level 80%"))
     expected = peer(season_length=7).forecast(weekly(70), 9, level=[80])
     assert rows[:, 1].tolist() == list(range(70, 79))
     assert pytest.approx(np.array([expected[each] for each in ("mean", "lo-80", "hi-80")]), rel=1e-3) == rows[:, 2:].T
-    assert runner.notices == ["Found a period of 7 steps. WITH period n sets it."]
+    assert session.notices == ["Found a period of 7 steps. WITH period n sets it."]
+
+
+def test_stl_forecasts_are_those_of_the_library(session):
+    load(session, weekly(72))
+    rows = session.rows(f"{FIND} USING stl WITH horizon 9")
+    assert [row[2] for row in rows] == pytest.approx(MSTL(7).forecast(weekly(72), 9)["mean"], rel=1e-3)
 
 
 def test_seasonal_naive_by_hand(runner):
@@ -115,21 +128,21 @@ def test_a_backtest_neither_learns_from_nor_scores_filled_values(runner):
 
 
 @pytest.mark.parametrize("size", [28, 98])
-def test_intervals_after_stl_cover_about_their_level(runner, size):
-    load(runner, *(weekly(size, seed) for seed in range(40)))
-    assert 0.87 < metrics(runner, f"{FIND} USING stl WITH horizon 7, folds 1, period 7")["coverage"][0] < 0.99
+def test_intervals_after_stl_cover_about_their_level(session, size):
+    load(session, *(weekly(size, seed) for seed in range(40)))
+    assert 0.87 < metrics(session, f"{FIND} USING stl WITH horizon 7, folds 1, period 7")["coverage"][0] < 0.99
 
 
 @pytest.mark.parametrize("method", ["ets", "stl", "arima"])
-def test_air_passengers_beat_seasonal_naive(runner, data, method):
+def test_air_passengers_beat_seasonal_naive(session, data, method):
     source = f"'{data}/timeseries/air_passengers.csv'"
-    found = metrics(runner, f"FIND FORECAST OVER month FROM {source} USING {method} WITH horizon 12, folds 3")
+    found = metrics(session, f"FIND FORECAST OVER month FROM {source} USING {method} WITH horizon 12, folds 3")
     assert found["mae"][0] < 0.9 * found["mae"][1]
-    assert "Found a period of 12 steps. WITH period n sets it." in runner.notices
+    assert "Found a period of 12 steps. WITH period n sets it." in session.notices
 
 
-def test_co2_beats_seasonal_naive(runner, data):
-    found = metrics(runner, f"FIND FORECAST OVER date FROM '{data}/timeseries/co2.csv' WITH horizon 52, folds 3")
+def test_co2_beats_seasonal_naive(session, data):
+    found = metrics(session, f"FIND FORECAST OVER date FROM '{data}/timeseries/co2.csv' WITH horizon 52, folds 3")
     assert found["mae"][0] < 0.5 * found["mae"][1]
     assert found["coverage"][0] > 0.9
 
@@ -143,11 +156,11 @@ def test_refusals(runner, clauses, message):
         runner.rows(f"FIND FORECAST RELATED TO i * 2 {clauses} FROM range(5) r(i)")
 
 
-def test_swings_that_grow_with_the_level_keep_growing(runner):
+def test_swings_that_grow_with_the_level_keep_growing(session):
     truth = 1.03 ** np.arange(91) * np.resize([1, 1.2, 1.6, 1.3, 0.7, 0.5, 0.9], 91)
-    load(runner, truth[:84] * np.random.default_rng(0).normal(1, 0.01, 84))
-    assert [row[2] for row in runner.rows(f"{FIND} WITH horizon 7, period 7")] == pytest.approx(truth[84:], rel=0.05)
-    assert runner.notices == ["Fitted to logarithms, as the swings grow with the level: k = 0."]
+    load(session, truth[:84] * np.random.default_rng(0).normal(1, 0.01, 84))
+    assert [row[2] for row in session.rows(f"{FIND} WITH horizon 7, period 7")] == pytest.approx(truth[84:], rel=0.05)
+    assert session.notices == ["Fitted to logarithms, as the swings grow with the level: k = 0."]
 
 
 def test_what_was_never_negative_stays_so(db):

@@ -66,6 +66,14 @@ def test_stl(runner, robust):
         assert found == pytest.approx(np.array([wanted.trend, wanted.seasonal, wanted.resid]))
 
 
+@pytest.mark.parametrize("period", [1, 4])
+def test_stl_of_many_short_series_is_that_of_each(db, period):
+    load(db, np.random.default_rng(2).normal(size=(30, 17)) + 1000)
+    statement = f"{FIND} USING stl WITH period {period} WHERE (k <> 1 OR t < 16)"
+    few, many = (np.array(sorted(db.sql(f"{statement} {more}").fetchall())) for more in ("AND k < 2", ""))
+    assert many[: len(few)] == pytest.approx(few, abs=1e-9)
+
+
 def test_least_squares_fits_line_and_season_together(runner):
     load(runner.db, waves(7))
     design = np.c_[np.arange(61), np.eye(7)[np.arange(61) % 7]]

@@ -93,24 +93,29 @@ def series_steps(
 
 
 def filled_steps() -> list[Sql]:
-    """FILLED has `_group`, `_series`, `_position`, `_value` (never NULL) and `_is_filled`, for each period."""
+    """FILLED has `_group`, `_series`, `_position` and `_value` (never NULL), for each period."""
     query = sql(
         """
         SELECT _group, _series, _position + _ahead AS _position,
-               if(_ahead = 0, _value, _value + (_next - _value) * _ahead / _width) AS _value, _ahead > 0 AS _is_filled
+               if(_ahead = 0, _value, _value + (_next - _value) * _ahead / _width) AS _value
         FROM (
             SELECT *, lead(_value) OVER w AS _next, coalesce(lead(_position) OVER w - _position, 1) AS _width,
                    unnest(range(_width)) AS _ahead
             FROM (
                 SELECT _group, _series, _position, avg(_value) AS _value
-                FROM {points} JOIN (SELECT _series FROM _coverage WHERE NOT _is_too_sparse) USING (_series)
+                FROM {points} SEMI JOIN (FROM _coverage WHERE NOT (_is_too_sparse OR {is_full})) USING (_series)
                 WHERE _value IS NOT NULL
                 GROUP BY ALL
             )
             WINDOW w AS (PARTITION BY _series ORDER BY _position ASC)
         )
+        UNION ALL
+        SELECT _group, _series, _position, _value
+        FROM {points} SEMI JOIN (FROM _coverage WHERE {is_full}) USING (_series)
+        WHERE _value IS NOT NULL
         """,
         points=POINTS,
+        is_full="(_off = 0 AND _values = _periods)",
     )
     return [Sql(FILLED, query)]
 

@@ -1,12 +1,15 @@
 """The routines that trends and deviations call. Each gets the rows of the step POINTS."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 
-from dbmine.extras import imported
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.series.grid import Series, series_of
+from dbmine.kernels.series.stl import decomposed
+from dbmine.kernels.series.workers import each_series
 
 
 def periods(rows: pa.Table, job: Job) -> dict[str, pa.Table]:
@@ -15,20 +18,10 @@ def periods(rows: pa.Table, job: Job) -> dict[str, pa.Table]:
 
 
 def stl(rows: pa.Table, job: Job, period: int | None, robust: bool) -> dict[str, pa.Table]:
-    decomposition = imported("statsmodels.tsa.seasonal", "series").STL
     series = series_of(rows, job)
-    cycles, trend, seasonal = _periods(series, period, job), series.values.copy(), np.zeros(len(series.values))
-    for index in job.rounds(len(cycles)):
-        span = slice(*series.offsets[index : index + 2])
-        values = series.values[span]
-        if cycles[index] > 1:
-            fit = decomposition(values, int(cycles[index]), robust=robust).fit()
-            trend[span], seasonal[span] = fit.trend, fit.seasonal
-        elif len(values) > 3:  # with no season, what is left of STL is its loess
-            lowess = imported("statsmodels.nonparametric.smoothers_lowess", "series").lowess
-            width = max(2 * np.sqrt(len(values)), 5)
-            share, time = min(width / len(values), 1), np.arange(len(values), dtype=float)
-            trend[span] = lowess(values, time, share, 3 * robust, width // 20, is_sorted=True, return_sorted=False)
+    cycles = _periods(series, period, job)
+    job.need(80 * len(series.values), "Give a longer step")
+    trend, seasonal = decomposed(series, cycles, robust, job)
     return {
         "series": _table(**_owners(series), _period=cycles),
         "cells": _table(**_cells(series), _trend=trend, _seasonal=seasonal),
@@ -42,12 +35,13 @@ def deviations(rows: pa.Table, job: Job, period: int | None) -> dict[str, pa.Tab
     cycles = _periods(series, period, job)
     centre, scale, is_shift = *np.zeros((2, len(series.values))), np.zeros(len(series.values), np.int32)
     cutoffs, is_log = np.zeros(len(cycles)), np.zeros(len(cycles), np.int32)
-    for index in job.rounds(len(cycles)):
-        span = slice(*series.offsets[index : index + 2])
-        if series.is_known[span].sum() >= SHORTEST:
-            norm = norm_of(series.values[span], series.is_known[span], int(cycles[index]))
-            centre[span], scale[span], is_log[index], shifts, cutoffs[index] = norm
-            is_shift[span][shifts] = 1
+    spans = [slice(*each) for each in pairwise(series.offsets)]
+    judged = [index for index, span in enumerate(spans) if series.is_known[span].sum() >= SHORTEST]
+    given = [(series.values[spans[index]], series.is_known[spans[index]], int(cycles[index])) for index in judged]
+    for index, norm in zip(judged, each_series(norm_of, given, job), strict=True):
+        span = spans[index]
+        centre[span], scale[span], is_log[index], shifts, cutoffs[index] = norm
+        is_shift[span][shifts] = 1
     if short := int((cutoffs == 0).sum()):
         job.notices.append(f"Not judged, for having fewer than {SHORTEST} values: {short:,} series.")
     if is_log.any():

@@ -2,11 +2,11 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
+from dbmine.errors import Error
 from dbmine.extras import imported
 from dbmine.kernels.job import Array
 
@@ -24,6 +24,7 @@ class Forecaster:
     level: float
     history: int | None
 
+    @np.errstate(all="ignore")
     def forecast(self, values: Array, period: int, horizon: int) -> tuple[Array, list[str]]:
         """Also says what was done in place of the method, if anything."""
         notes = []
@@ -61,14 +62,18 @@ class Forecaster:
         # Exponential smoothing's search settles poorly on the strong trends and seasons that call for logarithms.
         is_stl = self.method == "stl" or (self.method == "ets" and is_logged)
         is_adjusted = period > (1 if is_stl else _LONGEST_SEASON)
-        model, level = self._model(len(values), period, is_adjusted, is_logged), 100 * self.level
+        season = np.zeros(len(values))
+        warnings.filterwarnings("ignore", module="statsforecast")  # about candidates that it goes on to reject
+        if is_adjusted:  # as statsforecast's MSTL has it, which takes longer over its tables than over the fit
+            stl = imported("statsmodels.tsa.seasonal", "series").STL
+            season = stl(values, period, seasonal=11, seasonal_deg=0).fit().seasonal
         try:
-            answer = model.forecast(values, horizon, level=[level])
-        except MemoryError:
+            found = self._predicted(values - season, 1 if is_adjusted else period, horizon, is_logged)
+        except (MemoryError, Error):
             raise
         except Exception:  # statsforecast raises the bare class
             return None
-        found = np.array([answer[each] for each in ("mean", f"lo-{level}", f"hi-{level}")], float)
+        found += np.resize(season[-period:], horizon)
         if is_adjusted:
             # The library takes the season as known. A mean of c cycles hides 1/c of the noise, and adds as much.
             cycles = min(len(values) / period, _STL_CYCLES)
@@ -76,16 +81,20 @@ class Forecaster:
             found[1:] = found[0] + np.sign(spread) * np.sqrt(spread**2 + first**2 * 2 / (cycles - 1))
         return found
 
-    def _model(self, size: int, period: int, is_adjusted: bool, is_logged: bool) -> Any:
-        models, season = imported("statsforecast.models", "series"), 1 if is_adjusted else period
-        warnings.filterwarnings("ignore", module="statsforecast")  # about candidates that it goes on to reject
+    def _predicted(self, values: Array, period: int, horizon: int, is_logged: bool) -> Array:
+        level = 100 * self.level
         if self.method == "arima":
-            model = models.AutoARIMA(season_length=season, approximation=size > 150 or season > 12)
+            arima = imported("statsforecast.models", "series").AutoARIMA
+            model = arima(season_length=period, approximation=len(values) > 150 or period > 12)
+            answer = model.forecast(values, horizon, level=[level])
         else:
-            model = models.AutoETS(
-                season_length=season, model=f"{'A' if is_logged else 'Z'}Z{'Z' if season > 1 else 'N'}"
+            # AutoETS, without the errors of several steps ahead that it works out at each trial and has no use for.
+            ets, kinds = (
+                imported("statsforecast.ets", "series"),
+                f"{'A' if is_logged else 'Z'}Z{'Z' if period > 1 else 'N'}",
             )
-        return models.MSTL(period, trend_forecaster=model) if is_adjusted else model
+            answer = ets.forecast_ets(ets.ets_f(values, period, kinds, nmse=1), horizon, [level])
+        return np.array([answer[each] for each in ("mean", f"lo-{level}", f"hi-{level}")], float)
 
 
 def naive(values: Array, period: int, horizon: int, level: float) -> Array:

@@ -1,7 +1,7 @@
 """What the plans of forecasts call: forecast every series, or test that on each one's own past."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from dbmine.errors import counted
 from dbmine.kernels import arrow
-from dbmine.kernels.job import Answer, Array, Group, Job
+from dbmine.kernels.job import Array, Job
 from dbmine.kernels.series.grid import Series, series_of
 from dbmine.kernels.series.periods import find_periods
+from dbmine.kernels.series.workers import each_series
 from dbmine.learners.series.forecasters import Forecaster, naive
 
 Notes = set[tuple[int, str]]  # a `_series`, and something to say of it
@@ -40,7 +41,7 @@ def forecast(
     series, forecaster = series_of(rows, job), Forecaster(method, level, history)
     job.need(len(series.numbers) * horizon * 100.0, "Give a shorter horizon")
     pasts = _pasts(series, list(enumerate(series.sizes.tolist())), period, history, job)
-    answers = _each(pasts, lambda past: forecaster.forecast(past.values, past.period, horizon), job)
+    answers = _forecasts(forecaster, pasts, horizon, job)
     notes = {(past.series, note) for past, (_, own) in zip(pasts, answers, strict=True) for note in own}
     floored = (_floored(each, past, negative) for past, (each, _) in zip(pasts, answers, strict=True))
     found = np.concatenate([np.empty((3, 0)), *floored], axis=1)
@@ -53,6 +54,7 @@ def forecast(
     return {"found": arrow.table(columns), "notes": _notes(series, notes)}
 
 
+@np.errstate(all="ignore")
 def backtest(
     rows: pa.Table,
     job: Job,
@@ -69,19 +71,16 @@ def backtest(
     notes: Notes = set()
     origins = [(at, size) for at in range(len(series.numbers)) for size in _origins(series, at, horizon, folds, notes)]
     tested: dict[int, list[Array]] = defaultdict(list)
-
-    def test(past: _Past) -> None:
+    pasts = _pasts(series, origins, period, history, job)
+    for past, (found, own) in zip(pasts, _forecasts(forecaster, pasts, horizon, job), strict=True):
         begin = series.offsets[past.series] + len(past.values)
         is_known = series.is_known[begin : begin + horizon]
-        found, own = forecaster.forecast(past.values, past.period, horizon)
         season = past.period if len(past.values) > past.period else 1
         unit = np.abs(past.values[season:] - past.values[:-season]).mean() or np.nan
         both = (_floored(each, past, negative) for each in (found, naive(past.values, season, horizon, level)))
         losses = np.array([_losses(series.values[begin : begin + horizon], each, unit, level) for each in both])
         tested[series.groups[past.series]].append(losses[:, :, is_known])
         notes.update((past.series, note) for note in own)
-
-    _each(_pasts(series, origins, period, history, job), test, job)
     measured = np.concatenate([np.empty((2, 0)), *(_metrics(np.dstack(each)) for each in tested.values())], axis=1)
     columns = {
         "_group": arrow.wrap(np.array(list(tested), np.int32).repeat(len(METRICS))),
@@ -138,10 +137,8 @@ def _periods_notice(periods: Iterable[int]) -> str:
     return f"Found {', '.join(found)}{', and other periods' * (len(counts) > 3)}. WITH period n sets it."
 
 
-def _each(pasts: Sequence[_Past], work: Callable[[_Past], Answer], job: Job) -> list[Answer]:
-    """In turn, as statsforecast holds the GIL."""
-    with np.errstate(all="ignore"):
-        return job.each_group([Group("", {})] * len(pasts), lambda at: work(pasts[at]))
+def _forecasts(forecaster: Forecaster, pasts: Sequence[_Past], horizon: int, job: Job) -> list[tuple[Array, list[str]]]:
+    return each_series(forecaster.forecast, [(past.values, past.period, horizon) for past in pasts], job)
 
 
 def _losses(actual: Array, found: Array, unit: float, level: float) -> Array:
