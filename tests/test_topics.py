@@ -148,6 +148,11 @@ def test_one_class_has_no_contrast(corpus):
     ]
 
 
+def test_negations_are_no_keywords(runner):
+    fill(runner, [["not", "red", "no", "wine"]])
+    assert [row[0] for row in runner.rows(find("KEYWORDS"))] == ["red", "wine"]
+
+
 def test_ngrams(runner):
     fill(runner, [["red", "wine"], ["red", "wine", "gum"]])
     rows = runner.rows(find("KEYWORDS USING frequency TOP 3", text="terms(body, ngrams := 2)"))
@@ -219,6 +224,13 @@ def test_the_hierarchy_is_brute_forces(corpus, confidence, monkeypatch):
     expected = [(*link, len(path(term)) - 1, path(term)) for term, link in links.items()]
     assert sorted(corpus.rows(find(f"TERM HIERARCHY WITH confidence {confidence}"))) == expected
     assert any(link[1] for link in links.values())
+
+
+def test_a_word_in_most_documents_is_no_root_unless_it_is_asked_for(runner):
+    fill(runner, [["news", "pet", "dog"], ["news", "pet"], ["news", "oak"], ["news"]] * 25)
+    assert [row[-1] for row in runner.rows(find("TERM HIERARCHY"))] == [["pet"], ["pet", "dog"], ["oak"]]
+    assert "1 too common" in runner.notices[0]
+    assert {row[-1][0] for row in runner.rows(find("TERM HIERARCHY WITH max_share 100%"))} == {"news"}
 
 
 def test_the_hierarchy_serves_use_hierarchy(runner):

@@ -29,6 +29,7 @@ class Floor(NamedTuple):
 ANY_TERM = Floor("1", "1")
 NO_SINGLES = Floor("CASE WHEN n < 100 THEN 1 ELSE 2 END", "2, or 1 with under 100 documents")
 ONE_PERCENT = Floor("greatest(2, (n + 99) // 100)", "1% of the documents, and at least 2")  # ratios of few are chance
+HALF = "50%, or 100% with under 100 documents"  # the default of max_share where a task declares none
 
 
 def corpus_steps(request: Request, floor: Floor) -> list[Step]:
@@ -42,24 +43,27 @@ def corpus_steps(request: Request, floor: Floor) -> list[Step]:
         terms=_terms(request),
         members=MEMBERS,
     )
-    most = Fraction(request.settings["max_share"]).limit_denominator(10**9)
+    given = request.settings["max_share"]
+    most = Fraction(given or 1 / 2).limit_denominator(10**9)
     terms = sql(
         """
-        SELECT *, df < {fewest} AS is_rare, df * {most.denominator} > n * {most.numerator} AS is_common
+        SELECT *, df < {fewest} AS is_rare, df * {most.denominator} > n * {most.numerator}{if_many} AS is_common
         FROM (SELECT _group, term, count(*) AS df, sum(count)::BIGINT AS occurrences FROM _all_counts GROUP BY ALL)
         JOIN (SELECT _group, count(*) AS n FROM {documents} GROUP BY ALL) USING (_group)
         """,
         fewest=request.settings["min_documents"] or floor.sql,
         most=most,
+        if_many=" AND n >= 100" * (not given),
         documents=DOCUMENTS,
     )
     is_cut = request.is_given("min_documents") or floor != ANY_TERM or most < 1
     kept = f"FROM _all_counts SEMI JOIN {VOCABULARY} USING (_group, term)" if is_cut else "FROM _all_counts"
+    rules = f" min_documents is {floor.words}." * (not request.is_given("min_documents"))
     return [
         *_document_steps(request),
         Sql("_all_counts", counts),
         Sql("_all_terms", terms),
-        *([_cuts("" if request.is_given("min_documents") else floor.words)] if is_cut else []),
+        *([_cuts(rules + f" max_share is {HALF}." * (not given))] if is_cut else []),
         Sql(VOCABULARY, "SELECT _group, term, df, occurrences, n FROM _all_terms WHERE NOT (is_rare OR is_common)"),
         Sql(COUNTS, kept),
     ]
@@ -115,8 +119,13 @@ def _texts(request: Request) -> tuple[Column, ...]:
 
 def _terms(request: Request) -> str:
     columns = _texts(request)
-    lists = [f"{each.sql}::VARCHAR[]" if element_type(each.type) else f"terms({_plain(each)})" for each in columns]
+    lists = [f"{each.sql}::VARCHAR[]" if element_type(each.type) else _words(each) for each in columns]
     return lists[0] if len(lists) == 1 else f"list_concat({listed(lists)})"
+
+
+def _words(column: Column) -> str:
+    """Negations tell of a class, but of no topic."""
+    return f"list_filter(terms({_plain(column)}), lambda _term: _term NOT IN ('no', 'not'))"
 
 
 def _has_terms(column: Column) -> bool:
@@ -153,14 +162,14 @@ def _document_steps(request: Request) -> list[Step]:
     return steps
 
 
-def _cuts(rule: str) -> Check:
+def _cuts(rules: str) -> Check:
     query = sql(
         """
         SELECT false, format('Left out of {{:,}} terms: {{:,}} too rare and {{:,}} too common.{{}}',
-                             count(*), count(*) FILTER (is_rare), count(*) FILTER (is_common AND NOT is_rare), {rule})
+                             count(*), count(*) FILTER (is_rare), count(*) FILTER (is_common AND NOT is_rare), {rules})
         FROM _all_terms
         HAVING bool_or(is_rare OR is_common)
         """,
-        rule=literal(rule and f" min_documents is {rule}."),
+        rules=literal(rules),
     )
     return Check("_cuts", query)

@@ -5,7 +5,7 @@ from fractions import Fraction
 from dbmine.language.syntax import Clause
 from dbmine.tasks.settings import POSITIVE_SHARE, PREFIX, SEED, Setting, whole
 from dbmine.tasks.task import Task
-from dbmine.tasks.topics.corpus import NO_SINGLES, ONE_PERCENT
+from dbmine.tasks.topics.corpus import HALF, NO_SINGLES, ONE_PERCENT
 from dbmine.tasks.topics.keywords import RELATED, plan_keywords
 from dbmine.tasks.topics.plans import SUBSUMPTION, TOPIC_SHARES, TOPIC_TERMS, plan_hierarchy, plan_topics
 
@@ -15,10 +15,11 @@ _CLAUSES = {
 }
 
 
-def _cuts(fewest: str) -> tuple[Setting, Setting]:
+def _cuts(fewest: str, most: Fraction | None = Fraction(1)) -> tuple[Setting, Setting]:
+    common = "a term in a larger share of the documents is left out" + f"; default {HALF}" * (not most)
     return (
         Setting("min_documents", whole(1, 2**62), f"a term in fewer documents is left out; default {fewest}"),
-        Setting("max_share", POSITIVE_SHARE, "a term in a larger share of the documents is left out", Fraction(1)),
+        Setting("max_share", POSITIVE_SHARE, common, most),
     )
 
 
@@ -94,7 +95,7 @@ TERM_HIERARCHY = Task(
     clauses=_CLAUSES,
     settings=(
         Setting("confidence", POSITIVE_SHARE, "the share of a term's documents that have its parent", Fraction(4, 5)),
-        *_cuts(ONE_PERCENT.words),
+        *_cuts(ONE_PERCENT.words, None),
     ),
     algorithms={"subsumption": "Sanderson and Croft's, with the most specific subsumer as the parent"},
     columns={
