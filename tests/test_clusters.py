@@ -7,6 +7,7 @@ import pytest
 from conftest import stock
 from random_tables import mixed, points_table
 from scipy.cluster.hierarchy import linkage
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import cluster, metrics
 
@@ -14,6 +15,7 @@ import dbmine
 from dbmine.kernels.job import Job
 from dbmine.kernels.space.metric import Metric
 from dbmine.kernels.space.neighbours import Index
+from dbmine.kernels.space.spanning import spanning_tree
 from dbmine.learners.methods import CLUSTER_METHODS
 
 
@@ -59,6 +61,46 @@ def test_dbscan_is_that_of_scikit_learn(db, rows, dimensions, eps, least, decima
     assert np.flatnonzero(ours["is_core"]).tolist() == cores.tolist() != []
     assert metrics.adjusted_rand_score(ours["cluster"][cores], peer.labels_[cores]) == 1
     assert ((ours["cluster"] < 0) == (peer.labels_ < 0)).all()
+
+
+@pytest.mark.parametrize(("dimensions", "distance", "eps"), [(2, "euclidean", 0.7), (12, "manhattan", 9)])
+def test_optics_is_that_of_scikit_learn(db, dimensions, distance, eps):
+    points = points_table(db, blobs(200, dimensions))
+    settings = f"eps {eps}, min_points 5, distance {distance}"
+    ours = db.sql(f"FIND CLUSTERS FROM t USING optics WITH {settings} ANALYZE position, reachability").fetchnumpy()
+    order = np.argsort(ours["position"])  # so that both begin, and settle ties, alike
+    apart = squareform(pdist(points[order], {"manhattan": "cityblock"}.get(distance, distance)))
+    peer = cluster.OPTICS(metric="precomputed", cluster_method="dbscan", eps=eps).fit(apart)
+    assert peer.ordering_.tolist() == list(range(200))
+    assert np.allclose(ours["reachability"][order], peer.reachability_)
+    assert metrics.adjusted_rand_score(ours["cluster"][order], peer.labels_) == 1
+    assert (peer.labels_.min(), peer.labels_.max() > 1) == (-1, True)
+
+
+@pytest.mark.parametrize(("rows", "least", "decimals"), [(2, 2, 9), (300, 1, 9), (300, 4, 0), (2100, 8, 9)])
+def test_the_spanning_tree_is_the_shortest(rows, least, decimals):
+    points = np.round(blobs(rows), decimals)
+    apart = cdist(points, points, "cityblock")
+    cores = np.partition(apart, least - 1)[:, least - 1]
+    apart = np.maximum(apart, np.maximum.outer(cores, cores)) + 1  # to SciPy, 0 is no edge
+    index = Index(np.ascontiguousarray(points.T), Metric(np.full(3, np.inf), 1.0), Job(2, 2**40))
+    ends, reaches = spanning_tree(index, index.core_reaches(least))
+    ours = np.zeros_like(apart)
+    ours[*ends.T] = apart[*ends.T]
+    assert np.allclose(reaches + 1, apart[*ends.T])
+    assert minimum_spanning_tree(ours).nnz == rows - 1
+    short = np.triu(apart) * (apart <= ours.max())
+    assert ours.sum() == pytest.approx(minimum_spanning_tree(short).sum())
+
+
+@pytest.mark.parametrize(("least", "size", "agreement"), [(1, 4, 1), (1, 30, 1), (8, 20, 0.98)])
+def test_hdbscan_is_that_of_scikit_learn(db, least, size, agreement):
+    """With cores, edges tie, and a few rows can go either way."""
+    points = points_table(db, blobs(1500, 2, 12))
+    ours = db.sql(f"FIND CLUSTERS FROM t USING hdbscan WITH min_points {least}, min_size {size}, scaling none")
+    peer = cluster.HDBSCAN(size, least, copy=True).fit_predict(points)
+    assert metrics.adjusted_rand_score(ours.fetchnumpy()["cluster"], peer) >= agreement
+    assert peer.max() >= 3
 
 
 @pytest.mark.parametrize("way", ["single", "complete", "average", "centroid", "ward"])

@@ -64,7 +64,7 @@ def proximities(points):
 def test_scores(db, method, score):
     points = points_table(db, np.random.default_rng(0).standard_t(4, (400, 3)) @ [[1, 1, 0], [0, 2, 0], [0, 1, 0.3]])
     ours = db.sql(f"FIND OUTLIERS FROM t USING {method}").fetchnumpy()["outlier_score"]
-    assert np.allclose(ours, score(points), rtol=1e-4 if "walk" in method else 1e-8)
+    assert np.allclose(ours, score(points), rtol=1e-5 if "walk" in method else 1e-8)
 
 
 def test_new_rows_have_the_lof_of_scikit_learn(db):
@@ -122,6 +122,28 @@ def test_every_method_takes_few_or_repeated_rows(db, method, rows):
     if rows != "LIMIT 0":
         db.sql(f"CREATE MODEL m AS FIND OUTLIERS FOR EACH flag FROM t USING {method}")
         assert len(db.sql("FROM (APPLY MODEL m TO t WITH reasons true) WHERE reason IS NOT NULL")) == len(found)
+
+
+KINDS = """
+    SELECT i, exp(9 * sin(i)) * cos(i * i) AS x, if(i % 3 > 0, sin(3 * i), NULL) AS y, if(i % 5 > 0, y + cos(i), NULL) AS z,
+           DATE '1969-06-01' + (hash(i, 1) % 999)::INTEGER AS day, day + to_milliseconds(hash(i, 2) % 10000000) AS moment,
+           moment::TIMESTAMPTZ + to_days(i::INTEGER) AS instant, TIME '00:00' + to_milliseconds(hash(i, 3) % 86400000) AS time,
+           to_milliseconds((4e8 * sin(7 * i))::BIGINT) AS wait, i % 19 = 0 AS flag, [sin(5 * i), i % 2] AS e,
+           ['it''s', 'b', 'b', 'b', 'b', NULL][i % 6 + 1] AS word
+    FROM range(300) r(i)
+"""
+
+
+@pytest.mark.parametrize("method", ["cluster", "iqr", "mahalanobis", "lof"])
+def test_a_models_sql_gives_the_same_scores_and_reasons(db, method):
+    find = f"FIND OUTLIERS RELATED TO * EXCLUDE (i) FROM t USING {method}"
+    db.sql(f"CREATE TABLE t AS {KINDS}; CREATE MODEL m AS {find}")
+    found, applied = (
+        db.sql(f"SELECT outlier_score, reason FROM ({statement}) ORDER BY i").fetchnumpy()
+        for statement in (f"{find} TOP 300", "APPLY MODEL m TO t WITH reasons true")
+    )
+    assert np.allclose(found["outlier_score"], applied["outlier_score"], rtol=1e-9)
+    assert found["reason"].tolist() == applied["reason"].tolist()
 
 
 def test_contamination_is_for_each_group(runner):

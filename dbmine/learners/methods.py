@@ -146,7 +146,6 @@ LOWER_IS_BETTER = frozenset({"log_loss", "cost", "mae", "rmse"})
 _MEANS = ("euclidean", "mahalanobis", "cosine")  # distances under which a mean is a centre
 _SCALED = ("scaling", "distance", "power")
 _DENSITY = ("eps", "min_points")
-_LIBRARY = ("euclidean", "manhattan", "supremum", "minkowski", "mahalanobis", "jaccard")
 
 CLUSTER_METHODS: Mapping[str, Method] = {
     "kmeans": Method(
@@ -177,16 +176,8 @@ CLUSTER_METHODS: Mapping[str, Method] = {
     "dbscan": Method(
         "dense regions of any shape, and noise", "clusters.linked:fit_dbscan", _DENSITY, ignores_order=True
     ),
-    "optics": Method(
-        "the same, with each row's reachability", "clusters.linked:fit_optics", _DENSITY, _LIBRARY, needs_vectors=True
-    ),
-    "hdbscan": Method(
-        "dense regions of differing density",
-        "clusters.linked:fit_hdbscan",
-        ("min_points", "min_size"),
-        (*_LIBRARY, "cosine"),
-        needs_vectors=True,
-    ),
+    "optics": Method("the same, with each row's reachability", "clusters.linked:fit_optics", _DENSITY),
+    "hdbscan": Method("dense regions of differing density", "clusters.linked:fit_hdbscan", ("min_points", "min_size")),
     "em": Method("a mixture of Gaussians", "clusters.centres:fit_mixture", ("k",), _MEANS, needs_vectors=True),
     "som": Method(
         "a Kohonen map, and groups of its cells",

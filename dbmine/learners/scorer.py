@@ -71,24 +71,14 @@ class Scorer:
         self, model: RowModel, part: Part, columns: Sequence[Array], wanted: str, **options: bool
     ) -> list[pa.ChunkedArray]:
         """A select list over the scored rows. The options are those of the model's `scored`."""
-        return self.run_parts(model, [part], [columns], wanted, **options)
-
-    def run_parts(
-        self, model: RowModel, parts: Sequence[Part], columns: Sequence[Sequence[Array]], wanted: str, **options: bool
-    ) -> list[pa.ChunkedArray]:
-        """The same for parts of one form, each with its own rows, one after another."""
         self._job.check()
-        model = replace(model, parts=tuple(parts))
-        values = [arrow.joined(pieces, pieces[0].dtype) for pieces in zip(*columns, strict=True)]
-        prepared = {name: self._as_arrow(each) for name, each in zip(model.values, values, strict=True)}
-        prepared[PART] = arrow.wrap(np.arange(len(parts), dtype=np.int32).repeat([len(own[0]) for own in columns]))
-        if parts[0].form.needs_kernel:
+        model = replace(model, parts=(part,))
+        prepared = {name: self._as_arrow(each) for name, each in zip(model.values, columns, strict=True)}
+        prepared[PART] = arrow.wrap(np.zeros(len(columns[0]), np.int32))
+        if part.form.needs_kernel:
             typicals = [each.typical for each in model.attributes] if options.get("with_shifts") else None
-            columns = [[self._corpus.of(own[0])] for own in columns] if self._corpus else columns
-            found = [
-                found_by_kernel(part.form, own, typicals, self._job) for part, own in zip(parts, columns, strict=True)
-            ]
-            prepared[FOUND] = arrow.lists(np.vstack(found))
+            columns = [self._corpus.of(columns[0])] if self._corpus else columns
+            prepared[FOUND] = arrow.lists(found_by_kernel(part.form, columns, typicals, self._job))
         rows = self._connection.from_arrow(pa.Table.from_batches(arrow.table(prepared).to_batches(_BATCH_ROWS)))
         query = f"SELECT {wanted} FROM ({model.scored(rows.sql_query(), **options)})"
         return list(self._connection.sql(query).to_arrow_table().columns)

@@ -133,10 +133,18 @@ def points_of(space: Space, columns: Sequence[Array], job: Job) -> Array:
     return points / np.maximum(np.linalg.norm(points, axis=0), 1e-300) if space.is_on_sphere else points
 
 
-def different(points: Array, most: int | None = None) -> tuple[Array, Array]:
+def different(points: Array) -> tuple[Array, Array]:
     """The different points, in an order that their values decide; and which of them each row is."""
     firsts, places = firsts_of(points)
-    return np.ascontiguousarray(points[:, firsts[:most]]), places
+    return points.take(firsts, axis=1), places
+
+
+def first_different(points: Array, most: int) -> Array:
+    """The first of those, found without ordering all rows."""
+    hashes = hashed(list(points + 0.0), points.shape[1])
+    ordered = np.unique(hashes, return_counts=True)[0]  # without counts it hashes, which is far slower
+    rows = np.flatnonzero(hashes <= ordered[:most].max(initial=0))
+    return points.take(rows[np.unique(hashes[rows], return_index=True)[1]], axis=1)
 
 
 def firsts_of(points: Array) -> tuple[Array, Array]:

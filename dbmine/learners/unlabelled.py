@@ -76,23 +76,16 @@ class Unlabelled:
             job.notices.append(f"Other groups have {len(givers) - _GROUP_NOTICES:,} more notices like these.")
         return dict(zip(self.groups, answers, strict=True))
 
-    def places_of(self, group: int) -> Array:
-        rows = self.groups[group]
+    def places_of(self, rows: Array | None) -> Array:
         return self.places if rows is None else self.places[rows]
 
     def by_row(self, values: Mapping[int, Array | float], dtype: DTypeLike) -> Array:
         """Each group's values, in the order of the input."""
         ordered = np.empty(len(self.places), dtype)
         for group, own in values.items():
-            ordered[self.places_of(group)] = own
+            ordered[self.places_of(self.groups[group])] = own
         return ordered
 
-    def row_outputs(self, wholes: Array, numbers: Sequence[Array], texts: pa.Array | None = None) -> Outputs:
-        """One row of lists, in which a plan looks up each of its own rows."""
-        flat = arrow.joined(numbers, np.float64)
-        columns = {
-            "wholes": arrow.wrap(wholes),
-            "numbers": arrow.cut(arrow.wrap(flat, ~np.isnan(flat)), [len(wholes)] * len(numbers)),
-            "texts": arrow.texts([]) if texts is None else texts,
-        }
-        return {"lists": arrow.table({name: arrow.cut(each, [len(each)]) for name, each in columns.items()})}
+    def row_outputs(self, columns: Mapping[str, pa.Array]) -> Outputs:
+        """Of columns that are in the order of the input."""
+        return {"marks": arrow.table({"row": arrow.wrap(np.arange(1, len(self.places) + 1)), **columns})}

@@ -11,14 +11,14 @@ from dbmine.prepare.values import scoring_value
 from dbmine.quoting import let, literal
 
 IS_OUTLIER, REASON = "_dbmine_is_outlier", "_dbmine_reason"
+MOST_REASONS, NO_REASON, UNKNOWN = 3, "no one attribute", "NULL or new"
 
 _USUALS = "_dbmine_usuals"
-_MOST_REASONS = 3
 _SHOWN = {
     "moment": "replace(date_trunc('second', make_timestamp(try_cast({0} AS BIGINT)))::VARCHAR, ' 00:00:00', '')",
     "time": "(TIME '00:00' + to_seconds(round({0} / 1e6)))::VARCHAR",
     "duration": "to_seconds(round(least(greatest({0}, -1e12), 1e12)))::VARCHAR",
-    "number": "replace(printf(if(abs({0}) BETWEEN 1e4 AND 1e15, '%.0f', '%.5g'), {0}), '1e+100', 'inf')",
+    "number": "replace(printf(if(abs({0}) BETWEEN 1e4 AND 1e15, '%.0f', '%.5g'), {0} + 0e0), '1e+100', 'inf')",
 }
 
 
@@ -59,26 +59,14 @@ class Screening(RowModel):
     def _reason(self, scope: Scope) -> str:
         """The attributes that are at least half as far off as the furthest."""
         texts = " ".join(
-            f"WHEN {at} THEN {literal(each.name + ' = ')} || {_shown(each, value, scope, 'NULL or new')}"
+            f"WHEN {at} THEN {literal(each.name + ' = ')} || {_shown(each, value, scope, UNKNOWN)}"
             f" || ' (usually ' || {_shown(each, f'{_USUALS}[{at}]', scope, 'NULL')} || ')'"
             for at, (each, value) in enumerate(zip(self.attributes, self.values, strict=True), 1)
         )
-        order = f"list_grade_up(_off, 'DESC', 'NULLS LAST')[:{_MOST_REASONS}]"
+        order = f"list_grade_up(_off, 'DESC', 'NULLS LAST')[:{MOST_REASONS}]"
         furthest = f"list_filter({order}, lambda _at: _off[_at] > 0 AND _off[_at] >= list_max(_off) / 2)"
         named = f"array_to_string(list_transform({furthest}, lambda _at: CASE _at {texts} END), '; ')"
-        return f"coalesce(nullif({named}, ''), 'no one attribute')"
-
-
-class OnlyScores(Screening):
-    """While it is being learnt, each half is needed alone, and binding the other would take most of the time."""
-
-    def scored(self, prepared: str, with_reasons: bool = False) -> str:
-        return layered(prepared, scope := Scope(), list(self._scores(scope)))
-
-
-class OnlyReasons(Screening):
-    def scored(self, prepared: str, with_reasons: bool = True) -> str:
-        return layered(prepared, scope := Scope(), list(self._reasons(scope, "true")))
+        return f"coalesce(nullif({named}, ''), '{NO_REASON}')"
 
 
 def _shown(attribute: Attribute, value: str, scope: Scope, missing: str) -> str:

@@ -6,12 +6,13 @@ neighbours, as the cells of a grid are in Gan and Tao (2015). Two cells that are
 
 import numpy as np
 
-from dbmine.kernels.jit import kernel, signed, step, unsigned
+from dbmine.kernels.jit import kernel, signed, step
 from dbmine.kernels.job import Array, spans
 from dbmine.kernels.learning.cases import hashed
 from dbmine.kernels.space.kdtree import LEAF, KdTree
 from dbmine.kernels.space.metric import Metric, copy_point, least_reach, measure, widest_reach
 from dbmine.kernels.space.neighbours import TIED, Index
+from dbmine.kernels.space.unions import root, unite
 
 # What a node is. A cell whose core points are all one cluster has the place of one of them instead.
 _INNER, _EMPTY, _MIXED = -1, -2, -3
@@ -52,27 +53,12 @@ def nearest_of(index: Index, points: Array, queries: Array, within: float, *amon
     return rows[:, 0]
 
 
-@step
-def _root(parents: Array, place: int) -> int:
-    while parents[unsigned(place)] != place:
-        parents[unsigned(place)] = parents[unsigned(parents[unsigned(place)])]
-        place = parents[unsigned(place)]
-    return place
-
-
-@step
-def _unite(parents: Array, one: int, other: int) -> None:
-    """The earlier root stays one, so a parent never comes after its child."""
-    one, other = _root(parents, one), _root(parents, other)
-    parents[unsigned(max(one, other))] = min(one, other)
-
-
 @kernel
 def _merge(parents: Array, other: Array) -> None:
     """Afterwards each place has its root."""
     for place in range(len(parents)):
         if other[place] != parents[place]:
-            _unite(parents, place, signed(other[place]))
+            unite(parents, place, signed(other[place]))
     for place in range(len(parents)):
         parents[place] = parents[parents[place]]
 
@@ -134,7 +120,7 @@ def _join_between(
             if tree.ranges[node, 1] <= tree.ranges[cell, 1] or states[node] == _EMPTY:
                 continue
             are_whole = states[cell] >= 0 and states[node] >= 0
-            if are_whole and _root(parents, states[cell]) == _root(parents, states[node]):
+            if are_whole and root(parents, states[cell]) == root(parents, states[node]):
                 continue
             if least_reach(lows, highs, tree.boxes, node, metric) > reach:
                 continue
@@ -143,7 +129,7 @@ def _join_between(
                 height += 2
                 continue
             for place in range(tree.ranges[cell, 0], tree.ranges[cell, 1]):
-                if not is_core[place] or (states[node] >= 0 and _root(parents, place) == _root(parents, states[node])):
+                if not is_core[place] or (states[node] >= 0 and root(parents, place) == root(parents, states[node])):
                     continue
                 copy_point(tree.points, place, point)
                 if least_reach(point, point, tree.boxes, node, metric) > reach:
@@ -172,7 +158,7 @@ def _join(
         measure(tree.points, first, count, point, metric, reaches)
         for at in range(count):
             if reaches[at] <= reach and is_core[first + at]:
-                _unite(parents, place, first + at)
+                unite(parents, place, first + at)
                 if is_whole:
                     return True
     return False

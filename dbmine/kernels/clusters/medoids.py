@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import kernel, step
+from dbmine.kernels.jit import reordering, step, unsigned
 from dbmine.kernels.job import Array
 
 
-@kernel
+@reordering
 def pam(distances: Array, k: int, stop: Array) -> Array:
     """Medoids that no one swap improves. At least k of the points differ."""
     count, medoids = len(distances), np.zeros(k, np.int64)
@@ -22,16 +22,16 @@ def pam(distances: Array, k: int, stop: Array) -> Array:
         for row in range(count):
             nearest[row] = min(nearest[row], distances[medoids[size], row])
     total, changes = _assign(distances, medoids, nearest, second, labels), np.empty(k)
-    candidate, in_vain = 0, 0
+    candidate, in_vain, losses = 0, 0, np.empty(count)
     while in_vain < count and not stop[0]:
         gain = 0.0  # of the rows that would come to the candidate, whichever medoid goes
-        changes[:] = 0
         for row in range(count):
             own = distances[candidate, row]
-            if own < nearest[row]:
-                gain += nearest[row] - own
-            else:
-                changes[labels[row]] += min(own, second[row]) - nearest[row]
+            gain += max(nearest[row] - own, 0.0)
+            losses[row] = max(min(own, second[row]) - nearest[row], 0.0)  # if its own goes
+        changes[:] = 0
+        for row in range(count):
+            changes[unsigned(labels[row])] += losses[row]
         leaving, in_vain = np.argmin(changes), in_vain + 1
         if gain - changes[leaving] > 1e-12 * total:
             medoids[leaving], in_vain = candidate, 0
@@ -42,13 +42,12 @@ def pam(distances: Array, k: int, stop: Array) -> Array:
 
 @step
 def _assign(distances: Array, medoids: Array, nearest: Array, second: Array, labels: Array) -> float:
-    total = 0.0
-    for row in range(len(nearest)):
-        nearest[row], second[row] = np.inf, np.inf
-        for label in range(len(medoids)):
-            own = distances[medoids[label], row]
-            second[row] = min(second[row], max(own, nearest[row]))
-            if own < nearest[row]:
-                nearest[row], labels[row] = own, label
-        total += nearest[row]
+    nearest[:], second[:], labels[:], total = np.inf, np.inf, 0, 0.0
+    for label, medoid in enumerate(medoids):
+        for row in range(len(nearest)):
+            own, before = distances[unsigned(medoid), row], nearest[row]
+            labels[row] = label if own < before else labels[row]
+            nearest[row], second[row] = min(own, before), min(second[row], max(own, before))
+    for own in nearest:
+        total += own
     return total

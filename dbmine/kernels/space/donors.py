@@ -14,13 +14,13 @@ def nearest_donors(rows: Array, donors: Array, spreads: Array, is_number: Array,
     for row in range(rows.shape[1]):
         squares[:] = 0
         for at in range(len(rows)):
-            value, others, spread = rows[at, row], donors[at], spreads[at]
+            value, others, scale = rows[at, row], donors[at], 1 / spreads[at]
             if not is_number[at]:
                 for donor in range(len(others)):
                     squares[donor] += value != others[donor]
             elif not np.isnan(value) and not np.isnan(others[0]):
                 for donor in range(len(others)):
-                    apart = (value - others[donor]) / spread
+                    apart = (value - others[donor]) * scale
                     squares[donor] += apart * apart
         least[:] = np.inf
         for donor in range(len(squares)):

@@ -15,6 +15,7 @@ from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.space.warped import warped_distances
 
 JACCARD = -1.0  # in place of a power, for points of 0 and 1
+FURTHEST = 1e308  # stands for a reach that has overflowed
 BLOCK = 256  # points that are measured at once
 
 
@@ -25,8 +26,11 @@ class Metric(NamedTuple):
     root: float = 1.0  # the power that takes a reach to a distance
     band: int = -1  # from 0, points are series under dynamic time warping, and kernels here do not apply
 
-    def distance(self, reach: Array) -> Array:
-        return np.asarray(self.factor * reach**self.root)
+    def to_distances(self, reach: Array) -> Array:
+        """In place."""
+        reach **= self.root
+        reach *= self.factor
+        return reach
 
     def reach(self, distance: float) -> float:
         """Generous by a rounding error, so that what is at exactly this distance is within it."""
@@ -99,6 +103,19 @@ def copy_point(points: Array, index: int, point: Array) -> None:
         point[dimension] = points[dimension, unsigned(index)]
 
 
+@step
+def place_of_least(reaches: Array, count: int) -> int:
+    """The first, among so many that are not negative. Their bits order alike, and those are compared many at once."""
+    bits = reaches.view(np.int64)
+    least = bits[0]
+    for at in range(count):
+        least = min(least, bits[at])
+    first = count
+    for at in range(count):
+        first = min(first, at if bits[at] == least else count)
+    return first
+
+
 def distances(points: Array, others: Array, metric: Metric, job: Job) -> Array:
     """[point, other]"""
     if metric.band >= 0:
@@ -108,7 +125,7 @@ def distances(points: Array, others: Array, metric: Metric, job: Job) -> Array:
 
     def fill(span: tuple[int, int]) -> None:
         _fill(points, span[0], span[1], others, metric, found)
-        found[slice(*span)] = metric.distance(found[slice(*span)])
+        metric.to_distances(found[slice(*span)])
 
     job.map(fill, spans(len(found), min(found.size // 2**18 + 1, max(len(found), 1))))
     return found

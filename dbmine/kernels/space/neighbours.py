@@ -38,6 +38,17 @@ class Index:
         if self.metric.band >= 0:  # no tree can bound a warping
             assert queries is not None
             return Near(*warped_nearest(self.points, queries, k, within, self.metric.band, self.job))
+        found = self._reaches(k, queries, within, among)
+        return found._replace(distances=self.metric.to_distances(found.distances))
+
+    def core_reaches(self, count: int) -> Array:
+        """The reach within which each point has so many, itself among them. It is infinite if there are fewer."""
+        size = self.points.shape[1]
+        if not 1 < count <= size:
+            return np.full(size, 0.0 if count == 1 else math.inf)
+        return self._reaches(count - 1, None, math.inf, _ALL).distances[:, -1].copy()
+
+    def _reaches(self, k: int, queries: Array | None, within: float, among: Array) -> Near:
         tree, are_own = self.tree, queries is None
         asked = tree.points if queries is None else np.ascontiguousarray(queries)
         self.job.need(24 * k * asked.shape[1], "Use fewer rows or neighbors")
@@ -48,7 +59,7 @@ class Index:
             _nearest(tree, asked, are_own, span[0], span[1], self.metric, reach, among, found, self.job.stop)
 
         self.job.map(search, spans(asked.shape[1], asked.shape[1] // _GRAIN + 1), progress=0.9)
-        return found._replace(distances=self.metric.distance(found.distances))
+        return found
 
     def with_ties(self, k: int, points: Array, are_own: bool) -> tuple[Lists, Array]:
         """For each query, its k nearest and those as near as the k-th; and their distances. The points all differ."""
@@ -91,6 +102,17 @@ class Walk(NamedTuple):
 
 
 @step
+def descend(tree: KdTree, node: int, point: Array, metric: Metric, walk: Walk, height: int) -> int:
+    """Put a node's children on the stack, the nearer on top. Gives the new height."""
+    left = least_reach(point, point, tree.boxes, 2 * node, metric)
+    right = least_reach(point, point, tree.boxes, 2 * node + 1, metric)
+    nearer, lower, upper = signed(right < left), unsigned(height), unsigned(height + 1)
+    walk.nodes[lower], walk.bounds[lower] = 2 * node + 1 - nearer, max(left, right)
+    walk.nodes[upper], walk.bounds[upper] = 2 * node + nearer, min(left, right)
+    return height + 2
+
+
+@step
 def next_leaf(tree: KdTree, point: Array, metric: Metric, reach: float, walk: Walk, height: int) -> int:
     """Go on, nearer child first, until the top of the stack is a leaf within reach. Gives the height; 0 at the end."""
     while height:
@@ -101,12 +123,7 @@ def next_leaf(tree: KdTree, point: Array, metric: Metric, reach: float, walk: Wa
         elif node >= tree.first_leaf:
             return height
         else:
-            left = least_reach(point, point, tree.boxes, 2 * node, metric)
-            right = least_reach(point, point, tree.boxes, 2 * node + 1, metric)
-            nearer = signed(right < left)
-            walk.nodes[top], walk.bounds[top] = 2 * node + 1 - nearer, max(left, right)
-            walk.nodes[unsigned(height)], walk.bounds[unsigned(height)] = 2 * node + nearer, min(left, right)
-            height += 1
+            height = descend(tree, node, point, metric, walk, height - 1)
     return 0
 
 

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from dbmine.kernels.clusters import kmeans
+from dbmine.kernels.clusters import assignment, kmeans
 from dbmine.kernels.clusters.medoids import pam
 from dbmine.kernels.job import Array
 from dbmine.kernels.space.metric import distances
 from dbmine.learners.clusters.cloud import Cloud, Grouping
 from dbmine.learners.library import fitted
-from dbmine.learners.space import different
+from dbmine.learners.space import first_different
 from dbmine.models.forms.clusters import Centres, Members, Mixture
 
 _PAM_ROWS = 10_000
@@ -41,21 +41,23 @@ def fit_pam(cloud: Cloud) -> Grouping:
 def fit_clara(cloud: Cloud) -> Grouping:
     """PAM on samples; the medoids that suit all rows best are kept."""
     random, size = np.random.default_rng(cloud.lesson.setting("seed", 0)), min(500 + 10 * cloud.k, _PAM_ROWS)
-    samples = [cloud.points[:, random.permutation(len(cloud))[:size]] for _ in range(_CLARA_SAMPLES)]
+    samples = [
+        cloud.points[:, random.choice(len(cloud), min(size, len(cloud)), replace=False)] for _ in range(_CLARA_SAMPLES)
+    ]
     return _medoids(cloud, samples if len(cloud) > size else samples[:1])
 
 
 def _medoids(cloud: Cloud, samples: list[Array]) -> Grouping:
     job, trials = cloud.lesson.job, []
     for sample in samples:
-        if different(sample)[0].shape[1] < cloud.k:  # it lacks rare rows
-            sample = different(cloud.points)[0][:, :_PAM_ROWS]
+        if first_different(sample, cloud.k).shape[1] < cloud.k:  # it lacks rare rows
+            sample = first_different(cloud.points, _PAM_ROWS)
         job.need(8 * sample.shape[1] ** 2 + 8 * cloud.k * len(cloud), "Write USING clara, or a lower k")
         medoids = sample[:, pam(distances(sample, sample, cloud.metric, job), cloud.k, job.stop)]
-        apart = distances(cloud.points, medoids, cloud.metric, job)
-        trials.append((apart.min(axis=1).sum(), medoids.T, apart.argmin(axis=1)))
-    total, centres, nearest = min(trials, key=lambda trial: trial[0])
-    same = np.flatnonzero((cloud.points == centres[nearest].T).all(axis=0))
+        trials.append((distances(medoids, cloud.points, cloud.metric, job).min(axis=0).sum(), medoids))
+    total, medoids = min(trials, key=lambda trial: trial[0])
+    centres, nearest = medoids.T, distances(cloud.points, medoids, cloud.metric, job).argmin(axis=1)
+    same = np.flatnonzero((cloud.points == medoids.take(nearest, axis=1)).all(axis=0))
     is_medoid = np.zeros(len(cloud))
     is_medoid[same[np.unique(nearest[same], return_index=True)[1]]] = 1
     form = _around(cloud, centres, nearest).form
@@ -68,13 +70,17 @@ def fit_birch(cloud: Cloud) -> Grouping:
     """scikit-learn's tree of small clusters (Zhang, Ramakrishnan and Livny 1996), which k-means then groups."""
     from sklearn.cluster import Birch
 
-    sample = cloud.sample(_BIRCH_ROWS)
-    small = kmeans.best_of(
-        1, sample, cloud.metric.caps, min(max(100, 4 * cloud.k), sample.shape[1]), 0, cloud.lesson.job
-    )
-    radius = cloud.lesson.setting("radius", math.sqrt(small.error / sample.shape[1]) or 1e-9)
-    tree = fitted(Birch(threshold=radius, n_clusters=None, compute_labels=False), cloud.points.T)
+    radius = cloud.lesson.settings.get("radius") or _usual_radius(cloud)
+    tree = fitted(Birch(threshold=radius, n_clusters=None, compute_labels=False), np.ascontiguousarray(cloud.points.T))
     return _grouped(cloud, np.ascontiguousarray(tree.subcluster_centers_))
+
+
+def _usual_radius(cloud: Cloud) -> float:
+    """That of a hundred clusters or so."""
+    sample = cloud.sample(_BIRCH_ROWS)
+    count = min(max(100, 4 * cloud.k), sample.shape[1])
+    small = kmeans.best_of(1, sample, cloud.metric.caps, count, 0, cloud.lesson.job)
+    return math.sqrt(small.error / sample.shape[1]) or 1e-9
 
 
 def fit_som(cloud: Cloud) -> Grouping:
@@ -89,7 +95,7 @@ def fit_som(cloud: Cloud) -> Grouping:
     )
     apart = (xs[:, None] - xs) ** 2 + (ys[:, None] - ys) ** 2
     for reach in np.geomspace(max(width, height) / 2, 0.4, _MAP_ROUNDS):
-        nearest = kmeans.nearest(cloud.points, cloud.metric.caps, cells, cloud.lesson.job)
+        nearest = assignment.nearest(cloud.points, cloud.metric.caps, cells, cloud.lesson.job)
         pulls = np.exp(-apart / (2 * reach**2)) + 1e-300
         sums = np.column_stack([np.bincount(nearest, own, len(cells)) for own in cloud.points])
         cells = pulls @ sums / (pulls @ np.bincount(nearest, minlength=len(cells)))[:, None]
@@ -99,9 +105,9 @@ def fit_som(cloud: Cloud) -> Grouping:
 def _grouped(cloud: Cloud, centres: Array, **extras: Array) -> Grouping:
     """Many small clusters become k, each counting as often as it has rows."""
     caps, job = cloud.metric.caps, cloud.lesson.job
-    nearest = kmeans.nearest(cloud.points, caps, centres, job)
+    nearest = assignment.nearest(cloud.points, caps, centres, job)
     stand_ins = Cloud(cloud.space, np.ascontiguousarray(centres[nearest].T), cloud.lesson)
-    clusters = kmeans.nearest(np.ascontiguousarray(centres.T), caps, stand_ins.k_means(cloud.k).centres, job)
+    clusters = assignment.nearest(np.ascontiguousarray(centres.T), caps, stand_ins.k_means(cloud.k).centres, job)
     return _around(cloud, centres, nearest, clusters, **extras)
 
 

@@ -11,7 +11,7 @@ from dbmine.kernels.clusters.quality import Choice, choose_k, choose_medoids
 from dbmine.kernels.job import Answer, Array, Job
 from dbmine.kernels.space.metric import Metric, distances
 from dbmine.learners.lesson import Lesson
-from dbmine.learners.space import different, drawn, metric_of
+from dbmine.learners.space import different, drawn, first_different, metric_of
 from dbmine.models.forms.clusters import Clusters
 from dbmine.models.forms.space import Space
 
@@ -43,7 +43,7 @@ class Points(ABC):
 
     @abstractmethod
     def on_different(self, most: int, work: Callable[[Array, Job], Answer]) -> Answer:
-        """The first of those that `different` gives."""
+        """Those that `first_different` gives."""
 
     @abstractmethod
     def count_different(self, most: int) -> int: ...
@@ -112,7 +112,7 @@ class Cloud(Points):
         return work(self.sample(size), self.lesson.job)
 
     def on_different(self, most: int, work: Callable[[Array, Job], Answer]) -> Answer:
-        return work(different(self.points, most)[0], self.lesson.job)
+        return work(first_different(self.points, most), self.lesson.job)
 
     def count_different(self, most: int) -> int:
         return int(some_different(self.points, most).shape[1])
@@ -129,5 +129,5 @@ class Cloud(Points):
 
 def some_different(points: Array, most: int) -> Array:
     """The first few rows mostly have enough."""
-    found = different(points[:, : 20 * most], most)[0]
-    return found if found.shape[1] == most else different(points, most)[0]
+    found = first_different(points[:, : 20 * most], most)
+    return found if found.shape[1] == most else first_different(points, most)

@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from dbmine.kernels.clusters.dbscan import dbscan, nearest_of
+from dbmine.kernels.clusters.hdbscan import hdbscan
 from dbmine.kernels.clusters.hierarchies import cut, diana
+from dbmine.kernels.clusters.optics import optics
 from dbmine.kernels.job import Array, Job, spans
-from dbmine.kernels.space.metric import JACCARD, distances
+from dbmine.kernels.space.metric import distances
 from dbmine.kernels.space.neighbours import Index
 from dbmine.learners.clusters.cloud import Cloud, Grouping
-from dbmine.learners.library import fitted
 from dbmine.learners.space import metric_of, points_of
 from dbmine.models.forms.clusters import Members
 
-_AGNES_ROWS, _DIANA_ROWS, _OPTICS_ROWS, _HDBSCAN_ROWS = 20_000, 5000, 20_000, 100_000
+_AGNES_ROWS, _DIANA_ROWS, _OPTICS_ROWS = 20_000, 5000, 100_000
 _KNEE_ROWS = 5000
 
 
@@ -27,7 +27,7 @@ def fit_agnes(cloud: Cloud) -> Grouping:
     job, count = cloud.lesson.job, len(cloud)
     job.need(8 * count**2, "Write USING birch")
     pieces, at = np.empty(math.comb(count, 2)), 0  # the upper triangle, row by row
-    for begin, end in spans(count, count**2 // 2**22 + 1):
+    for begin, end in spans(count, count**2 // 2**19 + 1):
         block = distances(cloud.points[:, begin:end], cloud.points[:, begin:], cloud.metric, job)
         for row, own in enumerate(block):
             pieces[at : at + len(own) - row - 1], at = own[row + 1 :], at + len(own) - row - 1
@@ -76,48 +76,24 @@ def _knee(cloud: Cloud, index: Index, least: int) -> float:
 
 
 def fit_optics(cloud: Cloud) -> Grouping:
-    """scikit-learn's ordering (Ankerst et al. 1999), cut at a reachability as DBSCAN would."""
-    from sklearn.cluster import OPTICS
-
+    """The ordering, cut at a reachability as DBSCAN would."""
     cloud.refuse_beyond(_OPTICS_ROWS, "optics", "dbscan or hdbscan")
-    least = max(_min_points(cloud), 2)
-    if len(cloud) < least:
-        return _by_density(cloud, np.full(len(cloud), -1), 0)
-    eps = cloud.lesson.settings.get("eps") or _knee(cloud, Index(cloud.points, cloud.metric, cloud.lesson.job), least)
-    ordering = OPTICS(min_samples=least, cluster_method="dbscan", eps=eps / cloud.metric.factor, **_metric(cloud))
-    fitted(ordering, _rows(cloud))
-    extras = {"reachability": ordering.reachability_ * cloud.metric.factor, "position": np.argsort(ordering.ordering_)}
-    return _by_density(cloud, ordering.labels_, least, **extras)
+    index, least = Index(cloud.points, cloud.metric, cloud.lesson.job), _min_points(cloud)
+    found = optics(index, cloud.lesson.settings.get("eps") or _knee(cloud, index, least), least)
+    return _by_density(index, cloud, found.labels, least, reachability=found.reachabilities, position=found.positions)
 
 
 def fit_hdbscan(cloud: Cloud) -> Grouping:
-    """scikit-learn's (Campello, Moulavi and Sander 2013)."""
-    from sklearn.cluster import HDBSCAN
-
-    cloud.refuse_beyond(_HDBSCAN_ROWS, "hdbscan", "dbscan")
-    least = _min_points(cloud)
-    size = cloud.lesson.setting("min_size", max(least, len(cloud) // 100))
-    if len(cloud) < max(least, 2):
-        return _by_density(cloud, np.full(len(cloud), -1), 0)
-    metric = _metric(cloud)
-    metric = {"metric": "minkowski", "metric_params": {"p": metric["p"]}} if "p" in metric else metric
-    return _by_density(cloud, fitted(HDBSCAN(size, least, copy=False, **metric), _rows(cloud)).labels_, least)
+    index, least = Index(cloud.points, cloud.metric, cloud.lesson.job), _min_points(cloud)
+    size = cloud.lesson.setting("min_size", max(least, len(cloud) // 100, 2))
+    labels = hdbscan(index, least, size) if len(cloud) >= least else np.full(len(cloud), -1)
+    return _by_density(index, cloud, labels, least)
 
 
-def _metric(cloud: Cloud) -> dict[str, Any]:
-    named = {2: "euclidean", 1: "manhattan", math.inf: "chebyshev", JACCARD: "jaccard"}.get(cloud.metric.power)
-    return {"metric": named} if named else {"metric": "minkowski", "p": cloud.metric.power}
-
-
-def _rows(cloud: Cloud) -> Array:
-    return np.ascontiguousarray(cloud.points.T, bool if cloud.metric.power == JACCARD else float)
-
-
-def _by_density(cloud: Cloud, labels: Array, least: int, **extras: Array) -> Grouping:
+def _by_density(index: Index, cloud: Cloud, labels: Array, least: int, **extras: Array) -> Grouping:
     def form() -> Members:
         """A new row is noise if it is further from the others than any clustered row is from its min_points-th."""
-        index = Index(cloud.points, cloud.metric, cloud.lesson.job)
-        radius = index.nearest(max(least, 1), cloud.points[:, labels >= 0]).distances.max(initial=0)
+        radius = index.nearest(min(least, len(cloud)), cloud.points[:, labels >= 0]).distances.max(initial=0)
         return Members(cloud.space, labels, cloud.points, radius)
 
     return Grouping(labels, form, extras)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, hashed
 from dbmine.learners.clusters.cloud import Cloud, Grouping
@@ -30,14 +31,16 @@ def label_rows(rows: pa.Table, job: Job, method: str, extras: list[str], **readi
         from dbmine.learners.clusters.spherical import fit_spherical
 
         clusters = table.by_group(lambda own: fit_spherical(table.cases_of(own), table.lesson).labels)
-        return table.row_outputs(table.by_row(clusters, np.int32), [])
-    found = table.by_group(lambda own: _clustered(method, table.cases_of(own), table.lesson)[1])
-    labels = table.by_row({group: each.labels for group, each in found.items()}, np.int32)
-    numbers = [
-        table.by_row({group: each.extras.get(name, np.nan) for group, each in found.items()}, np.float64)
-        for name in extras
-    ]
-    return table.row_outputs(labels, numbers)
+    else:
+        found = table.by_group(lambda own: _clustered(method, table.cases_of(own), table.lesson)[1])
+        clusters = {group: each.labels for group, each in found.items()}
+    columns = {"cluster": arrow.wrap(table.by_row(clusters, np.int32))}
+    columns |= dict.fromkeys(("extra1", "extra2"), pa.nulls(len(rows), pa.float64()))
+    for at, name in enumerate(extras, 1):
+        columns[f"extra{at}"] = arrow.wrap(
+            table.by_row({group: each.extras[name] for group, each in found.items()}, float)
+        )
+    return table.row_outputs(columns)
 
 
 def describe(
@@ -57,7 +60,7 @@ def describe(
             return summary_table(cases, found.labels, table.lesson)
         if display == "quality":
             return quality_table(cloud.space, cases.columns, found.labels, table.truths_of(own), table.lesson)
-        return _dendrogram(found, np.argsort(np.argsort(table.places[slice(None) if own is None else own])))
+        return _dendrogram(found, np.argsort(np.argsort(table.places_of(own))))
 
     def of_documents(own: Array | None) -> Table:
         from dbmine.learners.clusters import spherical
@@ -89,7 +92,8 @@ def _clustered(method: str, cases: Cases, lesson: Lesson) -> tuple[Cloud, Groupi
         cloud = Cloud(space, points, lesson)
         return cloud, _by_size(function_of(declared)(cloud), points)
     order = np.argsort(hashed(list(points), len(cases)), kind="stable")
-    cloud, back = Cloud(space, np.ascontiguousarray(points[:, order]), lesson), np.argsort(order)
+    cloud, back = Cloud(space, points.take(order, axis=1), lesson), np.empty_like(order)
+    back[order] = np.arange(len(order))
     found = function_of(declared)(cloud)
     if found.merges is not None:
         nodes = np.append(order, np.arange(len(order), 2 * len(order)))

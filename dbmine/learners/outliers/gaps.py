@@ -7,7 +7,7 @@ import numpy as np
 
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.space.donors import nearest_donors
-from dbmine.learners.space import different
+from dbmine.learners.space import first_different
 from dbmine.models.forms.outliers import Norms
 from dbmine.models.forms.space import Space
 
@@ -49,4 +49,4 @@ def are_complete(columns: Sequence[Array] | Array) -> Array:
 def _donors(training: Sequence[Array] | Array) -> Array:
     """[attribute, row]: some different complete rows, whatever the order of all."""
     is_complete = are_complete(training)
-    return different(np.array([each[is_complete] for each in training], float), _DONORS)[0]
+    return first_different(np.array([each.compress(is_complete) for each in training], float), _DONORS)

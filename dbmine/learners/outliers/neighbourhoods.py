@@ -11,14 +11,13 @@ from dbmine.kernels.space.neighbours import Index
 from dbmine.learners.clusters.cloud import Cloud
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.outliers.gaps import are_complete, filled, unfilled
-from dbmine.learners.outliers.screens import Screened, odd_space, unit_of
+from dbmine.learners.outliers.graph import proximities, visits
+from dbmine.learners.outliers.norms import Screened, odd_space, unit_of
 from dbmine.learners.space import firsts_of, metric_of, points_of
 from dbmine.models.forms.outliers import AVERAGE, BEYOND, GRAPH, KTH, LOF, Neighbourhood, Norms
 
 _COUNTED_ROWS = 100_000
 _USUAL_AMONG = 20  # neighbours
-_RESTART = 0.15
-_ROUNDS = 60
 _NOTHING = np.empty(0)
 
 
@@ -44,7 +43,7 @@ class _Search:
         form = Neighbourhood(
             norms, cutoff, self.space, way, self.count, points=self.points, values=values, scores=scores, **own
         )
-        return Screened(form, scores[self.places])
+        return Screened(form, scores[self.places], lambda columns: _oddness(form, self.index, columns)[:, 1:])
 
 
 def fit_knn(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
@@ -110,38 +109,27 @@ def fit_centrality(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
 def _on_the_graph(cases: Cases, norms: Norms, lesson: Lesson, is_walk: bool) -> Screened:
     """Each different point has an edge to each of its neighbours, which weighs the more the nearer they are.
 
-    The walk goes along edges either way, and now and then starts again anywhere (Moonesinghe and Tan 2006). A point's
-    centrality comes from the centre-proximity of those that point to it, and that from the centrality of those it
-    points to (Bae et al. 2012). The score is the mean of the visits or the centre-proximities over a point's own.
+    The score is the mean of the visits or the centre-proximities over a point's own.
     """
-    from scipy import sparse
-
     search = _Search(cases, norms, lesson, 20, are_different=True)
     if not search.count:
         return search.screened(norms, -1.5, GRAPH, np.ones(1))
     near = search.index.nearest(search.count)
     weights = 1 / (1 + near.distances / (np.median(near.distances) or 1)) ** 2
-    edges = sparse.csr_array(
-        (weights.ravel(), near.rows.ravel(), np.arange(search.size + 1) * search.count), (search.size,) * 2
-    )
-    outs, ins = edges.sum(axis=1), np.maximum(edges.sum(axis=0), 1e-300)
-    shares, back = np.ones(search.size), edges.T.tocsr()
-    for _ in range(_ROUNDS):
-        lesson.job.check()
-        if is_walk:
-            leaving = shares / (outs + ins)
-            shares = _RESTART + (1 - _RESTART) * (edges @ leaving + back @ leaving)
-        else:
-            shares = edges @ (back @ (shares / outs) / ins)
+    shares = (visits if is_walk else proximities)(near.rows, weights, search.index.tree.rows, lesson.job)
     gaps = np.maximum(near.distances.mean(axis=1), 1e-150)
     return search.screened(norms, -1.5, GRAPH, shares.mean() / np.maximum(shares, 1e-150), gaps=gaps)
 
 
 def found_oddness(form: Neighbourhood, columns: Sequence[Array], job: Job) -> Array:
     """[row, the score and then each attribute's usual value]. A row that training had gets the score that it had."""
+    return _oddness(form, Index(form.points, metric_of(form.space), job), columns)
+
+
+def _oddness(form: Neighbourhood, index: Index, columns: Sequence[Array]) -> Array:
     if np.isnan(form.space.fills).any():
-        columns = filled(columns, form.values, form.norms, job)
-    index, queries = Index(form.points, metric_of(form.space), job), points_of(form.space, columns, job)
+        columns = filled(columns, form.values, form.norms, index.job)
+    queries = points_of(form.space, columns, index.job)
     size = len(form.scores)
     near = index.nearest(min(max(form.count, _USUAL_AMONG + 1), size), queries)
     rows, distances = (each[:, : max(form.count, 1)] for each in near)

@@ -1,85 +1,37 @@
 """Outliers by statistics, by isolation, and by clusters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.clusters.kmeans import nearest, reaches_to
-from dbmine.kernels.job import Array
-from dbmine.kernels.learning.cases import Cases, is_missing
+from dbmine.kernels.job import Array, Job
+from dbmine.kernels.learning.cases import Cases
+from dbmine.kernels.space.donors import nearest_donors
 from dbmine.kernels.trees.isolation import path_sums
 from dbmine.learners.clusters.cloud import Cloud
 from dbmine.learners.dimensions import RARITIES, Layout
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.library import fitted
 from dbmine.learners.outliers.gaps import filled, unfilled
-from dbmine.learners.space import evenly, layout_of, points_of, space_of, whitening_of
-from dbmine.models.forms.outliers import Ellipsoid, FarFromCentres, Fences, Isolation, Norms, Screen
+from dbmine.learners.outliers.norms import SAMPLE, Screened, odd_space, robust, unit_of, usuals_of
+from dbmine.learners.space import evenly, points_of, space_of, whitening_of
+from dbmine.models.forms.outliers import GAP_ROUNDS, Ellipsoid, FarFromCentres, Fences, Isolation, Norms
 from dbmine.models.forms.space import Space
 from dbmine.models.forms.trees import Nodes
 
-_QUARTILE = NormalDist().inv_cdf(0.75)
-_SAMPLE = 20_000  # rows that say what is usual
+_BLOCK = 2**14  # rows that are scored at once
 _GROSS = 20  # deviations
 _FEWEST = 5  # rows in a cluster that is not tiny
 _LARGE, _TINY = 0.9, 0.05  # a tiny cluster is beyond those that hold the first share, and has at most the second
 
 
-class Screened(NamedTuple):
-    form: Screen  # its cutoff is negative if the scores are to decide, and then at least that far from 0
-    scores: Array | None = None  # of the training rows; None if the form's SQL is to give them
-
-
-def norms_of(cases: Cases, lesson: Lesson) -> Norms:
-    rows = cases.sample(_SAMPLE)
-    columns = [column[rows] for column in cases.columns]
-    spreads = [_robust(column[~is_missing(column)])[1] for column in columns]
-    return Norms(usuals_of(columns), np.array(spreads), space_of(cases, Layout(categories=RARITIES), lesson))
-
-
-def odd_space(cases: Cases, lesson: Lesson) -> Space:
-    """Skew stays, as the far end of a tail is what is looked for."""
-    layout = layout_of(lesson, "trimmed")
-    return space_of(
-        cases, replace(layout, marks_rare=layout.distance == "euclidean" and layout.scaling == "trimmed"), lesson
-    )
-
-
-def usuals_of(columns: Sequence[Array]) -> Array:
-    """Medians, and the commonest codes."""
-    return np.array(
-        [
-            _median(each[~np.isnan(each)]) if each.dtype.kind == "f" else np.bincount(each + 1).argmax() - 1.0
-            for each in columns
-        ]
-    )
-
-
-def _median(values: Array) -> float:
-    """Of no values, 0. NumPy's own takes ten times as long on a small cluster."""
-    ordered, size = np.sort(values), len(values)
-    return float(ordered[(size - 1) // 2] + ordered[size // 2]) / 2 if size else 0.0
-
-
-def _robust(values: Array) -> tuple[float, float]:
-    """The median, and the deviation that a normal with this median absolute deviation would have.
-
-    Where most values are the same that is 0, and the standard deviation stands in.
-    """
-    if not len(values):
-        return 0.0, 1.0
-    middle = _median(values)
-    gaps = np.abs(values - middle)
-    return middle, float(_median(gaps) / _QUARTILE or values.std() * bool(gaps.any()) or 1e-9 * max(abs(middle), 1))
-
-
 def fit_zscore(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     zeros = np.zeros(len(cases.columns))
-    return Screened(Fences(norms, 3.0, norms.rarities, zeros, zeros, zeros + 1))
+    return _beyond(Fences(norms, 3.0, norms.rarities, zeros, zeros, zeros + 1), cases, lesson.job)
 
 
 def fit_mad(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
@@ -100,12 +52,30 @@ def _fenced(cases: Cases, norms: Norms, lesson: Lesson, cutoff: float, quantile:
         if column.dtype.kind != "f" or not len(known):
             return -normal, normal, 2 * normal or 1
         low, high = np.quantile(known, [quantile, 1 - quantile])
-        return low, high, high - low or _robust(known)[1] * (2 if normal else 1)
+        return low, high, high - low or robust(known)[1] * (2 if normal else 1)
 
-    lows, highs, widths = np.array(lesson.job.map(fence, cases.columns, is_small=len(cases) < _SAMPLE)).T
+    lows, highs, widths = np.array(lesson.job.map(fence, cases.columns, is_small=len(cases) < SAMPLE)).T
     space = space_of(cases, Layout(scaling="none", categories=RARITIES), lesson)
     np.copyto(space.fills, lows, casting="unsafe")  # a missing number is not odd
-    return Screened(Fences(norms, cutoff, space, lows, highs, widths))
+    return _beyond(Fences(norms, cutoff, space, lows, highs, widths), cases, lesson.job)
+
+
+def _beyond(form: Fences, cases: Cases, job: Job) -> Screened:
+    middles, halves = (form.lows / 2 + form.highs / 2)[:, None], (form.highs / 2 - form.lows / 2)[:, None]
+
+    def score(points: Array) -> Array:
+        return np.asarray(((np.abs(points - middles) - halves) / form.widths[:, None]).max(axis=0, initial=0))
+
+    return Screened(form, _in_blocks(score, form.space, cases.columns, job), lambda _: form.norms.usuals)
+
+
+def _in_blocks(work: Callable[[Array], Array], space: Space, columns: Sequence[Array], job: Job) -> Array:
+    """Something for each row, from its point."""
+
+    def of_block(first: int) -> Array:
+        return work(points_of(space, [column[first : first + _BLOCK] for column in columns], job))
+
+    return np.concatenate(job.map(of_block, range(0, len(columns[0]), _BLOCK)))
 
 
 def fit_mahalanobis(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
@@ -114,8 +84,30 @@ def fit_mahalanobis(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
 
     points = points_of(norms.rarities, filled(cases.columns, cases.columns, norms, lesson.job), lesson.job)
     cutoff = math.sqrt(chdtri(max(np.count_nonzero(np.ptp(points, axis=1)), 1), 0.001))
-    space = unfilled(norms.rarities, cases.columns)
-    return Screened(Ellipsoid(norms, cutoff, space, points.mean(axis=1), whitening_of(points)))
+    form = Ellipsoid(norms, cutoff, unfilled(norms.rarities, cases.columns), points.mean(axis=1), whitening_of(points))
+    predictions, (bases, factors) = form.predictions, form.regressions
+
+    def score(points: Array) -> Array:
+        whitened = np.einsum("ij,jk->ik", form.whitening, _steps(points, form.means, predictions))
+        return np.asarray(np.sqrt(np.einsum("ik,ik->k", whitened, whitened)))
+
+    def usuals(points: Array) -> Array:
+        return np.asarray(bases + np.einsum("ij,jk->ik", factors, _steps(points, form.means, predictions)).T)
+
+    scores = _in_blocks(score, form.space, cases.columns, lesson.job)
+    return Screened(form, scores, partial(_in_blocks, usuals, form.space, job=lesson.job))
+
+
+def _steps(points: Array, means: Array, predictions: Array) -> Array:
+    """From the mean, with missing numbers where the form puts them. Unlike BLAS, einsum rounds all rows alike."""
+    steps = points - means[:, None]
+    gaps = np.isnan(steps)
+    steps[gaps], gappy = 0, np.flatnonzero(gaps.any(axis=1))
+    rows = [np.flatnonzero(gaps[at]) for at in gappy]
+    for _ in range(GAP_ROUNDS if gaps.sum(axis=0).max() > 1 else 1):
+        for at, own in zip(gappy, rows, strict=True):
+            steps[at, own] = np.einsum("j,jk->k", predictions[at], steps.take(own, axis=1))
+    return np.asarray(steps)
 
 
 def fit_isolation_forest(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
@@ -125,7 +117,7 @@ def fit_isolation_forest(cases: Cases, norms: Norms, lesson: Lesson) -> Screened
     points = points_of(norms.rarities, cases.columns, lesson.job).T.astype(np.float32, order="C")
     forest = IsolationForest(n_estimators=lesson.setting("trees", 100), random_state=lesson.setting("seed", 0))
     # Each tree draws 256 rows, and yet takes time for all that it is given.
-    given = points[np.argsort(cases.hashes)[evenly(len(points), max(256 * forest.n_estimators, _SAMPLE))]]
+    given = points[np.argsort(cases.hashes)[evenly(len(points), max(256 * forest.n_estimators, SAMPLE))]]
     trees = [each.tree_ for each in fitted(forest, given).estimators_]
     attribute, threshold, left, right, sizes, depths = (
         np.concatenate(own)
@@ -148,7 +140,8 @@ def fit_isolation_forest(cases: Cases, norms: Norms, lesson: Lesson) -> Screened
     expected = len(trees) * _path_length(np.array([forest.max_samples_]))[0]
     lengths = (depths - 1 + _path_length(sizes)) / expected if expected else np.full(len(sizes), 1 / len(trees))
     scores = 2 ** -path_sums(points, len(trees), nodes.depth, *arrays, lengths[order], lesson.job)
-    return Screened(Isolation(norms, 0.6, norms.rarities, nodes, lengths[order][nodes.attribute < 0]), scores)
+    form = Isolation(norms, 0.6, norms.rarities, nodes, lengths[order][nodes.attribute < 0])
+    return Screened(form, scores, lambda _: norms.usuals)
 
 
 def _path_length(sizes: Array) -> Array:
@@ -172,32 +165,27 @@ def fit_cluster(cases: Cases, norms: Norms, lesson: Lesson) -> Screened:
     order = np.argsort(-sizes, kind="stable")
     is_tiny = (sizes[order].cumsum() - sizes[order] >= _LARGE * len(cloud)) & (sizes[order] <= _TINY * len(cloud))
     large = order[~is_tiny & (sizes[order] >= min(_FEWEST, sizes.max()))]
-    sample = np.arange(len(cloud))[fitted_on.sample(_SAMPLE)]
+    sample = np.arange(len(cloud))[fitted_on.sample(SAMPLE)]
     members = [
         own if len(own := sample[found.labels[sample] == each]) else np.flatnonzero(found.labels == each)
         for each in large
     ]
     usuals = np.array([usuals_of(fitted_on.take(own).columns) for own in members])
     form = FarFromCentres(norms, -2 * unit_of(space, points, lesson), space, found.centres[large], usuals)
-    return Screened(form, _to_nearest(form, points, cases, lesson))
+    return _far_from(form, cases, lesson.job)
 
 
-def unit_of(space: Space, points: Array, lesson: Lesson) -> float:
-    """About one deviation, as a distance."""
-    is_standard = lesson.settings["scaling"] in ("auto", "zscore") and not lesson.settings.get("distance")
-    return 1.0 if is_standard else float(np.sqrt(points.var(axis=1).mean())) * space.factor * (space.power > 0) / 2
-
-
-def _to_nearest(form: FarFromCentres, points: Array, cases: Cases, lesson: Lesson) -> Array:
+def _far_from(form: FarFromCentres, cases: Cases, job: Job) -> Screened:
     """A row with a missing number is measured by those that it has."""
-    caps, columns = np.array(form.space.caps), [cases.columns[at] for at in form.space.attributes]
-    squares = reaches_to(points, form.centres, nearest(points, caps, form.centres, lesson.job), caps)
-    gappy = {at: np.isnan(own) for at, own in enumerate(columns) if own.dtype.kind == "f" and np.isnan(own.sum())}
-    if gappy:
-        rows = np.flatnonzero(np.any(list(gappy.values()), axis=0))
-        own = points[:, rows]
-        for at, is_gap in gappy.items():
-            own[at, is_gap[rows]] = np.nan
-        each = (np.nansum(np.minimum(np.abs(own.T - centre), caps) ** 2, axis=1) for centre in form.centres)
-        squares[rows] = np.min(list(each), axis=0)
-    return np.sqrt(squares)
+    caps, centres = form.space.caps, np.ascontiguousarray(form.centres.T)
+    space = replace(form.space, fills=np.full(len(caps), np.nan))
+
+    def nearest(points: Array) -> Array:
+        return nearest_donors(points, centres, np.ones(len(caps)), np.isinf(caps), 1)[:, 0]
+
+    def score(points: Array) -> Array:
+        gaps = np.fmax(np.minimum(np.abs(points - centres.take(nearest(points), axis=1)), caps[:, None]), 0)
+        return np.asarray(np.sqrt(np.einsum("ik,ik->k", gaps, gaps)))
+
+    scores = _in_blocks(score, space, cases.columns, job)
+    return Screened(form, scores, lambda columns: form.own_usuals[_in_blocks(nearest, space, columns, job)])

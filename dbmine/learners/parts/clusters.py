@@ -10,6 +10,7 @@ import numpy as np
 from dbmine.errors import DataError
 from dbmine.kernels import arrow
 from dbmine.kernels.clusters import kmeans
+from dbmine.kernels.clusters.assignment import Assignment, Grid, Tally, nearest
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.parts import Parts, TableParts
 from dbmine.learners.attributes import TEXT_KINDS
@@ -99,22 +100,22 @@ def _refined(cloud: PartedCloud, start: Array, settled: float) -> kmeans.Ending:
     """Points that are slow to settle and fit in one place begin again there, where rounds cost far less."""
     grid, job = cloud.grid, cloud.lesson.job
 
-    def tally_for(centres: Array, _: Array) -> kmeans.Tally:
-        return cloud.parts.total(partial(_tally, grid, centres), kmeans.Tally.plus, job)
+    def tally_for(centres: Array, _: Array) -> Tally:
+        return cloud.parts.total(partial(_tally, grid, centres), Tally.plus, job)
 
-    if _COORDINATE_BYTES * len(cloud) * (len(grid.caps) + 1) > job.free_memory:
+    if _COORDINATE_BYTES * len(cloud) * (len(grid.units) + 1) > job.free_memory:
         return kmeans.lloyd(tally_for, grid, start, settled)
     if (ending := kmeans.lloyd(tally_for, grid, start, settled, _FEW_ROUNDS)).is_settled:
         return ending
     return next(cloud.parts.joined(itself, job).map(partial(_refined_together, grid, start, settled), job))
 
 
-def _refined_together(grid: kmeans.Grid, start: Array, settled: float, pieces: list[Array], job: Job) -> kmeans.Ending:
-    return kmeans.lloyd(kmeans.Assignment(np.hstack(pieces), grid, len(start), job).tally, grid, start, settled)
+def _refined_together(grid: Grid, start: Array, settled: float, pieces: list[Array], job: Job) -> kmeans.Ending:
+    return kmeans.lloyd(Assignment(np.hstack(pieces), grid, len(start), job).tally, grid, start, settled)
 
 
-def _tally(grid: kmeans.Grid, centres: Array, points: Array, job: Job) -> kmeans.Tally:
-    return kmeans.Assignment(points, grid, len(centres), job).tally(centres, np.zeros(len(centres)))
+def _tally(grid: Grid, centres: Array, points: Array, job: Job) -> Tally:
+    return Assignment(points, grid, len(centres), job).tally(centres, np.zeros(len(centres)))
 
 
 def _summary(fit: _Fit) -> Table:
@@ -131,9 +132,9 @@ def _totals(
 ) -> list[Array]:
     """By centre. `tamed` is None if the form's own space is that."""
     points = points_in(form.space, columns, job)
-    nearest = kmeans.nearest(points, metric_of(form.space).caps, form.centres, job).astype(np.int64)
+    labels = nearest(points, metric_of(form.space).caps, form.centres, job).astype(np.int64)
     return totals_of(
-        attributes, columns, points_in(tamed, columns, job) if tamed else points, nearest, len(form.centres)
+        attributes, columns, points_in(tamed, columns, job) if tamed else points, labels, len(form.centres)
     )
 
 

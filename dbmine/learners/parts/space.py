@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from dbmine.kernels.clusters import kmeans
+from dbmine.kernels.clusters.assignment import Grid
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.learning.cases import hashed
 from dbmine.kernels.parts import Answer, Parts
@@ -25,7 +26,7 @@ from dbmine.learners.dimensions import (
 )
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.parts.sampling import on_sample
-from dbmine.learners.space import assembled, different, points_of
+from dbmine.learners.space import assembled, first_different, points_of
 from dbmine.learners.spread import Spread, Summary, merged_summaries
 from dbmine.models.attributes import Attribute
 from dbmine.models.forms.space import Space
@@ -104,13 +105,13 @@ class PartedCloud(Points):
         return min(len(self._survey[1]), most)
 
     @cached_property
-    def grid(self) -> kmeans.Grid:
+    def grid(self) -> Grid:
         space, caps = self.space, self.metric.caps
         sizes = [len(self.lesson.attributes[at].categories) + 1 for at in space.attributes]
         values = {
             at: space.tables[space.table_starts[at] :][: sizes[at]] for at in np.flatnonzero(np.isfinite(caps)).tolist()
         }
-        return kmeans.Grid.of(caps, self._survey[0], self.rows, values)
+        return Grid.of(caps, self._survey[0], self.rows, values)
 
     @cached_property
     def _survey(self) -> _Survey:
@@ -125,11 +126,11 @@ def _stacked(work: Callable[[Array, Job], Answer], columns: list[Array], job: Jo
 
 
 def _different(most: int, points: Array, _: Job) -> Array:
-    return different(points, most)[0]
+    return first_different(points, most)
 
 
 def _on_different(most: int, work: Callable[[Array, Job], Answer], pieces: list[Array], job: Job) -> Answer:
-    return work(different(np.hstack(pieces), most)[0], job)
+    return work(first_different(np.hstack(pieces), most), job)
 
 
 def _survey(most: int, points: Array, _: Job) -> _Survey:

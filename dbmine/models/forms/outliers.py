@@ -12,7 +12,7 @@ from dbmine.models.forms.trees import Nodes
 from dbmine.quoting import let, listed
 
 KTH, AVERAGE, BEYOND, LOF, GRAPH = range(5)  # how a neighbourhood scores
-_ROUNDS = 10
+GAP_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,7 @@ class Ellipsoid(Screen):
 
     def usuals(self, values: Sequence[str], scope: Scope) -> str:
         """A number should have been what the row's other attributes predict."""
-        is_number = self.space.table_starts < 0
-        predictions = self._predictions * (self.space.scales * is_number)[:, None]
-        bases = np.where(is_number, self.space.centres + self.means * self.space.scales, self.norms.usuals)
+        bases, predictions = self.regressions
         own = f"{scope.array(bases)}[_at] + list_dot_product(_row, _step)"
         return let(
             "_step", self._step(values, scope), f"list_transform({scope.array(predictions)}, lambda _row, _at: {own})"
@@ -90,16 +88,23 @@ class Ellipsoid(Screen):
         coordinates = zip(self.space.coordinates(values, scope), self.means, strict=True)
         known = f"[{listed(f'{own} - {number(mean)}' for own, mean in coordinates)}]::DOUBLE[]"
         gaps = "flatten(list_transform(_known, lambda _own, _at: if(_own IS NULL, [[_at::DOUBLE]], [])))"
-        rounds = f"if(len(_known) - list_count(_known) > 1, {_ROUNDS}, 1)"  # a lone gap is settled at once
+        rounds = f"if(len(_known) - list_count(_known) > 1, {GAP_ROUNDS}, 1)"  # a lone gap is settled at once
         turns = f"flatten(list_transform(range({rounds}), lambda _round: {gaps}))"
-        predicted = f"list_dot_product({scope.array(self._predictions)}[_gap[1]::INTEGER], _now)"
+        predicted = f"list_dot_product({scope.array(self.predictions)}[_gap[1]::INTEGER], _now)"
         better = f"list_transform(_now, lambda _own, _at: if(_at = _gap[1], {predicted}, _own))"
         start = "list_transform(_known, lambda _own: coalesce(_own, 0))"
         filled = f"list_reduce({turns}, lambda _now, _gap: {better}, {start})"
         return let("_known", known, f"CASE WHEN list_count(_known) = len(_known) THEN _known ELSE {filled} END")
 
     @property
-    def _predictions(self) -> Array:
+    def regressions(self) -> tuple[Array, Array]:
+        """Each attribute's usual value, as a constant and as factors on the step from the mean."""
+        is_number = self.space.table_starts < 0
+        bases = np.where(is_number, self.space.centres + self.means * self.space.scales, self.norms.usuals)
+        return bases, self.predictions * (self.space.scales * is_number)[:, None]
+
+    @property
+    def predictions(self) -> Array:
         """[coordinate, those that predict it]"""
         inverse = self.whitening @ self.whitening
         return np.asarray(np.eye(len(inverse)) - inverse / np.diag(inverse)[:, None])

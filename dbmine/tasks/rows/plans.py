@@ -1,4 +1,4 @@
-"""A routine gets the numbered rows, and gives lists in which each looks itself up; or else a table about them all."""
+"""A routine gets the numbered rows, and gives something for each number; or else a table about them all."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,9 +25,10 @@ from dbmine.tasks.learning import (
 from dbmine.tasks.similarity.cases import AS_LISTS, check_series_settings, learning_from_series
 from dbmine.tasks.task import Findings, Request
 
-_LISTS = {"lists": {"wholes": "INTEGER[]", "numbers": "DOUBLE[][]", "texts": "VARCHAR[]"}}
+_LABELS = {"marks": {"row": "BIGINT", "cluster": "INTEGER", "extra1": "DOUBLE", "extra2": "DOUBLE"}}
+_SCORES = {"marks": {"row": "BIGINT", "score": "DOUBLE", "is_outlier": "INTEGER", "reason": "VARCHAR"}}
 CLUSTER_ROUTINES = (
-    Routine("cluster_rows", "dbmine.learners.clusters.routines:label_rows", None, _LISTS),
+    Routine("cluster_rows", "dbmine.learners.clusters.routines:label_rows", None, _LABELS),
     Routine("describe_clusters", "dbmine.learners.clusters.routines:describe", None, FOUND),
     AS_LISTS,
 )
@@ -36,7 +37,7 @@ _SCORING = Routine(
     "score_clusters", f"{_IN_PARTS}:scoring", None, {"scoring": {"query": "VARCHAR"}}, f"{_IN_PARTS}:scoring"
 )
 OUTLIER_ROUTINES = (
-    Routine("screen_rows", "dbmine.learners.outliers.routines:label_rows", None, _LISTS),
+    Routine("screen_rows", "dbmine.learners.outliers.routines:label_rows", None, _SCORES),
     Routine("describe_outliers", "dbmine.learners.outliers.routines:describe", None, FOUND),
 )
 _MEASURES = {
@@ -86,19 +87,17 @@ def plan_clusters(request: Request) -> Findings:
         each: _MEASURES[each][0] for each in request.mentions() if method in _MEASURES[each][1] and each not in own
     }
     extras = {**CLUSTER_EXTRAS.get(method, {}), **measures}
-    values = {"cluster": "wholes[_row]"} | {
-        each: f"numbers{at}[_row]::{extras[each]}" for at, each in enumerate(extras, 1)
-    }
+    values = {"cluster": "m.cluster"} | {each: f"m.extra{at}::{extras[each]}" for at, each in enumerate(extras, 1)}
     hidden = {measure: values.pop(measure) for measure in measures}
-    findings = _rows_with(request, inputs, CLUSTER_ROUTINES[0], {"extras": list(extras)}, values, hidden, len(extras))
+    findings = _rows_with(request, inputs, CLUSTER_ROUTINES[0], {"extras": list(extras)}, values, hidden)
     return _scored_in_parts(request, findings) if can_stream else findings
 
 
 def _scored_in_parts(request: Request, findings: Findings) -> Findings:
-    """Rows that are too many for a list get their clusters from the SQL of the model."""
+    """Rows that are too many for memory get their clusters from the SQL of the model."""
     cases, kernel, found = findings.steps
     assert isinstance(kernel, Kernel)
-    selected = _selected(_own_and(request, {"cluster": "cluster"}))
+    selected = aliased(_own_and(request, {"cluster": "cluster"}))
 
     def as_sql(rows: list[tuple[Any, ...]], _: list[str] | None) -> list[Sql]:
         return [Sql(found.name, f"SELECT _group, _row AS _place, {selected}\nFROM ({rows[0][0]})")]
@@ -116,10 +115,10 @@ def plan_outliers(request: Request) -> Findings:
             raise request.refuse("EVALUATE needs ACCORDING TO, to say which rows are outliers.", Clause.ACCORDING_TO)
         shape = shape_named("norms" if display == "summary" else display, False)
         return _described(request, inputs, OUTLIER_ROUTINES[1], display, shape, OUTLIERS)
-    values = {"outlier_score": "numbers1[_row]", "is_outlier": "wholes[_row]::BOOLEAN", "reason": "texts[_row]"}
+    values = {"outlier_score": "m.score", "is_outlier": "m.is_outlier::BOOLEAN", "reason": "m.reason"}
     is_by_score = Clause.SUCH_THAT not in request.find.clauses and not request.find.listed(Clause.TOP)
     told = (request.top or 0) * (1 if is_by_score else 2**31)  # or else any row may be among the top
-    findings = _rows_with(request, inputs, OUTLIER_ROUTINES[0], {"top": told}, values, {}, 1)
+    findings = _rows_with(request, inputs, OUTLIER_ROUTINES[0], {"top": told}, values, {})
     oddest = f"{name((request.settings['prefix'] or '') + 'outlier_score')} DESC"
     return replace(findings, ties=(oddest,) * bool(request.top))
 
@@ -159,13 +158,11 @@ def _rows_with(
     options: Mapping[str, object],
     added: Mapping[str, str],
     measures: Mapping[str, str],
-    numbers: int,
 ) -> Findings:
+    """Looking each row up in one list would spare the join, but DuckDB copies such a list for each chunk of rows."""
     values = _own_and(request, added)
-    selected = _selected({**values, **measures})
-    lists = listed(["wholes", "texts", *(f"numbers[{at}] AS numbers{at}" for at in range(1, numbers + 1))])
-    looked_up = f"SELECT {lists} FROM _learnt_lists"
-    found = f"SELECT _group, _row AS _place, {selected}\nFROM {request.rows} CROSS JOIN ({looked_up})"
+    joined = f"{request.rows} r JOIN _learnt_marks m ON m.row = r._row"
+    found = f"SELECT r._group, r._row AS _place, {aliased({**values, **measures})}\nFROM {joined}"
     steps = (*inputs.steps(routine, {"method": request.algorithm, **options}), Sql("_found", found))
     return Findings(steps, inputs.notices, columns=tuple(values), are_rows=True)
 
@@ -174,10 +171,6 @@ def _own_and(request: Request, added: Mapping[str, str]) -> dict[str, str]:
     own, prefix = request.listed(Clause.FROM), request.settings["prefix"] or ""
     request.refuse_clash([*(column.name for column in own), *(prefix + column for column in added)])
     return {column.name: column.sql for column in own} | {prefix + column: value for column, value in added.items()}
-
-
-def _selected(values: Mapping[str, str]) -> str:
-    return aliased(values)
 
 
 def _described(
@@ -210,7 +203,7 @@ def _cluster_summary(request: Request, inputs: Inputs, can_stream: bool) -> Find
     del inputs.values["row"]
     routine = replace(CLUSTER_ROUTINES[1], in_parts=f"{_IN_PARTS}:describe" if can_stream else None)
     findings = _described(request, inputs, routine, "summary", shape, CLUSTERS)
-    typed = f"SELECT _group, _place, {_selected(values)} FROM _found"
+    typed = f"SELECT _group, _place, {aliased(values)} FROM _found"
     return replace(findings, steps=(*findings.steps, Sql("_typed", typed)), columns=tuple(values))
 
 
