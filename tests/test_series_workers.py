@@ -21,23 +21,36 @@ def evaluated(expressions, job):
 
 
 PROCESS = "__import__('os').getpid()"
+SLEEP = "__import__('time').sleep({})".format
 
 
-@pytest.mark.parametrize(("threads", "memory", "processes"), [(2, 2**32, 2), (1, 2**32, 1), (2, 2**20, 1)])
-def test_answers_keep_their_order_on_the_processes_that_the_limits_allow(threads, memory, processes):
-    numbers, makers = zip(*evaluated([f"{at}, {PROCESS}" for at in range(9)], Job(threads, memory)), strict=True)
-    assert numbers == tuple(range(9))
-    assert len(set(makers)) == processes
+def test_answers_keep_their_order_whichever_process_gives_them(tmp_path):
+    """The first two and then the fifth stay here. That one lasts until the other process has begun its second."""
+    mark = f"__import__('pathlib').Path({str(tmp_path / 'begun')!r})"
+    waiting = f"any({mark}.exists() or {SLEEP(0.01)} for _ in range(6000))"
+    steps = [0, 0, 0, f"{mark}.touch()", f"{waiting} and {SLEEP(0.1)}", 0, 0]
+    answers = evaluated([f"{at}, {PROCESS}, {step}" for at, step in enumerate(steps)], Job(2, 2**32))
+    assert [each[0] for each in answers] == list(range(7))
+    assert answers[2][1] != os.getpid() == answers[4][1]
 
 
-def test_the_work_of_a_process_that_dies_is_done_here():
-    dying = [f"{at} if {PROCESS} == here else __import__('os')._exit(1)" for at in range(9)]
-    assert evaluated(dying, Job(2, 2**32)) == list(range(9))
+@pytest.mark.parametrize(("threads", "memory"), [(1, 2**32), (2, 2**20)])
+def test_the_limits_can_allow_no_process(threads, memory, monkeypatch):
+    monkeypatch.delattr(workers, "_processes")
+    assert evaluated(map(str, range(9)), Job(threads, memory)) == list(range(9))
+
+
+@pytest.mark.parametrize("fault", ["__import__('os')._exit(1)", SLEEP(600)])
+def test_the_work_of_a_process_that_dies_or_hangs_is_done_here(fault):
+    before = set(multiprocessing.active_children())
+    steps = [f"{SLEEP(0.05)} or {at} if {PROCESS} == here else {fault}" for at in range(12)]
+    assert evaluated(steps, Job(2, 2**32)) == list(range(12))
+    assert set(multiprocessing.active_children()) <= before
 
 
 def test_cancelling_ends_the_processes():
     job, before = Job(2, 2**32), set(multiprocessing.active_children())
-    threading.Timer(0.3, job.cancel).start()
+    threading.Timer(0.2, job.cancel).start()
     with pytest.raises(CancelledError):
-        evaluated([f"{PROCESS} == here or __import__('time').sleep(600)"] * 9, job)
+        evaluated([SLEEP(0.01)] * 6000, job)
     assert set(multiprocessing.active_children()) <= before

@@ -2,10 +2,10 @@
 
 import multiprocessing
 import signal
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 from dbmine.kernels.job import Answer, Job
@@ -13,7 +13,6 @@ from dbmine.kernels.job import Answer, Job
 # In seconds. A process takes over one to load the libraries, and a series that is quicker than the least is not worth
 # sending.
 _LONG_RUN, _BATCH, _LEAST = 2.0, 0.1, 0.0005
-_POLL = 0.1
 _PROCESS_BYTES = 300 * 2**20
 
 Batch = Sequence[tuple[Any, ...]]  # the arguments for each series
@@ -46,26 +45,25 @@ def each_series(work: Callable[..., Answer], series: Batch, job: Job) -> list[An
 
 
 def _shared(work: Callable[..., Answer], batches: Sequence[Batch], count: int, job: Job) -> list[Answer]:
-    """This process takes each batch that the others are too busy for, and any that they fail at."""
+    """This process never waits: it takes each batch that the others are too busy for, and then any that they lack."""
     answers: dict[int, list[Answer]] = {}
     sent: dict[int, Future[list[Answer]]] = {}
+    busy: list[Future[list[Answer]]] = []
     share = (1 - job.done) / len(batches)
-    with _processes(count) as pool:
-        busy: list[Future[list[Answer]]] = []
+    with _processes(count, sent.values()) as pool:
         for at, batch in enumerate(batches):
             job.check()
             busy = [each for each in busy if not each.done()]
-            if len(busy) < 2 * count and at < len(batches) - 1:
+            if len(busy) < 2 * count:
                 with suppress(BrokenExecutor):
                     sent[at] = pool.submit(_all, work, batch)
                     busy.append(sent[at])
             if at not in sent:
                 answers[at] = _all(work, batch)
             job.done += share
-        while wait(busy, _POLL).not_done:
+        for at, future in reversed(sent.items()):
             job.check()
-    for at, future in sent.items():
-        answers[at] = _all(work, batches[at]) if future.exception() else future.result()
+            answers[at] = future.result() if future.done() and not future.exception() else _all(work, batches[at])
     return [answer for at in sorted(answers) for answer in answers[at]]
 
 
@@ -74,7 +72,7 @@ def _all(work: Callable[..., Answer], batch: Batch) -> list[Answer]:
 
 
 @contextmanager
-def _processes(count: int) -> Iterator[Any]:
+def _processes(count: int, sent: Iterable[Future[Any]]) -> Iterator[Any]:
     """Unlike the standard library's, these do not run the user's script again. Ctrl-C is left to this process."""
     from joblib.externals.loky import ProcessPoolExecutor
 
@@ -85,4 +83,6 @@ def _processes(count: int) -> Iterator[Any]:
     try:
         yield pool
     finally:
+        while not all(each.running() or each.done() for each in sent):  # loky fails on work that it has yet to queue
+            sleep(0.001)
         pool.shutdown(kill_workers=True)
