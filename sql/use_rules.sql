@@ -3,6 +3,7 @@
 
 -- The best `top` next items for each basket: by the confidence of the best rule that fits, and then popular items.
 -- An item's popularity is what the rules tell of its support; those that no rule has come last, by the baskets.
+-- A step that is read by its name in quotes is one for which APPLY MODEL may put a query of its own.
 CREATE OR REPLACE TEMP MACRO suggest_items(rules, baskets, per := 'basket', item := 'item', top := 5) AS TABLE
 WITH _given_rules AS MATERIALIZED (
     SELECT row_number() OVER () AS _rule, antecedent, consequent, support, confidence, lift FROM query_table(rules)
@@ -31,29 +32,34 @@ _by_rule AS (
     GROUP BY _basket, _item
 ),
 _uses AS (SELECT _item, count(*) AS uses FROM _entries WHERE _item IS NOT NULL GROUP BY _item),
-_popular AS (
-    SELECT _item, max(share) AS share,
-           row_number() OVER (ORDER BY round(max(share), 12) DESC NULLS LAST, sum(uses) DESC, _item ASC) AS place
+_shares AS (
+    SELECT _item, max(share) AS score, sum(uses) AS uses, true AS is_fallback
     FROM (
         SELECT unnest(consequent) AS _item, confidence / lift AS share, 0 AS uses FROM _given_rules
         UNION ALL SELECT unnest(antecedent), support / confidence, 0 FROM _given_rules
-        UNION ALL SELECT _item, NULL, uses FROM query_table('_uses')
+        UNION ALL SELECT _item, NULL, uses FROM "_uses"
     )
     GROUP BY _item
+),
+_popular AS MATERIALIZED (
+    SELECT *, row_number() OVER (ORDER BY round(score, 12) DESC NULLS LAST, uses DESC, _item ASC) AS place FROM "_shares"
 ),
 _candidates AS (
     SELECT _basket, _item, confidence AS score, false AS is_fallback, place, antecedent, consequent
     FROM _by_rule JOIN _ranked_rules USING (place)
     UNION ALL
-    SELECT _basket, _item, share, true, place, NULL, NULL
-    FROM (SELECT _basket, unnest(generate_series(1, count(*) + top)) AS place FROM _entries GROUP BY _basket)
+    SELECT _basket, _item, score, true, place, NULL, NULL
+    FROM (
+        SELECT _basket, unnest(generate_series(1, least(count(*) + top, (SELECT count(*) FROM _popular)))) AS place
+        FROM _entries GROUP BY _basket
+    )
     JOIN _popular USING (place)
     ANTI JOIN _by_rule USING (_basket, _item)
 )
 SELECT _basket AS "basket", _item AS "item", score,
        row_number() OVER (PARTITION BY _basket ORDER BY is_fallback ASC, place ASC, _item ASC) AS rank,
        is_fallback, antecedent, consequent
-FROM _candidates ANTI JOIN _entries USING (_basket, _item)
+FROM "_candidates" ANTI JOIN _entries USING (_basket, _item)
 QUALIFY rank <= top
 ORDER BY _basket ASC, rank ASC;
 

@@ -1,7 +1,7 @@
 """Sequential rules as a model: the items that are likely to come next in each sequence, in plain SQL."""
 
 from dbmine.catalog.reading import Model
-from dbmine.catalog.suggestions import basket_of, item_of, suggestion_columns
+from dbmine.catalog.suggestions import Lists, as_in_rules, basket_of, item_of, labels_step
 from dbmine.prepare.types import element_type, elements
 from dbmine.prepare.values import NEW
 from dbmine.quoting import listed, literal, sql
@@ -9,7 +9,7 @@ from dbmine.quoting import listed, literal, sql
 # A rule fits if its antecedent ends at the sequence's last event. Matches grow backward from there, a tail of
 # the antecedent at a time. Without max_gap, the latest event that fits will always do.
 _NEXT = """
-WITH RECURSIVE _model_rules AS MATERIALIZED (
+WITH RECURSIVE {labels}_model_rules AS MATERIALIZED (
     SELECT *, row_number() OVER (ORDER BY confidence DESC, len(flatten(antecedent)) ASC, antecedent ASC) AS _place
     FROM ({rules})
 ),
@@ -43,7 +43,7 @@ _model_matches(_basket, _tail, _start, _end) AS (
     GROUP BY _basket, _longer, _end{apart}
 ),
 _model_by_rule AS MATERIALIZED (
-    SELECT _basket, _item, confidence AS score, antecedent FROM (
+    SELECT _basket, _item, confidence AS score, false AS is_fallback, antecedent FROM (
         SELECT _basket, _item, min(_place) AS _place
         FROM (SELECT DISTINCT _basket, _tail FROM _model_matches)
         JOIN (
@@ -52,30 +52,32 @@ _model_by_rule AS MATERIALIZED (
         GROUP BY ALL
     ) JOIN _model_rules USING (_place)
 ),
+_model_shares AS (
+    SELECT _item, max(confidence / lift) AS score, true AS is_fallback
+    FROM (SELECT *, unnest(consequent[1]) AS _item FROM _model_rules) GROUP BY _item
+),
 _model_popular AS (
-    SELECT _item, max(confidence / lift) AS score, row_number() OVER (ORDER BY round(score, 12) DESC, _item ASC) AS rank
-    FROM (SELECT *, unnest(consequent[1]) AS _item FROM _model_rules)
-    GROUP BY _item QUALIFY rank <= {top}
+    SELECT *, row_number() OVER (ORDER BY round(score, 12) DESC, _item ASC) AS rank
+    FROM {shares} QUALIFY rank <= {depth}
+),
+_model_candidates AS (
+    FROM _model_by_rule
+    UNION ALL BY NAME
+    SELECT _basket, _item, score, is_fallback
+    FROM (SELECT DISTINCT _basket FROM _model_entries) CROSS JOIN _model_popular
+    ANTI JOIN _model_by_rule USING (_basket, _item)
 ),
 _model_next AS (
-    SELECT _basket AS basket, _item AS item, score, is_fallback, antecedent, row_number() OVER (
+    SELECT *, row_number() OVER (
         PARTITION BY _basket ORDER BY is_fallback ASC, round(score, 12) DESC, _item ASC
     ) AS rank
-    FROM (
-        SELECT *, false AS is_fallback FROM _model_by_rule
-        UNION ALL BY NAME
-        SELECT _basket, _item, score, true AS is_fallback
-        FROM (SELECT DISTINCT _basket FROM _model_entries) CROSS JOIN _model_popular
-        ANTI JOIN _model_by_rule USING (_basket, _item)
-    )
-    QUALIFY rank <= {top}
-    ORDER BY _basket ASC, rank ASC
+    FROM {candidates} QUALIFY rank <= {top}
 )
 {result}
 """
 # The last event is held out of each sequence that has an earlier one.
 _SPLIT = """
-WITH _model_split AS MATERIALIZED (
+WITH {labels}_model_split AS MATERIALIZED (
     SELECT *, time = max(time) OVER own AS _is_last FROM ({entries}) WHERE _item IS NOT NULL AND time IS NOT NULL
     WINDOW own AS (PARTITION BY _basket) QUALIFY min(time) OVER own < max(time) OVER own
 )
@@ -85,9 +87,9 @@ _HITS = """
 SELECT unnest([{metrics}], recursive := true) FROM (
     SELECT min(own.rank) AS own, min(popular.rank) AS popular
     FROM _model_split held
-    LEFT JOIN _model_next own ON own.basket = held._basket AND own.item = held._item
+    LEFT JOIN _model_next own ON own._basket = held._basket AND own._item = held._item
     LEFT JOIN _model_popular popular ON popular._item = held._item
-    WHERE _is_last GROUP BY _basket
+    WHERE _is_last GROUP BY held._basket
 )
 """
 _CUTS = (1, 3, 5, 10)
@@ -99,9 +101,8 @@ _FITS["deadlines"] = "deadlines >= _end"
 RULE = "antecedent, consequent, confidence, lift"
 
 
-def suggested(model: Model, rows: str, rules: str, top: str, with_reasons: bool = False, prefix: str = "") -> str:
-    result = f"SELECT {suggestion_columns(model, with_reasons, prefix)} FROM _model_next"
-    return _next(model, _entries(model, rows), rules, top, result)
+def suggested(lists: Lists, rows: str, rules: str) -> str:
+    return _next(lists, _entries(lists.model, rows), rules, lists.shown("_model_next"), _labels(lists.model))
 
 
 def hit_rates(model: Model, rows: str, rules: str) -> str:
@@ -111,8 +112,14 @@ def hit_rates(model: Model, rows: str, rules: str) -> str:
         f"value := {measure.format('own')}, baseline := {measure.format('popular')})"
         for at, (metric, measure) in enumerate(_METRICS.items())
     )
-    hits = _next(model, "FROM _model_split WHERE NOT _is_last", rules, str(max(_CUTS)), sql(_HITS, metrics=metrics))
-    return sql(_SPLIT, entries=_entries(model, rows), hits=hits)
+    hits = _next(
+        Lists(model, str(max(_CUTS))), "FROM _model_split WHERE NOT _is_last", rules, sql(_HITS, metrics=metrics)
+    )
+    return sql(_SPLIT, labels=_labels(model), entries=_entries(model, rows), hits=hits)
+
+
+def _labels(model: Model) -> str:
+    return "".join(f"{step},\n" for step in labels_step(model))
 
 
 def _times(model: Model) -> dict[str, str]:
@@ -130,11 +137,12 @@ def _entries(model: Model, rows: str) -> str:
         kind = str(element_type(kind))
     typed = f"try_cast({elements('_item') if element_type(kind) else '_item'} AS {element_type(kind) or kind})"
     times = listed(f"{source} AS {name}" for name, source in _times(model).items())
-    return f"SELECT DISTINCT _basket, {typed} AS _item, {times} FROM ({entries}) WHERE _basket IS NOT NULL"
+    entries = f"SELECT DISTINCT _basket, {typed} AS _item, {times} FROM ({entries}) WHERE _basket IS NOT NULL"
+    return as_in_rules(model, entries, "_item")
 
 
-def _next(model: Model, entries: str, rules: str, top: str, result: str) -> str:
-    times = _times(model)
+def _next(lists: Lists, entries: str, rules: str, result: str, labels: str = "") -> str:
+    times = _times(lists.model)
     return sql(
         _NEXT,
         rules=rules,
@@ -142,6 +150,10 @@ def _next(model: Model, entries: str, rules: str, top: str, result: str) -> str:
         time_names=listed(times),
         fits=" AND ".join(_FITS[name] for name in times),
         apart=", time" * ("latest" in times),
-        top=top,
+        labels=labels,
+        shares=lists.passing("_model_shares", has_baskets=False),
+        candidates=lists.passing("_model_candidates"),
+        depth=lists.depth("_model_by_rule"),
+        top=lists.top,
         result=result,
     )

@@ -69,7 +69,7 @@ def _macro(model: Model) -> str:
         return recommenders.macro(model, _TABLE)
     if model.is_rules:
         use = suggestions if model.header.knowledge == RULES else successors
-        query = use.suggested(model, rows, model.result_as_text(use.RULE), "top")
+        query = use.suggested(suggestions.Lists(model, "top"), rows, model.result_as_text(use.RULE))
         return f"({_TABLE}, top := {suggestions.TOP}) AS TABLE {query}"
     if model.is_transform:
         return f"({_TABLE}) AS TABLE {transforms.applied(model, rows, model.result_as_text())}"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,9 @@ from dbmine.catalog.macros import inlined
 from dbmine.errors import StatementError
 from dbmine.language.syntax import Clause, Expression
 from dbmine.language.tokens import Kind, Token, tokenize
-from dbmine.plan import Column
+from dbmine.plan import Column, Sql
 from dbmine.prepare.values import new_column, typed_column
-from dbmine.quoting import literal, name
+from dbmine.quoting import literal, name, values
 from dbmine.tasks.task import Request
 
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -46,6 +46,19 @@ def sources_of(request: Request) -> dict[Column, Source]:
 
 def source_of(request: Request, clause: Clause, column: Column) -> Source:
     return _source(request, column, request.find.listed(clause)[request.listed(clause).index(column)])
+
+
+def rule_columns(request: Request, rows: Iterable[Iterable[str | int]]) -> Sql:
+    """The step that keeps these columns of a model of rules, and what each item is LABELED BY. It follows `_labels`."""
+    query = f"FROM ({values(rows)}) columns(role, position, name, source, kind)"
+    if Clause.LABELED_BY in request.find.clauses:
+        query += """
+            UNION ALL BY NAME
+            SELECT 'labeling' AS role, unnest([0, 1]) AS position, unnest(['codes', 'labels']) AS name, '' AS source,
+                   unnest([list(item::VARCHAR ORDER BY code ASC), list(label ORDER BY code ASC)]) AS categories
+            FROM _labels
+        """
+    return Sql("_model_columns", query)
 
 
 def _source(request: Request, column: Column, expression: Expression | None) -> Source:

@@ -55,7 +55,7 @@ def plan_associations(kind: str, request: Request) -> Findings:
     steps = (*(levels.extending() if levels else ()), *baskets.steps, *search, *result)
     findings = Findings(steps, limits.notices, _remarks(request, parts, top), ties, cut_groups)
     if request.is_stored and kind == "rules":
-        return replace(findings, steps=(columns_step(request), *steps), knowledge=RULES)
+        return replace(findings, steps=(*steps[:-1], columns_step(request), steps[-1]), knowledge=RULES)
     return findings
 
 

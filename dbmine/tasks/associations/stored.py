@@ -4,13 +4,11 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Sql
 from dbmine.prepare.baskets import holds_items
 from dbmine.prepare.types import element_type
-from dbmine.quoting import values
-from dbmine.tasks.sources import source_of, sources_of
+from dbmine.tasks.sources import rule_columns, source_of, sources_of
 from dbmine.tasks.task import Request
 
 _WAYS_OUT = {
     Clause.ACCORDING_TO: "To predict a class by rules, write FIND CLASSIFICATION … USING associative.",
-    Clause.LABELED_BY: "Join the labels to what APPLY suggests.",
     Clause.USE_HIERARCHY: "Mine the level that you want, by a join.",
     Clause.FOR_EACH: "Make a model for each group with WHERE.",
 }
@@ -31,4 +29,4 @@ def columns_step(request: Request) -> Sql:
     rows = [("key", at, key.name, source_of(request, Clause.PER, key).sql, key.type) for at, key in enumerate(per)]
     source, element = sources_of(request)[item].sql, element_type(item.type)
     rows.append(("items", 0, "item", source, element) if element else ("item", 0, item.name, source, item.type))
-    return Sql("_model_columns", f"FROM ({values(rows)}) columns(role, position, name, source, kind)")
+    return rule_columns(request, rows)

@@ -11,8 +11,18 @@ from dbmine.prepare.transforms import ADDED, DROPPED
 from dbmine.prepare.values import NEW
 from dbmine.quoting import let, listed, name
 from dbmine.tasks.learning import needed_columns
-from dbmine.tasks.models.scoring import NEW_ROWS, SEARCH, new_rows, refuse_other_shape, scoring_steps
+from dbmine.tasks.models.scoring import (
+    DECIDING,
+    NEW_ROWS,
+    SEARCH,
+    new_rows,
+    refuse_needless_cutoff,
+    refuse_other_shape,
+    scorer_of,
+    scoring_steps,
+)
 from dbmine.tasks.recommendations import stored as recommending
+from dbmine.tasks.recommendations.sifting import chosen_by
 from dbmine.tasks.settings import FLAG, PREFIX, Setting
 from dbmine.tasks.similarity.cases import scoring_series
 from dbmine.tasks.task import Findings, Request, Task
@@ -20,6 +30,8 @@ from dbmine.tasks.task import Findings, Request, Task
 
 def _plan_apply(request: Request) -> Findings:
     model, prefix, with_reasons = request.model, request.settings["prefix"] or "", request.settings["reasons"]
+    refuse_needless_cutoff(request, model)
+    _check_groups(request, model)
     if model.header.knowledge == RECOMMENDATIONS:
         findings = recommending.plan_applying(request, new_rows(request, model, ("key",), {}))
         return replace(findings, key=_key(request, model))
@@ -30,29 +42,39 @@ def _plan_apply(request: Request) -> Findings:
         refuse_other_shape(request, model)
         if request.find.listed(Clause.TOP):
             raise request.refuse("Suggestions are ranked by their score. TOP k takes no BY here.", Clause.TOP)
-        top, columns = (
-            str(request.top or suggestions.TOP),
-            suggestions.columns_of_suggestions(model, with_reasons, prefix),
-        )
+        lists = suggestions.Lists(model, str(request.top or suggestions.TOP), with_reasons, prefix)
+        columns = [column for column, _ in lists.columns]
         request.refuse_clash(columns)
-        steps = (new, *_suggested(model, top, with_reasons, prefix))
+        if reads := chosen_by(request, columns):
+            lists = replace(lists, condition=request.find.sql(Clause.SUCH_THAT), reads=frozenset(reads))
+        steps = (new, *_suggested(model, lists))
         return Findings(steps, columns=tuple(columns), ranking=(), has_top=True, key=_key(request, model))
-    scorer = model.row_model
+    scorer = scorer_of(request, model)
     if with_reasons and model.header.knowledge == CLUSTERS:
         raise request.refuse("What sets each cluster apart is in DESCRIBE MODEL, and not in reasons.", "reasons")
     with_reasons = with_reasons or (model.header.knowledge == OUTLIERS and bool(request.top))
     outputs = scorer.outputs(with_reasons)
     columns = [*(column.name for column in request.listed(Clause.RELATED_TO)), *(prefix + each for each in outputs)]
     request.refuse_clash(columns)
-    scoring, scored = scoring_steps(model, with_reasons)
+    scoring, scored = scoring_steps(model, scorer, with_reasons)
     measure = "probability" if "probability" in outputs else next(iter(outputs))
     best = (f"{name(prefix + measure)} DESC NULLS LAST",) if request.top else ()
     found_rows = Sql("_found", scorer.applied(scored, with_reasons, prefix))
-    return Findings((new, *scoring, found_rows), columns=tuple(columns), ranking=best)
+    return Findings((new, *scoring, found_rows), columns=tuple(columns), ranking=best, are_rows=True)
 
 
-def _suggested(model: Model, top: str, with_reasons: bool, prefix: str) -> list[Step]:
-    arguments = model, NEW_ROWS, model.sources["result"], top, with_reasons, prefix
+def _check_groups(request: Request, model: Model) -> None:
+    if Clause.FOR_EACH not in request.find.clauses:
+        return
+    if model.is_rules or model.is_transform or model.header.knowledge == RECOMMENDATIONS:
+        raise request.refuse(f"A model of {model.header.knowledge} is applied with no FOR EACH.", Clause.FOR_EACH)
+    if not request.top:
+        message = "Here FOR EACH says within which groups TOP counts, so give TOP. A model's own groups need none."
+        raise request.refuse(message, Clause.FOR_EACH)
+
+
+def _suggested(model: Model, lists: suggestions.Lists) -> list[Step]:
+    arguments = lists, NEW_ROWS, model.sources["result"]
     if model.header.knowledge != RULES:
         return [Local("_found", successors.suggested(*arguments))]
     uses = Tally("_item_uses", suggestions.item_uses(model, NEW_ROWS))
@@ -86,6 +108,7 @@ APPLY = Task(
             "reasons", FLAG, "adds why: the conditions that a row met, or the attributes that moved it most", False
         ),
         PREFIX,
+        *DECIDING,
     ),
     algorithms={},
     columns={
@@ -98,6 +121,6 @@ APPLY = Task(
     is_ranked=False,
     routines=(SEARCH,),
     plan=partial(scoring_series, plan=_plan_apply),
-    lacks=frozenset({Clause.FOR_EACH, Clause.USING}),
+    lacks=frozenset({Clause.USING}),
     takes_whole_rows=True,
 )

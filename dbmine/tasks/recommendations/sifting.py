@@ -28,6 +28,12 @@ def sifted_by(request: Request, columns: Iterable[str]) -> set[str]:
     return set() if names & of_lists else names & {each.lower() for each in columns}
 
 
+def chosen_by(request: Request, columns: Iterable[str]) -> set[str]:
+    """The same for a stored model, whose reasons too are only found for the finished lists."""
+    read = sifted_by(request, columns)
+    return set() if f"{request.settings['prefix'] or ''}reasons".lower() in read else read
+
+
 def barred_items(request: Request) -> str:
     """A query for the `_group` and `what` of those that fail a condition on the item alone."""
     item = request.listed(Clause.RELATED_TO)[0]

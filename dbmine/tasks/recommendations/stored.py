@@ -5,7 +5,7 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Local, Sql
 from dbmine.prepare.values import NEW, columns_read
 from dbmine.quoting import sql
-from dbmine.tasks.recommendations.sifting import sifted_by
+from dbmine.tasks.recommendations.sifting import chosen_by
 from dbmine.tasks.task import Findings, Request
 
 _ERRORS = """
@@ -44,8 +44,7 @@ def plan_applying(request: Request, new: Sql) -> Findings:
         ):
             raise request.refuse("For reasons, create this model WITH reasons true.", "reasons")
         columns, top = list(recommenders.columns_of_lists(model, with_reasons, prefix)), request.top or recommenders.TOP
-        read = sifted_by(request, columns)
-        condition = request.find.sql(Clause.SUCH_THAT) if read and f"{prefix}reasons".lower() not in read else ""
+        condition = request.find.sql(Clause.SUCH_THAT) if chosen_by(request, columns) else ""
         found = recommenders.recommended(model, new.name, parts, str(top), has_items, with_reasons, prefix, condition)
     request.refuse_clash(columns)
     return Findings((new, Local("_found", found)), columns=tuple(columns), ranking=(), has_top=True)

@@ -61,7 +61,8 @@ def plan_sequences(kind: str, request: Request) -> Findings:
         cut_groups=f"SELECT _group FROM _mined_sets GROUP BY _group HAVING count(*) >= {top}" if is_cut else None,
     )
     if is_rules and request.is_stored:
-        return replace(findings, steps=(columns_step(request, clock), *steps), knowledge=SEQUENTIAL_RULES)
+        stored = (*steps[:-1], columns_step(request, clock), steps[-1])
+        return replace(findings, steps=stored, knowledge=SEQUENTIAL_RULES)
     return findings
 
 

@@ -4,13 +4,11 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Column, Sql
 from dbmine.prepare.events import POSITION, Clock
 from dbmine.prepare.types import element_type
-from dbmine.quoting import values
 from dbmine.tasks.sequences.inputs import times_of
-from dbmine.tasks.sources import source_of, sources_of
+from dbmine.tasks.sources import rule_columns, source_of, sources_of
 from dbmine.tasks.task import Request
 
 _WAYS_OUT = {
-    Clause.LABELED_BY: "Join the labels to what APPLY predicts.",
     Clause.FOR_EACH: "Make a model for each group with WHERE.",
 }
 
@@ -33,4 +31,4 @@ def columns_step(request: Request, clock: Clock) -> Sql:
         rows.append(("time", 0, clock.column.name, source, clock.column.type))
     times = times_of(request, Clock(Column("", clock.column.type, sql="_at")))
     rows += [("limit", at, name, source, "") for at, (name, source) in enumerate(times.items())]
-    return Sql("_model_columns", f"FROM ({values(rows)}) columns(role, position, name, source, kind)")
+    return rule_columns(request, rows)
