@@ -14,7 +14,7 @@ from dbmine.errors import DataError, counted, did_you_mean
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array, Job
 from dbmine.models.attributes import Attribute
-from dbmine.models.predictor import Predictor
+from dbmine.models.predictor import Predictor, cutoff_for
 
 MAX_CLASSES = 500
 _YES, _NO = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
@@ -89,7 +89,7 @@ def classifier(
     if len(labels) == 2 and positive_of(labels, codes, settings.get("positive"), target.name, job, counts) == 0:
         labels = labels[::-1]
     cost = settings.get("cost")
-    cutoff = 1 / (1 + cost) if cost else settings.get("cutoff") or 0.5
+    cutoff = cutoff_for(settings.get("cutoff"), cost)
     return Predictor(replace(target, categories=tuple(labels)), np.zeros(len(labels)), cutoff, cost)
 
 

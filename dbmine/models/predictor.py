@@ -20,6 +20,11 @@ _MOST_REASONS = 3
 _MOST_CONTRASTS = 10  # categories, each of which costs a scoring
 
 
+def cutoff_for(cutoff: float | None, cost: float | None) -> float:
+    """The one that is given, or else the one at which the expected cost is least."""
+    return cutoff or 1 / (1 + (cost or 1))
+
+
 @dataclass(frozen=True)
 class Predictor(RowModel):
     target: Attribute  # its kind is its type, and its categories are the classes. Of two, the second is the positive

@@ -13,7 +13,16 @@ from dbmine.prepare.values import NEW, OWN_PREFIX, TRIMMED, category_code, scori
 from dbmine.quoting import listed, literal
 from dbmine.tasks.learning import FOUND, class_value, found_step, weight_value
 from dbmine.tasks.models.applying import APPLY
-from dbmine.tasks.models.scoring import NEW_ROWS, new_rows, refuse_other_shape, scoring_steps, stored_step
+from dbmine.tasks.models.scoring import (
+    DECIDING,
+    NEW_ROWS,
+    new_rows,
+    refuse_needless_cutoff,
+    refuse_other_shape,
+    scorer_of,
+    scoring_steps,
+    stored_step,
+)
 from dbmine.tasks.prediction.declarations import CLASS_DISPLAYS
 from dbmine.tasks.recommendations import stored as recommending
 from dbmine.tasks.similarity.cases import scoring_series
@@ -27,6 +36,7 @@ def _plan_evaluate(request: Request) -> Findings:
     model, knowledge = request.model, request.model.header.knowledge
     if model.is_transform:
         raise request.refuse(f"A model of {knowledge} predicts nothing that could be tested.", Clause.FROM)
+    refuse_needless_cutoff(request, model)
     lacking = {Clause.ACCORDING_TO}
     suggests = model.is_rules or knowledge == RECOMMENDATIONS
     if suggests or knowledge in (CLUSTERS, OUTLIERS):
@@ -43,7 +53,7 @@ def _plan_evaluate(request: Request) -> Findings:
         return _of_rules(request, model, new)
     test = _of_rows(request, model) if knowledge in (CLUSTERS, OUTLIERS) else _of_predictions(request, model)
     values = test.values | {column: f"{OWN_PREFIX}{column}" for column in carried}
-    steps, scored = scoring_steps(model, with_reasons=False)
+    steps, scored = scoring_steps(model, scorer_of(request, model), with_reasons=False)
     constants = "_stored" if test.routine is _JUDGE else None
     if constants and not steps:
         steps.append(stored_step(model))
@@ -90,7 +100,7 @@ def _of_predictions(request: Request, model: Model) -> _Test:
     from dbmine.models.predictor import CHOICE, Predictor
     from dbmine.models.row_model import SCORE
 
-    predictor = model.row_model
+    predictor = scorer_of(request, model)
     assert isinstance(predictor, Predictor)
     target, table = predictor.target, request.display or "metrics"
     if request.display and not predictor.classes:
@@ -117,12 +127,11 @@ EVALUATE = replace(
         Clause.WEIGHTED_BY: "how much each row counts",
         Clause.DISPLAY_AS: "another table than the metrics",
     },
-    settings=(),
+    settings=DECIDING,
     columns={"metric": "what was measured", "value": "for the model", "baseline": "for always guessing"},
     ranking=("_place ASC",),
     is_ranked=True,
     routines=(_MEASURE, _JUDGE),
     plan=partial(scoring_series, plan=_plan_evaluate, roles=["target"]),
     displays=CLASS_DISPLAYS,
-    lacks=frozenset({Clause.USING, Clause.WITH}),
 )
