@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import kernel, unsigned
+from dbmine.kernels.jit import kernel, step, unsigned
 from dbmine.kernels.job import Array, Job, spans
 from dbmine.kernels.ratings.ranking import keep_best
 from dbmine.kernels.ratings.sparse import Sparse, transposed
+
+_GRADES = 1024  # of similarity, by which most rows are ruled out before any is put in order
 
 
 def nearest(cells: Sparse, width: int, count: int, significance: int, is_pearson: bool, job: Job) -> Sparse:
@@ -38,7 +40,8 @@ def _nearest(
     stop: Array,
 ) -> None:
     sums = np.zeros((len(norms), 4))  # [other]: shared columns, their products, and each row's squares in them
-    seen = np.empty(len(norms) + 1, np.int32)
+    seen, found = np.empty(len(norms) + 1, np.int32), np.empty(len(norms), np.float32)
+    tally = np.empty(_GRADES + 1, np.int32)
     for row in range(begin, end):
         if stop[0]:
             return
@@ -53,12 +56,26 @@ def _nearest(
                 sums[other, 1] += own * theirs
                 sums[other, 2] += own * own
                 sums[other, 3] += theirs * theirs
-        kept, scores, size = best[row], similarities[row], 0
-        for other in seen[:distinct]:
-            shared, product = sums[other, 0], sums[other, 1]
-            if other != row and product > 0:
-                squares = sums[other, 2] * sums[other, 3] if is_pearson else norms[row] * norms[other]
-                similarity = np.float32(product / np.sqrt(squares) * min(shared / significance, 1))
-                if size < len(kept) or similarity >= scores[size - 1]:
-                    size = keep_best(kept, scores, size, other, similarity)
+        sums[row, 1] = 0
+        for at in range(distinct):
+            other = unsigned(seen[at])
+            shared, product = sums[other, 0], max(sums[other, 1], 0.0)
+            squares = sums[other, 2] * sums[other, 3] if is_pearson else norms[row] * norms[other]
+            found[at] = product / np.sqrt(max(squares, 1e-300)) * min(shared / significance, 1)
             sums[other, 0] = sums[other, 1] = sums[other, 2] = sums[other, 3] = 0
+        least, kept, scores, size = _least(found[:distinct], best.shape[1], tally), best[row], similarities[row], 0
+        for at in range(distinct):
+            if found[at] >= least:
+                size = keep_best(kept, scores, size, seen[at], found[at])
+                least = scores[size - 1] if size == len(kept) else least
+
+
+@step
+def _least(similarities: Array, count: int, tally: Array) -> np.float32:
+    """A positive one that the best `count` of the positive ones reach."""
+    tally[:], grade = 0, _GRADES
+    for each in similarities:
+        tally[min(int(each * _GRADES), _GRADES)] += 1
+    while grade and count > tally[grade]:
+        count, grade = count - tally[grade], grade - 1
+    return np.float32(max(grade / _GRADES, 1e-37))

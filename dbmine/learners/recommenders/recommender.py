@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dbmine.kernels.job import Array, Job, spans
-from dbmine.kernels.ratings.ranking import Scoring, best_items, score_cells
+from dbmine.kernels.ratings.ranking import Scoring, best_by_factors, best_by_votes, score_cells
 from dbmine.kernels.ratings.sparse import Sparse, nothing, transposed
 
 _BLOCK = 2**22  # scores that make a part of the work
@@ -44,12 +44,13 @@ class Recommender:
         items, scores = np.full((len(users), top), -1, np.int32), np.zeros((len(users), top))
         banned, model = nothing(len(self.user_biases)) if repeats else self.deviations, self._scoring()
         fallback = np.empty(0) if self.bounds else self.popularity - 2
+        best_items = best_by_factors if self.item_factors.size else best_by_votes
 
         def rank(part: tuple[int, int]) -> None:
             own = slice(*part)
             best_items(model, users[own], barred, banned, fallback, items[own], scores[own])
 
-        job.map(rank, self._blocks(len(users)), progress=0.5)
+        job.map(rank, self._blocks(len(users), job), progress=0.5)
         is_new = np.broadcast_to(~self.is_known[users, None], items.shape)
         if self.bounds:
             return items, scores.clip(*self.bounds), is_new
@@ -59,11 +60,11 @@ class Recommender:
         """The ratings that it expects in the cells of a matrix of the same shape."""
         assert self.bounds
         users, model, found = np.flatnonzero(np.diff(cells.starts)), self._scoring(), np.empty(len(cells.values))
-        job.map(lambda part: score_cells(model, users[slice(*part)], cells, found), self._blocks(len(users)))
+        job.map(lambda part: score_cells(model, users[slice(*part)], cells, found), self._blocks(len(users), job))
         return found.clip(*self.bounds)
 
-    def _blocks(self, users: int) -> list[tuple[int, int]]:
-        return spans(users, min(users, 1 + users * len(self.popularity) // _BLOCK))
+    def _blocks(self, users: int, job: Job) -> list[tuple[int, int]]:
+        return spans(users, min(users, max(job.parts_for(users, 200), 1 + users * len(self.popularity) // _BLOCK)))
 
     def _scoring(self) -> Scoring:
         users, items = (
@@ -79,5 +80,6 @@ class Recommender:
             transposed(self.like_items, len(self.popularity)),
             self.shrinkage if self.bounds else 0.0,
             self.popularity if self.by_appeal else np.empty(0),
+            np.argsort(-(self.item_biases if self.bounds and not self.by_appeal else self.popularity)),
             *(self.bounds or (0.0, 0.0)),
         )

@@ -86,6 +86,8 @@ def _each_group(
     }
     members = arrow.group_rows(arrow.groups_of(rows)) if job.group_names else [slice(None)]
     links = {name: np.array(own or [], np.int64).reshape(-1, 3) for name, own in (constants or {}).items()}
+    if unusable := len(rows) - np.count_nonzero(_Rows(columns, {}, settings, job).is_usable):
+        job.notices.append(f"Not learnt from, for want of a user, an item or a rating: {unusable:,} of the rows.")
     if "trust" in links and not len(links["trust"]):
         job.notices.append("No row of the trust table has two of these users in its first two columns.")
 

@@ -13,10 +13,6 @@ from dbmine.quoting import listed, literal, sql
 from dbmine.tasks.task import Request
 
 CELLS, USERS, ITEMS, LINKS = "_cells", "_users", "_items", "_links"
-_LEFT_OUT = """
-    SELECT false, format('Not learnt from, for want of a user, an item or a rating: {{:,}} of the rows.', count(*))
-    FROM {cells} WHERE who < 0 OR what < 0 OR NOT {is_rated} HAVING count(*) > 0
-"""
 
 
 def cell_steps(request: Request) -> tuple[list[Step], tuple[str, ...]]:
@@ -38,13 +34,11 @@ def cell_steps(request: Request) -> tuple[list[Step], tuple[str, ...]]:
         for table, columns in ((USERS, per), (ITEMS, [item]))
     )
     selected = listed(f"{value} AS {column}" for column, value in values.items())
-    is_rated = "coalesce(isfinite(rating), false)" if rating else "true"
     return [
         *steps,
         _coded(USERS, "who", per, rows),
         _coded(ITEMS, "what", [item], rows),
         Sql(CELLS, f"SELECT _group, {selected} FROM {rows} {joins}"),
-        Check("_left_out", sql(_LEFT_OUT, cells=CELLS, is_rated=is_rated)),
     ], tuple(values)
 
 
@@ -71,15 +65,15 @@ def link_step(request: Request, barred: str) -> Sql | None:
     item, *attributes = request.listed(Clause.RELATED_TO)
     links = [f"(SELECT flatten(list([_group, what, 0])) FROM ({barred})) AS barred"] if barred else []
     if attributes:
-        values = " UNION ".join(
-            f"SELECT _group, {item.sql}, {at} AS place, "
+        values = " UNION ALL ".join(
+            f"SELECT DISTINCT _group, {item.sql}, {at} AS place, "
             f"{f'unnest({each.sql})' if element_type(each.type) else each.sql}::VARCHAR AS value FROM {ROWS}"
             for at, each in enumerate(attributes)
         )
         feature = "dense_rank() OVER (PARTITION BY _group ORDER BY place ASC, value ASC) - 1"
         known = f"FROM ({values}) JOIN {ITEMS} USING (_group, {item.sql}) WHERE value IS NOT NULL"
         links.append(
-            f"(SELECT flatten(list(link)) FROM (SELECT DISTINCT [_group, what, {feature}] AS link {known})) AS features"
+            f"(SELECT flatten(list(link)) FROM (SELECT [_group, what, {feature}] AS link {known})) AS features"
         )
     if trust := request.settings["trust"]:
         user = request.listed(Clause.PER)[0]
@@ -90,7 +84,7 @@ def link_step(request: Request, barred: str) -> Sql | None:
                 FROM (SELECT {truster} AS truster, {trustee} AS trustee FROM query_table({table}) t(_from, _to)) links
                 JOIN {users} a ON a.{key} = links.truster
             )
-            SELECT DISTINCT [a._group, a.who, b.who] AS link
+            SELECT DISTINCT a._group, a.who, b.who AS whom
             FROM _trusting a JOIN {users} b ON b.{key} = a.trustee AND b._group = a._group
             """,
             table=literal(trust),
@@ -99,5 +93,5 @@ def link_step(request: Request, barred: str) -> Sql | None:
             users=USERS,
             key=user.sql,
         )
-        links.append(f"(SELECT flatten(list(link)) FROM ({pairs})) AS trust")
+        links.append(f"(SELECT flatten(list([_group, who, whom])) FROM ({pairs})) AS trust")
     return Sql(LINKS, f"SELECT {listed(links)}") if links else None
