@@ -249,3 +249,11 @@ def test_classes_on_many_categories(db, indicators):
     design[:, :2] = stats.zscore(design[:, :2])
     peer = linear_model.LogisticRegression(solver="newton-cg", tol=1e-9).fit(design, np.digitize(amount, [0, 2]))
     assert np.allclose(rows["probability"], peer.predict_proba(design).max(axis=1), atol=1e-5)
+
+
+def test_a_network_goes_on_learning_a_rare_class_while_accuracy_stands_still(db, monkeypatch):
+    monkeypatch.setattr("dbmine.learners.prediction.estimators._EARLY_STOPPING_ROWS", 2000)
+    db.sql("CREATE TABLE t AS SELECT sin(i) AS a, a > 0.7 AND i % 5 = 0 AS y FROM range(3000) r(i)")
+    db.sql("CREATE MODEL m AS FIND CLASSIFICATION ACCORDING TO y FROM t USING neural_network WITH epochs 40")
+    [(_, loss, baseline)] = db.sql("EVALUATE MODEL m ON t SUCH THAT metric = 'log_loss'").fetchall()
+    assert loss < 0.75 * baseline

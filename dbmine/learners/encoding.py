@@ -129,7 +129,7 @@ def in_own_units(encoding: Encoding, attributes: Sequence[Attribute], weights: A
 def unit_change(encoding: Encoding, attributes: Sequence[Attribute], kept: Array) -> Array:
     """The matrix that does so for the intercept and the numbers among the terms that are kept."""
     own = kept[: len(encoding.factors) + 1]
-    return _change(encoding, attributes)[np.ix_(own, own)]
+    return np.asarray(_change(encoding, attributes)[np.ix_(own, own)])
 
 
 def _change(encoding: Encoding, attributes: Sequence[Attribute]) -> Array:

@@ -38,9 +38,9 @@ class _Quiet:
 _QUIET = _Quiet()
 
 
-def fitted(estimator: Any, *rows: Any, **named: Any) -> Any:
+def fitted(estimator: Any, *rows: Any, call: str = "fit", **named: Any) -> Any:
     with _QUIET:
         try:
-            return estimator.fit(*rows, **named)
+            return getattr(estimator, call)(*rows, **named)
         except ValueError as failure:
             raise DataError(f"The fit failed. Try milder settings. {failure}") from failure

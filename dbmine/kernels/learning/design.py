@@ -30,6 +30,8 @@ class Design:
 
     def dense(self) -> Array:
         """[row, term], without the constant."""
+        if not len(self.flags):
+            return self.numbers[1:].T
         terms = np.zeros((self.width + 1, self.numbers.shape[1]))
         terms[: len(self.numbers)] = self.numbers
         terms[self.flags, np.arange(terms.shape[1])] = 1

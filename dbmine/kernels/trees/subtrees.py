@@ -39,13 +39,13 @@ class _Copy(NamedTuple):
     """One subtree's rows, and room to work on them."""
 
     codes: Array  # [attribute, row]
-    index: Array  # the rows, with those of each node together
+    order: Array  # the rows, with those of each node together
     spare: Array
-    pairs: Array  # [place in the index, 3]: the pairs and channels of the node that is being split
+    pairs: Array  # [place in the order, 3]: the pairs and channels of the node that is being split
     goes_left: Array
     histogram: Array  # of one attribute; all 0 between uses
     occupied: Array  # a bit for each bin; likewise
-    stack: Array  # [height, 3]: a node, and where its rows lie in the index
+    stack: Array  # [height, 3]: a node, and where its rows lie in the order
 
 
 @kernel
@@ -98,7 +98,7 @@ def _copy_rows(rows: Rows, given: Array, copy: _Copy) -> None:
         row, later = given[at], given[unsigned(min(at + _AHEAD, len(given) - 1))]
         prefetch(rows.codes, later * attributes)
         prefetch(rows.pairs, later * 2)
-        copy.index[at] = at
+        copy.order[at] = at
         for attribute in range(attributes):
             copy.codes[attribute, at] = rows.codes[row, attribute]
 
@@ -118,7 +118,7 @@ def _grow(
     stop: Array,
 ) -> tuple[int, int, int]:
     """Split the nodes on the stack while the tree has room for members. Gives the height, the nodes and the members."""
-    stack, index = copy.stack, copy.index
+    stack, index = copy.stack, copy.order
     while height and members + len(copy.goes_left) <= len(tree.members) and not stop[0]:
         height -= 1
         node, begin, end = stack[height, 0], stack[height, 1], stack[height, 2]
@@ -154,7 +154,7 @@ def _gather(rows: Rows, given: Array, copy: _Copy, begin: int, end: int, limits:
     for channel in range(limits.width):
         total[channel] = 0
     for at in range(begin, end):
-        row, to = given[copy.index[unsigned(at)]], unsigned(at)
+        row, to = given[copy.order[unsigned(at)]], unsigned(at)
         first, second, channel = rows.pairs[row, 0], rows.pairs[row, 1], rows.channels[row] if limits.width > 2 else 0
         pairs[to, 0], pairs[to, 1], pairs[to, 2] = first, second, channel
         add_pair(total, channel, first, second)
@@ -168,7 +168,7 @@ def _count(copy: _Copy, attribute: int, bins: int, begin: int, end: int, width: 
     """Put an attribute's occupied bins in `own`, and give how many they are."""
     codes, index, pairs, histogram, occupied = (
         copy.codes[attribute],
-        copy.index,
+        copy.order,
         copy.pairs,
         copy.histogram,
         copy.occupied,

@@ -1,6 +1,7 @@
 """Logistic regression, support vector machines and networks: scikit-learn fits them, and their weights are kept."""
 
 import math
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -108,8 +109,9 @@ def linear_machines(terms: Any, cases: Cases, lesson: Lesson) -> Array:
         fitted(machine, terms, cases.target == positive, sample_weight=cases.weights)
         return np.append(machine.intercept_, machine.coef_)
 
-    weights = np.array(lesson.job.map(fit, range(cases.classes == 2, cases.classes), progress=1))
-    return weights * _sharpness(terms @ weights[:, 1:].T + weights[:, 0], cases)
+    weights: Array = np.array(lesson.job.map(fit, range(cases.classes == 2, cases.classes), progress=1))
+    weights *= _sharpness(terms @ weights[:, 1:].T + weights[:, 0], cases)
+    return weights
 
 
 def _sharpness(margins: Array, cases: Cases) -> float:
@@ -132,22 +134,46 @@ def fit_network(cases: Cases, lesson: Lesson) -> Learnt:
     cases = cases.in_fixed_order()
     encoding = encoding_of(cases, lesson)
     rarest = np.bincount(cases.target).min() if cases.classes else len(cases)
+    holds_out = bool(len(cases) >= _EARLY_STOPPING_ROWS and rarest >= 20)
     network = (MLPClassifier if cases.classes else MLPRegressor)(
         hidden_layer_sizes=(lesson.setting("units", 100),) * lesson.setting("layers", 1),
         alpha=lesson.setting("penalty", 0.1 if cases.classes else 0.01),
         learning_rate_init=lesson.setting("learning_rate", 0.001 if len(cases) > 500 else 0.01),
         max_iter=lesson.setting("epochs", 200),
-        early_stopping=bool(len(cases) >= _EARLY_STOPPING_ROWS and rarest >= 20),
-        random_state=lesson.setting("seed", 0),
+        early_stopping=holds_out and not cases.classes,
+        random_state=np.random.RandomState(lesson.setting("seed", 0)),
     )
     centre, scale = (0, 1) if cases.classes else (cases.prior[0], cases.target.std() or 1)
     target = cases.target if cases.classes else (cases.target - centre) / scale
-    fitted(network, _matrix(_design(cases, lesson, encoding)), target, sample_weight=cases.weights)
+    terms = _matrix(_design(cases, lesson, encoding))
+    if holds_out and cases.classes:
+        _fit_while_loss_falls(network, terms, cases, lesson)
+    else:
+        fitted(network, terms, target, sample_weight=cases.weights)
     weights, biases = [each.T for each in network.coefs_], list(network.intercepts_)
     weights[-1], biases[-1] = weights[-1] * scale, biases[-1] * scale + centre
     sizes, flat = np.array([encoding.width, *map(len, biases)]), np.concatenate([each.ravel() for each in weights])
     form = Layers(encoding, sizes, flat, np.concatenate(biases), LOGISTIC if cases.classes else IDENTITY)
-    return Learnt(form, figures={"epochs": network.n_iter_})
+    return Learnt(form, figures={"epochs": len(network.loss_curve_)})
+
+
+def _fit_while_loss_falls(network: Any, terms: Any, cases: Cases, lesson: Lesson) -> None:
+    """scikit-learn's own early stopping watches accuracy, which stands still for long where a class is rare."""
+    held, least, idle = len(cases) // 10, math.inf, 0
+    training, tests, own = terms[held:], terms[:held], (np.arange(held), cases.target[:held])
+    known = {
+        "classes": np.arange(cases.classes),
+        "sample_weight": None if cases.weights is None else cases.weights[held:],
+    }
+    for _ in lesson.job.rounds(network.max_iter):
+        fitted(network, training, cases.target[held:], call="partial_fit", **known)
+        loss = -np.average(np.log(network.predict_proba(tests)[own] + 1e-15), weights=cases.all_weights[:held])
+        idle = 0 if loss < least - network.tol else idle + 1
+        if loss < least:
+            least, best = loss, deepcopy((network.coefs_, network.intercepts_))
+        if idle > network.n_iter_no_change:
+            break
+    network.coefs_, network.intercepts_ = best
 
 
 def _one_layer(encoding: Encoding, weights: Array) -> Layers:

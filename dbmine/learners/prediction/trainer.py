@@ -71,7 +71,8 @@ class Trainer:
         """The outcomes on rows that each model has not seen, all folds together."""
         if examples.keys is None and examples.times is None and not self.settings.get("leave_one_out"):
             examples = replace(examples, cases=unpacked(examples.cases))
-        pieces, priors = zip(*self._each_fold(method, examples, scheme or self._scheme(), notices), strict=True)
+        folds = list(self._each_fold(method, examples, scheme or self._scheme(), notices))
+        pieces, priors = [piece for piece, _ in folds], [prior for _, prior in folds]
         rows = ("actual", "scores", "choices", "weights")
         joined = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in rows}
         # A fold's prior leans away from just its own rows, unless it is that of their past.
