@@ -60,7 +60,7 @@ CLASS_SETTINGS = (
     Setting("gamma", POSITIVE, "the scale of an svm's kernel"),
     Setting("positive", ANY, "the class that probability is of; default true, 1 or yes, or else the rarer"),
     Setting("cutoff", INNER_SHARE, "the probability from which the positive class is predicted; default 0.5"),
-    Setting("cost", POSITIVE, "of a missed positive, in false alarms; it sets the cutoff"),
+    Setting("cost", POSITIVE, "of a missed positive, in false alarms; it sets the cutoff, unless that is given"),
     Setting("balance", FLAG, "whether each class weighs the same", False),
     Setting("self_training", FLAG, "whether rows with no class join in, once the model is sure of them", False),
 )
@@ -77,7 +77,7 @@ def check_settings(request: Request, has_classes: bool) -> None:
             raise request.refuse(f"{setting} is for classes, and the target is a number.", setting)
     refuse_others_settings(request, METHODS)
     check_series_settings(request)
-    for rivals in (_SCHEMES, ("cost", "cutoff"), ("cost", "balance")):
+    for rivals in (_SCHEMES, ("cost", "balance")):
         if len(both := [setting for setting in rivals if settings.get(setting)]) > 1:
             raise request.refuse(f"Give {both[0]} or {both[1]}, not both.", both[1])
     _check_testing(request, given)
