@@ -22,6 +22,7 @@ MISSING = r"(?i:#?n[/.]?a\.?|nan|null|none|nil|missing|unknown|\\n|[?.]|-+|#[a-z
 _GROUPED = r"\d{1,3}([,' \x{a0}\x{202f}]\d{3})+([,.]\d+)?|\d{1,3}(\.\d{3}){1,2}(,\d+)?|\d\d?(,\d\d)+,\d{3}(\.\d+)?"
 DRESSED_NUMBER = rf"[-+(]?[$€£¥₩]? ?-?(\d+([,.]\d+)?|{_GROUPED}) ?[$€£¥₩%]?\)?"
 _SPOILT = f"^({MISSING}|{DRESSED_NUMBER})$"
+_GLANCE = 100  # values, which mostly settle a question about all
 _UNNAMED = re.compile(r"column\d+")
 _READ_BASKETS = (
     "For a file with a basket on each line, write FROM read_baskets('file'), with separator := ' ' if need be."
@@ -69,8 +70,7 @@ def spans_as_id(name: str, count: int, span: float) -> bool:
 
 
 def are_different_wholes(values: Array) -> bool:
-    """The first few mostly settle it."""
-    return all((own == np.floor(own)).all() and np.diff(np.sort(own)).all() for own in (values[:100], values))
+    return all((own == np.floor(own)).all() and np.diff(np.sort(own)).all() for own in (values[:_GLANCE], values))
 
 
 Attribute = Categories | Ordered
@@ -95,13 +95,20 @@ def read_attribute(
 
 def read_categories(name: str, kind: str, column: pa.ChunkedArray, job: Job) -> Categories:
     codes, values = arrow.encode(column, job)
-    padded = _matching(values, r"^[\s\pZ]|[\s\pZ]$").to_pylist() if kind == "text" else []
+    padded = _padded(values) if kind == "text" else []
     if padded:
         merged, values = arrow.encode(pa.chunked_array([pc.utf8_trim_whitespace(values)]), job)
         codes = np.append(merged, -1)[codes]
     all_differ = len(values) >= ID_ROWS and len(values) == len(column) - column.null_count
     padding = "".join(sorted(filter(str.isspace, set("".join(padded)))))
     return Categories(name, codes, values, is_id=all_differ and kind != "other", padding=padding)
+
+
+def _padded(values: pa.Array) -> list[str]:
+    """Arrow's white space takes in the regex's, and is far quicker to find."""
+    is_trimmed = pc.not_equal(pc.binary_length(pc.utf8_trim_whitespace(values)), pc.binary_length(values))
+    padded: list[str] = _matching(values.filter(is_trimmed), r"^[\s\pZ]|[\s\pZ]$").to_pylist()
+    return padded
 
 
 def refuse_basket_file(attributes: Sequence[Attribute]) -> None:
@@ -159,7 +166,7 @@ def _surplus(numbers: pa.Array, words: pa.Array) -> int:
 def read_text(text: Categories, was_text: bool, as_categories: str, surplus: int | None = None) -> Attribute:
     """`surplus` is given where the text has only some of the column's values."""
     values = text.values
-    if not len(_matching(values, r"\d")):
+    if not any(len(_matching(own, r"\d")) for own in (values[:_GLANCE], values)):
         return text if len(values) else Ordered(text.name, text.codes, text.codes >= 0, SCALES["flag"])
     is_number, numbers, words = _numbers_and_words(values)
     if len(_matching(numbers, CODE)) and (was_text or len(numbers) <= MAX_CATEGORIES):
@@ -173,7 +180,7 @@ def read_text(text: Categories, was_text: bool, as_categories: str, surplus: int
         if (positions == np.floor(positions)).all() and np.abs(positions).max() < 2**53:
             positions = positions.astype(np.int64)
         return Ordered(text.name, positions[text.codes], known[text.codes], SCALES["number"], was_text)
-    is_spoilt = len(_matching(words, _SPOILT)) == len(words)
+    is_spoilt = all(len(_matching(own, _SPOILT)) == len(own) for own in (words[:_GLANCE], words))
     if is_spoilt and len(numbers) + len(_matching(words, r"\d")) > MAX_CATEGORIES:
         raise DataError(
             f"{text.name} holds numbers but for values such as '{_example(words)}', "
