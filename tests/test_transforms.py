@@ -284,6 +284,11 @@ def test_a_fill_does_not_overflow(db, method):
     assert column(db, f"FIND IMPUTATION FROM {listed([1e308, 1.5e308, None])} USING {method}")[2] == 1.25e308
 
 
+def test_a_model_refuses_what_would_overflow(db):
+    with pytest.raises(dbmine.DataError, match="x has values over 1e150"):
+        db.sql(f"FIND IMPUTATION FROM {listed([1e308, 1.5e308, None])} USING model")
+
+
 def test_imputation_keeps_a_float(db):
     assert db.sql(f"FIND IMPUTATION FROM {listed([0.7, None], 'FLOAT')}").types == ["FLOAT"]
 

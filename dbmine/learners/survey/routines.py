@@ -125,7 +125,7 @@ def _coded(column: Array, bins: int) -> Array:
     )
     if len(edges) > _FEW_EDGES:
         return np.where(np.isnan(column), 0, edges.searchsorted(column, "right") + 1)
-    codes = (column == column).view(np.int8)
+    codes: Array = (column == column).view(np.int8)
     for edge in edges:
         codes += (column >= edge).view(np.int8)
     return codes

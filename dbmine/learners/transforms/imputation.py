@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from dbmine.errors import DataError
 from dbmine.kernels import arrow
 from dbmine.kernels.attributes.scales import scale_of
 from dbmine.kernels.job import Array, Job
 from dbmine.kernels.learning.cases import Cases, is_missing
-from dbmine.learners.attributes import TEXT_KINDS
+from dbmine.learners.attributes import TEXT_KINDS, count_huge
 from dbmine.learners.encoding import standard_of
 from dbmine.learners.lesson import Lesson
 from dbmine.learners.transforms.fits import Classes, Fit
@@ -104,6 +105,8 @@ def _by_model(cases: Cases, lesson: Lesson) -> list[Fit]:
 def _encoded(column: Array, attribute: Attribute) -> tuple[Fit, Array]:
     """A number's term, or the place of a category's indicator, with -1 for none."""
     if not attribute.categories:
+        if count_huge(column):
+            raise DataError(f"{attribute.name} has values over 1e150, which a model cannot take. Write USING median.")
         centre, scale = standard_of(column, None)[0] or (np.fmax.reduce(column), 1)
         return Fit((centre, scale)), np.where(np.isnan(column), 0, (column - centre) / scale)
     counts = np.bincount(column + 1, minlength=len(attribute.categories) + 1)[1:]

@@ -68,7 +68,7 @@ def fit(
     skipped: Collection[str] = (),
     **reading: Any,
 ) -> Outputs:
-    """A Fit for each attribute, and then one for the whole: the classes, or the components' weights."""
+    """A Fit for each attribute, and then one for the whole: the classes, or the components' loadings."""
     is_filling, takes_any = transform == "imputation", transform in ("imputation", "wavelets")
     reading["attributes"] = [each for each in attributes if each[0] not in skipped]
     reading["may_be_ids"] = [each for each in reading["may_be_ids"] if each not in skipped]
@@ -86,8 +86,8 @@ def fit(
         found = _FITS[transform](table.cases_of(own), method, classes, table.lesson) if kept else []
         by_name = dict(zip(kept, found, strict=True))
         fits = [by_name.get(name, _LEFT_OUT.get(transform, Fit())) for name in names]
-        weights = _weights(fits, table.lesson.settings["k"]) if transform == "components" else ()
-        return [*fits, Fit(weights, table.labels)]
+        loadings = _loadings(fits, table.lesson.settings["k"]) if transform == "components" else ()
+        return [*fits, Fit(loadings, table.labels)]
 
     found = table.by_group(of_group)
     fits = [each for own in found.values() for each in own]
@@ -171,10 +171,9 @@ def fit_components(cases: Cases, _method: str, classes: Classes, lesson: Lesson)
     return [Fit([*standard, *loadings], matrix=shares) for standard, loadings in zip(standards, axes, strict=True)]
 
 
-def _weights(fits: Sequence[Fit], k: int) -> Array:
-    """Each component's loadings in turn, in the attributes' own units."""
-    weights = [np.divide(each.numbers[2:], each.numbers[1]) if len(each.numbers) else np.zeros(k) for each in fits]
-    return np.transpose(weights).ravel()
+def _loadings(fits: Sequence[Fit], k: int) -> Array:
+    """Each component's in turn, with 0 for an attribute that is left out."""
+    return np.transpose([each.numbers[2:] if len(each.numbers) else np.zeros(k) for each in fits]).ravel()
 
 
 def fit_wavelets(cases: Cases, _method: str, _classes: Classes, _lesson: Lesson) -> list[Fit]:

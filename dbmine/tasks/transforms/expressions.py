@@ -96,14 +96,14 @@ def _bin_of(request: Request, x: str, edges: str) -> str:
 
 def components(request: Request, columns: Sequence[Column]) -> list[Output]:
     prefix, size = request.settings["prefix"] or "", len(columns)
-    centred = (f"{_position(request, each)} - {fitted('numbers', at)}[1]" for at, each in enumerate(columns, 1))
-    terms = Output(_TERMS, f"[{listed(f'coalesce({each}, 0)' for each in centred)}]", SHARED)
+    standards = listed(f"coalesce({_standard(request, each, at)}, 0)" for at, each in enumerate(columns, 1))
 
     def component(at: int) -> Output:
-        weights = f"{fitted('numbers', size + 1)}[{at * size + 1}:{(at + 1) * size}]"
-        return Output(f"{prefix}component_{at + 1}", f"list_dot_product({_TERMS}, {weights})", ADDED)
+        loadings = f"{fitted('numbers', size + 1)}[{at * size + 1}:{(at + 1) * size}]"
+        return Output(f"{prefix}component_{at + 1}", f"list_dot_product({_TERMS}, {loadings})", ADDED)
 
-    return [*_dropped(request, columns), terms, *map(component, range(request.settings["k"]))]
+    added = map(component, range(request.settings["k"]))
+    return [*_dropped(request, columns), Output(_TERMS, f"[{standards}]", SHARED), *added]
 
 
 def wavelets(request: Request, columns: Sequence[Column]) -> list[Output]:
