@@ -73,8 +73,9 @@ def test_optics_is_that_of_scikit_learn(db, dimensions, distance, eps):
     peer = cluster.OPTICS(metric="precomputed", cluster_method="dbscan", eps=eps).fit(apart)
     assert peer.ordering_.tolist() == list(range(200))
     assert np.allclose(ours["reachability"][order], peer.reachability_)
-    assert metrics.adjusted_rand_score(ours["cluster"][order], peer.labels_) == 1
-    assert (peer.labels_.min(), peer.labels_.max() > 1) == (-1, True)
+    labels, is_core = ours["cluster"][order], peer.core_distances_ <= eps  # borders may go either way
+    assert metrics.adjusted_rand_score(labels[is_core], peer.labels_[is_core]) == 1
+    assert (labels.min(), labels.max() > 1) == (-1, True)
 
 
 @pytest.mark.parametrize(("rows", "least", "decimals"), [(2, 2, 9), (300, 1, 9), (300, 4, 0), (2100, 8, 9)])

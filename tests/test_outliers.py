@@ -146,6 +146,32 @@ def test_a_models_sql_gives_the_same_scores_and_reasons(db, method):
     assert found["reason"].tolist() == applied["reason"].tolist()
 
 
+@pytest.mark.parametrize("knowledge", ["OUTLIERS", "OUTLIERS USING mahalanobis", "CLUSTERS WITH k 2"])
+def test_many_groups_share_the_sql_of_a_model(db, knowledge):
+    """Group 3 is skewed, so its SQL for clusters is of another shape."""
+    find = f"FIND {knowledge} RELATED TO x, y, c FOR EACH g FROM t"
+    db.sql(f"""
+        CREATE TABLE t AS SELECT i % 25 AS g, g * sin(i) - 9 AS x, if(g = 3, exp(7 * cos(i)) ** 3, cos(i) / (g + 1)) AS y,
+                                 'c''1e0 ' || hash(i) % (2 + g % 3) AS c FROM range(1500) r(i);
+        CREATE MODEL m AS {find}
+    """)
+    assert db.sql("FROM apply_m('t')").fetchall() == [pytest.approx(row) for row in db.sql(find).fetchall()]
+    assert db.sql("APPLY MODEL m TO (SELECT 99 AS g, 0 AS x, 0 AS y, 'c' AS c)").fetchall()[0][4] is None
+    [(body,)] = db.sql("SELECT macro_definition FROM duckdb_functions() WHERE function_name = 'apply_m'").fetchall()
+    assert 0 < body.count("list_transform") < 50
+
+
+def test_shared_sql_predicts_as_a_branch_for_each_group_does(db, monkeypatch):
+    db.sql("""
+        CREATE TABLE t AS SELECT i % 21 AS g, sin(i) AS x, cos(3 * i) AS y, (x * (g - 9) + y + sin(i * i) > 0) AS label
+        FROM range(840) r(i);
+        CREATE MODEL m AS FIND CLASSIFICATION RELATED TO x, y ACCORDING TO label FOR EACH g FROM t USING logistic
+    """)
+    shared = db.sql("APPLY MODEL m TO t WITH reasons true").fetchall()
+    monkeypatch.setattr("dbmine.models.branches._FEWEST", 99)
+    assert db.sql("APPLY MODEL m TO t WITH reasons true").fetchall() == shared
+
+
 def test_contamination_is_for_each_group(runner):
     statement = (
         "FIND OUTLIERS RELATED TO sin(i), cos(i * i) FOR EACH i < 100 AS few FROM range(500) r(i) WITH contamination 3%"

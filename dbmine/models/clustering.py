@@ -13,7 +13,7 @@ class Clustering(RowModel):
 
     def scored(self, prepared: str, with_reasons: bool = False) -> str:
         scope = Scope()
-        scores = self._by_part([part.form.score(self.values, scope) for part in self.parts])
+        scores = self._by_part([part.form.score(self.values, scope) for part in self.parts], scope)
         return layered(prepared, scope, [{SCORE: scores}])
 
     def outputs(self, with_reasons: bool) -> dict[str, str]:

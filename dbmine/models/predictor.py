@@ -42,10 +42,10 @@ class Predictor(RowModel):
         SHIFTS has how far each attribute moves the score from where its typical value would put it.
         """
         scope, values = Scope(), self.values
-        first = {SCORE: self._by_part([self._score(part, values, scope) for part in self.parts])}
+        first = {SCORE: self._by_part([self._score(part, values, scope) for part in self.parts], scope)}
         if with_reasons:
             own = [part.form.reasons(values, scope, self.attributes) for part in self.parts]
-            first[_OWN_REASONS] = self._by_part([each or "NULL::VARCHAR[]" for each in own])
+            first[_OWN_REASONS] = self._by_part([each or "NULL::VARCHAR[]" for each in own], scope)
             with_shifts = not all(own)
         layers = [first, {CHOICE: self._choice()}]
         if with_shifts:
@@ -108,7 +108,7 @@ class Predictor(RowModel):
             values.append(f"(CASE WHEN _variant = {index} THEN {stand_in} ELSE {value} END)")
             stand_ins.append(f"if({is_contrast}, {others}, {typical})" if is_contrast else typical)
             are_contrasts.append(is_contrast or "false")
-        other = self._by_part([self._score(part, values, scope) for part in self.parts])
+        other = self._by_part([self._score(part, values, scope) for part in self.parts], scope)
         of_choice = f"[{CHOICE} + 1]" * (self.classes > 2)
         shift = f"{SCORE}{of_choice} - list_avg(list_transform(_stand_ins, lambda _in: ({other}){of_choice}))"
         shifts = f"list_transform([{listed(stand_ins)}]::DOUBLE[][], lambda _stand_ins, _variant: {shift})"

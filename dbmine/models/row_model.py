@@ -3,10 +3,12 @@
 A scoring query is subqueries that each add columns. APPLY, EVALUATE, cross-validation and the macro all run it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dbmine.models.attributes import Attribute
+from dbmine.models.branches import by_part
 from dbmine.models.forms.form import Form, Scope
 from dbmine.models.forms.terms import term_codes
 from dbmine.prepare.values import NEW, OWN_PREFIX, TERMS, scoring_value
@@ -79,18 +81,19 @@ class RowModel:
             for key, value in zip(self.keys, part.keys, strict=True)
         )
 
-    def _by_part(self, values: Sequence[str]) -> str:
-        if len(values) == 1 and not self.keys:
-            return values[0]
-        return f"CASE {' '.join(f'WHEN {PART} = {index} THEN {value}' for index, value in enumerate(values))} END"
+    def _by_part(self, values: Sequence[str], scope: Scope) -> str:
+        return values[0] if len(values) == 1 and not self.keys else by_part(PART, values, scope)
 
 
-def layered(prepared: str, scope: Scope, layers: Iterable[Mapping[str, str]]) -> str:
+def layered(prepared: str, scope: Scope, layers: Sequence[Mapping[str, str]]) -> str:
     """The rows with the scope's arrays, and with the columns of each layer, which may read those before it."""
-    query = prepared
-    if scope.texts:
-        texts = listed(f"{text} AS {array}" for array, text in scope.texts.items())
-        casts = listed(f"{array}::{kind} AS {array}" for array, kind in scope.types.items())
+    query, read = (
+        prepared,
+        set(re.findall(rf"{scope.lead}\d+", " ".join(each for own in layers for each in own.values()))),
+    )
+    if arrays := [array for array in scope.texts if array in read]:
+        texts = listed(f"{literal(scope.texts[array])} AS {array}" for array in arrays)
+        casts = listed(f"{array}::{scope.types[array]} AS {array}" for array in arrays)
         query = f"FROM ({query})\nCROSS JOIN (SELECT {casts} FROM (SELECT {texts}))"
     for columns in layers:
         query = _with(columns, query)

@@ -34,13 +34,16 @@ class Screening(RowModel):
         return {"outlier_score": SCORE, "is_outlier": IS_OUTLIER, "reason": REASON}
 
     def _scores(self, scope: Scope) -> Iterator[dict[str, str]]:
-        yield {SCORE: f"({self._by_part([each.score(self.values, scope) for each in self._screens()])})::DOUBLE"}
-        yield {IS_OUTLIER: f"{SCORE} > {self._by_part([number(each.cutoff) for each in self._screens()])}"}
+        scores = self._by_part([each.score(self.values, scope) for each in self._screens()], scope)
+        yield {SCORE: f"({scores})::DOUBLE"}
+        yield {IS_OUTLIER: f"{SCORE} > {self._by_part([number(each.cutoff) for each in self._screens()], scope)}"}
 
     def _reasons(self, scope: Scope, is_wanted: str) -> Iterator[dict[str, str]]:
-        usuals = self._by_part([each.usuals(self.values, scope) for each in self._screens()])
+        usuals = self._by_part([each.usuals(self.values, scope) for each in self._screens()], scope)
         yield {_USUALS: f"CASE WHEN {is_wanted} THEN {usuals} END"}
-        deviations = self._by_part([each.norms.deviations(self.values, _USUALS, scope) for each in self._screens()])
+        deviations = self._by_part(
+            [each.norms.deviations(self.values, _USUALS, scope) for each in self._screens()], scope
+        )
         yield {REASON: f"CASE WHEN {is_wanted} THEN {let('_off', deviations, self._reason(scope))} END"}
 
     def _screens(self) -> Iterator[Screen]:

@@ -13,20 +13,17 @@ from dbmine.kernels.space.neighbours import Index
 class Ordering(NamedTuple):
     """By row."""
 
-    labels: Array  # those of DBSCAN, but for a border point that comes before its cluster
     positions: Array
     reachabilities: Array
 
 
-def optics(index: Index, eps: float, min_points: int) -> Ordering:
+def optics(index: Index, min_points: int) -> Ordering:
     points, metric, job = index.points, index.metric, index.job
-    count, reach, cores = points.shape[1], metric.reach(eps), index.core_reaches(min_points)
+    count, cores = points.shape[1], index.core_reaches(min_points)
     order, reaches = np.empty(count, np.int64), np.empty(count)
     _order(points.copy(), metric, cores, np.arange(count), np.full(count, np.inf), order, reaches, job.stop)
     job.check()
-    is_far, is_core, positions = reaches > reach, cores <= reach, np.argsort(order)
-    labels = np.where(is_far & ~is_core, -1, (is_far & is_core)[order].cumsum()[positions] - 1)
-    return Ordering(labels, positions, metric.to_distances(reaches))
+    return Ordering(np.argsort(order), metric.to_distances(reaches))
 
 
 @kernel

@@ -41,12 +41,13 @@ def spanning_tree(index: Index, cores: Array) -> Edges:
     nodes = np.empty(len(tree.ranges)), np.empty(len(tree.ranges), np.int64)
     forest = _Forest(cores, np.arange(count), np.full(count, -1), cores.copy(), *nodes)
     edges, found = Edges(np.empty((count - 1, 2), np.int64), np.empty(count - 1)), 0
-    search = partial(_search, tree, index.metric, forest, index.job.stop)
+    parts = spans(count, min(count // _GRAIN + 1, _MOST_PARTS))
+
+    def search(bounds: Array, part: tuple[int, int]) -> None:
+        _search(tree, index.metric, forest, index.job.stop, part[0], part[1], bounds.copy())
+
     while found < count - 1:
-        bounds = _survey(tree, forest)
-        index.job.map(
-            lambda span, own=bounds: search(*span, own.copy()), spans(count, min(count // _GRAIN + 1, _MOST_PARTS))
-        )
+        index.job.map(partial(search, _survey(tree, forest)), parts)
         found = _join(forest, np.full(count, -1), edges, found)
     order = np.argsort(edges.reaches, kind="stable")
     return Edges(tree.rows[edges.ends[order]], edges.reaches[order])

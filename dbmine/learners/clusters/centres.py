@@ -17,6 +17,7 @@ from dbmine.models.forms.clusters import Centres, Members, Mixture
 _PAM_ROWS = 10_000
 _CLARA_SAMPLES = 5
 _MAP_ROUNDS = 30
+_BLOCK = 10_000  # rows
 _BIRCH_ROWS = 2000  # that its radius comes from
 
 
@@ -115,10 +116,10 @@ def fit_mixture(cloud: Cloud) -> Grouping:
     """Expectation-maximization in scikit-learn, from our k-means."""
     from sklearn.mixture import GaussianMixture
 
-    start, points = cloud.k_means(cloud.k), np.tile(cloud.points.T, (2 if len(cloud) == 1 else 1, 1))
+    start, points = cloud.k_means(cloud.k), cloud.points.T if len(cloud) > 1 else cloud.points.T.repeat(2, axis=0)
     is_discrete = [len(np.unique(own[:1000])) <= 2 for own in cloud.points]
     floor = (1e-2 if any(is_discrete) else 1e-6) * (points.var(axis=0).mean() or 1)
-    members = [cloud.points[:, start.labels == each] for each in np.unique(start.labels)]
+    members = [cloud.points.compress(start.labels == each, axis=1) for each in np.unique(start.labels)]
     covariances = [np.atleast_2d(np.cov(each, bias=True)) + floor * np.eye(len(each)) for each in members]
     mixture = GaussianMixture(
         len(members),
@@ -129,7 +130,8 @@ def fit_mixture(cloud: Cloud) -> Grouping:
         precisions_init=[(inverse + inverse.T) / 2 for inverse in np.linalg.inv(covariances)],
         random_state=0,
     )
-    shares = fitted(mixture, points).predict_proba(cloud.points.T)
+    blocks = np.array_split(cloud.points.T, len(cloud) // _BLOCK + 1)
+    shares = np.concatenate(cloud.lesson.job.map(fitted(mixture, points).predict_proba, blocks))
     rows = mixture.precisions_cholesky_.transpose(0, 2, 1)
     constants = np.log(mixture.weights_) + np.log(np.diagonal(rows, axis1=1, axis2=2)).sum(axis=1)
     offsets = np.einsum("kij,kj->ki", rows, mixture.means_).ravel()

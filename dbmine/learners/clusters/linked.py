@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,11 +27,14 @@ def fit_agnes(cloud: Cloud) -> Grouping:
     cloud.refuse_beyond(_AGNES_ROWS, "agnes", "birch")
     job, count = cloud.lesson.job, len(cloud)
     job.need(8 * count**2, "Write USING birch")
-    pieces, at = np.empty(math.comb(count, 2)), 0  # the upper triangle, row by row
-    for begin, end in spans(count, count**2 // 2**19 + 1):
-        block = distances(cloud.points[:, begin:end], cloud.points[:, begin:], cloud.metric, job)
-        for row, own in enumerate(block):
-            pieces[at : at + len(own) - row - 1], at = own[row + 1 :], at + len(own) - row - 1
+    pieces = np.empty(math.comb(count, 2))  # the upper triangle, row by row
+
+    def fill(span: tuple[int, int]) -> None:
+        block = distances(cloud.points[:, slice(*span)], cloud.points[:, span[0] :], cloud.metric, job)
+        begin, end = (len(pieces) - math.comb(count - row, 2) for row in span)
+        np.concatenate([own[row + 1 :] for row, own in enumerate(block)], out=pieces[begin:end])
+
+    job.map(fill, spans(count, count**2 // 2**18 + 1))
     is_euclidean = cloud.metric.power == 2 and cloud.metric.root == 0.5 and cloud.metric.band < 0
     way = cloud.lesson.setting("linkage", "ward" if is_euclidean else "average")
     return _hierarchy(cloud, linkage(pieces, way) if count > 1 else np.empty((0, 4)))
@@ -76,27 +80,23 @@ def _knee(cloud: Cloud, index: Index, least: int) -> float:
 
 
 def fit_optics(cloud: Cloud) -> Grouping:
-    """The ordering, cut at a reachability as DBSCAN would."""
+    """The clusters are DBSCAN's. Cutting the ordering gives the same, but loses border points that come too early."""
     cloud.refuse_beyond(_OPTICS_ROWS, "optics", "dbscan or hdbscan")
-    index, least = Index(cloud.points, cloud.metric, cloud.lesson.job), _min_points(cloud)
-    found = optics(index, cloud.lesson.settings.get("eps") or _knee(cloud, index, least), least)
-    return _by_density(index, cloud, found.labels, least, reachability=found.reachabilities, position=found.positions)
+    positions, reachabilities = optics(Index(cloud.points, cloud.metric, cloud.lesson.job), _min_points(cloud))
+    return replace(fit_dbscan(cloud), extras={"position": positions, "reachability": reachabilities})
 
 
 def fit_hdbscan(cloud: Cloud) -> Grouping:
     index, least = Index(cloud.points, cloud.metric, cloud.lesson.job), _min_points(cloud)
     size = cloud.lesson.setting("min_size", max(least, len(cloud) // 100, 2))
     labels = hdbscan(index, least, size) if len(cloud) >= least else np.full(len(cloud), -1)
-    return _by_density(index, cloud, labels, least)
 
-
-def _by_density(index: Index, cloud: Cloud, labels: Array, least: int, **extras: Array) -> Grouping:
     def form() -> Members:
         """A new row is noise if it is further from the others than any clustered row is from its min_points-th."""
         radius = index.nearest(min(least, len(cloud)), cloud.points[:, labels >= 0]).distances.max(initial=0)
         return Members(cloud.space, labels, cloud.points, radius)
 
-    return Grouping(labels, form, extras)
+    return Grouping(labels, form)
 
 
 def found_clusters(form: Members, columns: Sequence[Array], job: Job) -> Array:

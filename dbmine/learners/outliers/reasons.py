@@ -29,7 +29,7 @@ def faults_of(columns: Sequence[Array], usuals: Array, norms: Norms) -> Faults:
     values = np.array(columns, float).T
     usuals, rows = np.broadcast_to(usuals, values.shape), np.arange(len(values))
     deviations = np.fmax(np.abs(values - usuals, order="C") / norms.spreads, 0)
-    for at in np.flatnonzero(norms.rarities.table_starts >= 0):
+    for at in np.flatnonzero(norms.rarities.table_starts >= 0).tolist():
         rarities = norms.rarities.tables[norms.rarities.table_starts[at] + 1 + columns[at]]
         deviations[:, at] = (values[:, at] != usuals[:, at]) * np.maximum(rarities, 1)
     order = np.argsort(-deviations, axis=1, kind="stable")[:, :MOST_REASONS]

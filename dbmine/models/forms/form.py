@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dbmine.kernels import arrow
 from dbmine.kernels.job import Array
 from dbmine.models.attributes import Attribute
-from dbmine.quoting import let, list_text, literal
+from dbmine.quoting import let, list_text
 
 FOUND = "_dbmine_found"  # a list of what a kernel has found for the row
 IDENTITY, LOGISTIC = range(2)  # links. With more than one output, the logistic one is softmax
@@ -39,14 +39,14 @@ class Scope:
         if ends is not None:
             pieces, kind = _joined(pieces, ends, ","), f"{kind}[]"
         text = _joined(pieces, np.array([len(pieces)]), "," if ends is None else "],[")[0].as_py()
-        return self._named(f"[{text}]" if ends is None else f"[[{text}]]", kind)
+        return self.named(f"[{text}]" if ends is None else f"[[{text}]]", kind)
 
     def words(self, texts: Sequence[str]) -> str:
-        return self._named(list_text(texts), "VARCHAR[]")
+        return self.named(list_text(texts), "VARCHAR[]")
 
-    def _named(self, text: str, type_name: str) -> str:
+    def named(self, text: str, type_name: str) -> str:
         name = f"{self.lead}{len(self.texts)}"
-        self.texts[name], self.types[name] = literal(text), type_name
+        self.texts[name], self.types[name] = text, type_name
         return name
 
 
