@@ -1,23 +1,29 @@
 -- The words of a text, as a list. docs/text.md has the rules.
 
 CREATE OR REPLACE TEMP MACRO english_stop_words() AS string_split(
-    'a about above after again against all also am an and any are aren''t as at be because been before being below '
-    || 'between both but by can can''t cannot could couldn''t did didn''t do does doesn''t doing don''t down during each '
-    || 'few for from further had hadn''t has hasn''t have haven''t having he he''d he''ll he''s her here hers herself him '
-    || 'himself his how i i''d i''ll i''m i''ve if in into is isn''t it it''s its itself just let''s me more most my myself '
-    || 'no nor not of off on once only or other our ours ourselves out over own same she she''d she''ll she''s should '
-    || 'shouldn''t so some such than that that''s the their theirs them themselves then there there''s these they '
-    || 'they''d they''ll they''re they''ve this those through to too under until up very was wasn''t we we''d we''ll '
-    || 'we''re we''ve were weren''t what what''s when where which while who whom why will with won''t would wouldn''t you '
-    || 'you''d you''ll you''re you''ve your yours yourself yourselves', ' ');
+    'a about above after again against all also am an and any are as at be because been before being below between both '
+    || 'but by can could did do does doing down during each few for from further had has have having he he''d he''ll he''s '
+    || 'her here hers herself him himself his how i i''d i''ll i''m i''ve if in into is it it''s its itself just let''s me '
+    || 'more most my myself nor of off on once only or other our ours ourselves out over own same she she''d she''ll she''s '
+    || 'should so some such than that that''s the their theirs them themselves then there there''s these they they''d '
+    || 'they''ll they''re they''ve this those through to too under until up very was we we''d we''ll we''re we''ve were what '
+    || 'what''s when where which while who whom why will with would you you''d you''ll you''re you''ve your yours yourself '
+    || 'yourselves', ' ');
+
+-- Where stop words go, what is left of "isn't" is "not". Text that a tokenizer has split, as "it 's" is, is joined again.
+CREATE OR REPLACE TEMP MACRO _terms_whole(_raw, _stops) AS
+CASE WHEN NOT regexp_matches(_raw, 'n[''’][tT]|N[''’]T| [''’]|[cC]annot|CANNOT') THEN _raw ELSE regexp_replace(
+    regexp_replace(_raw, '(?i) (n[''’]t|[''’](?:s|m|d|re|ve|ll))\b', '\1', 'g'),
+    '(?i)\b(?:[a-z]*n[''’]t|cannot)\b', CASE WHEN len(_stops::VARCHAR[]) = 0 THEN '\0' ELSE 'not' END, 'g') END;
 
 -- Each match of a regular expression costs as much as splitting ten words, so ASCII text is matched only where it has
 -- rare punctuation, and may leave empty words. Other text is matched word by word: a word, a flag, or an emoji.
-CREATE OR REPLACE TEMP MACRO _terms_split(_text) AS
+CREATE OR REPLACE TEMP MACRO _terms_split(_text, _stops) AS
 CASE WHEN strlen(_text) = length(_text) THEN string_split(regexp_replace(
-    replace(replace(replace(lower(_text), '.', ' '), ',', ' '), '_', ' '), '[^a-z0-9'' ]+|\B''|''\B', ' ', 'g'), ' ')
+    replace(replace(replace(lower(_terms_whole(_text, _stops)), '.', ' '), ',', ' '), '_', ' '),
+    '[^a-z0-9'' ]+|\B''|''\B', ' ', 'g'), ' ')
 ELSE regexp_extract_all(
-    nfc_normalize(lower(replace(replace(replace(_text, '’', ''''), chr(65039), ''), chr(173), ''))),
+    nfc_normalize(lower(replace(replace(replace(_terms_whole(_text, _stops), '’', ''''), chr(65039), ''), chr(173), ''))),
     '[\pL\pN][\pL\pN\pM]*(?:[''\x{200C}][\pL\pN][\pL\pN\pM]*)*|[\x{1F1E6}-\x{1F1FF}]{2}|'
     || '[\x{2300}-\x{23FF}\x{2600}-\x{27BF}\x{2B00}-\x{2BFF}\x{1F000}-\x{1FAFF}]'
     || '(?:[\x{1F3FB}-\x{1F3FF}]|\x{200D}[\x{2190}-\x{2BFF}\x{1F000}-\x{1FAFF}])*') END;
@@ -51,7 +57,7 @@ flatten(list_transform(range(_longest::INTEGER), lambda _more: list_transform(
 
 -- NULL for stop_words means the English ones, which one automaton finds sooner than a search of their list does.
 CREATE OR REPLACE TEMP MACRO _terms_kept(_from, _stops) AS
-list_filter(_terms_split(_from), lambda _term: _term <> '' AND NOT CASE
+list_filter(_terms_split(_from, _stops), lambda _term: _term <> '' AND NOT CASE
     WHEN _stops IS NULL THEN regexp_full_match(_term, list_aggregate(english_stop_words(), 'string_agg', '|'))
     ELSE list_contains(
         list_transform(_stops::VARCHAR[], lambda _stop: nfc_normalize(lower(replace(_stop, '’', '''')))), _term) END);

@@ -134,6 +134,14 @@ def test_a_summary_tells_a_denial_from_what_it_denies(runner):
     assert [row[0] for row in runner.rows(f"FIND SUMMARY {rows}")] == ["It is very good.", "It is not good."]
 
 
+def test_such_that_chooses_the_sentences_to_summarize(runner):
+    rows = texts("Cats purr.", "Cats purr loudly.", "Old cats purr.", "Dogs bark.")
+    assert runner.rows(f"FIND SUMMARY {rows} TOP 1")[0][0] != "Dogs bark."
+    assert runner.rows(f"FIND SUMMARY {rows} SUCH THAT sentence LIKE 'D%' TOP 1") == [
+        ("Dogs bark.", 1, pytest.approx(1))
+    ]
+
+
 def test_centrality_is_the_cosine_of_scikit_learns_vectors(runner):
     rng = np.random.default_rng(0)
     rows = [" ".join(f"w{word}" for word in rng.integers(0, 12, 5)) for _ in range(30)] * 2

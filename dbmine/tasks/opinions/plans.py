@@ -5,7 +5,8 @@ from dbmine.language.syntax import Clause
 from dbmine.plan import Check, Column, Kernel, Routine, Sql, Step
 from dbmine.prepare.groups import ROWS
 from dbmine.quoting import listed, literal, name, sql
-from dbmine.tasks.opinions.sentences import content, sentences, words, words_by_clause
+from dbmine.tasks.opinions.sentences import sentences, words, words_by_clause
+from dbmine.tasks.recommendations.sifting import sifted_by
 from dbmine.tasks.task import Findings, Request
 
 SCORE = Routine(
@@ -93,16 +94,17 @@ def plan_summary(request: Request) -> Findings:
     units = f"SELECT DISTINCT {listed(keys)} FROM {ROWS}"
     same = " AND ".join(f"r.{key} IS NOT DISTINCT FROM u.{key}" for key in keys)
     cut = f"SELECT r._group, u._unit AS unit, unnest({_sentences(request)}) AS sentence FROM {ROWS} r JOIN _units u"
+    read = sifted_by(request, [*columns, *(each.name for each in request.listed(Clause.FOR_EACH))])
     # A sentence of stop words only is left out, unless its unit has no other: then it is its own term.
     worded = sql(
         """
         SELECT _group, unit, sentence, CASE WHEN len(found) > 0 THEN found ELSE [sentence] END AS words
-        FROM (SELECT *, {content} AS found FROM ({cut} ON {same}) WHERE sentence <> '')
+        FROM (SELECT *, terms(sentence) AS found FROM ({cut} ON {same}) WHERE sentence <> '' AND ({passes}))
         QUALIFY len(found) > 0 OR max(len(found)) OVER (PARTITION BY unit) = 0
         """,
-        content=content("sentence"),
         cut=cut,
         same=same,
+        passes=request.find.sql(Clause.SUCH_THAT) if read == {"sentence"} else "true",
     )
     shown = listed(["s._group", "s.unit AS _place", *(f"u.{each.sql} AS {name(each.name)}" for each in per)])
     options = _options(request) | {"size": request.top or SENTENCES}

@@ -18,7 +18,6 @@ _REWRITES = (
 )
 _CLAUSE_END = r"[,;:]\s|[()]|\s-+\s|[\x{2013}\x{2014}]"
 _CONTRAST = r"\b((?i:but|although|though|however|whereas))\b"
-_NEGATOR = r"(?i)\b(not|no|nor|cannot)\b|n['\x{2019}]t\b"
 _MARK = "0clause0"  # a word to terms(), and to nobody else
 
 
@@ -32,11 +31,6 @@ def sentences(text: str) -> str:
 
 def words(text: str) -> str:
     return f"terms({text}, stop_words := [])"
-
-
-def content(sentence: str) -> str:
-    """Its terms. Negators are stop words, yet "not good" must differ from "good"."""
-    return f"terms({sentence}) || if(regexp_matches({sentence}, {literal(_NEGATOR)}), ['not'], [])"
 
 
 def words_by_clause(sentence: str) -> str:

@@ -24,7 +24,7 @@ def sifted_by(request: Request, columns: Iterable[str]) -> set[str]:
     """Those of the columns that the condition reads, in lower case. None, if it needs the finished lists."""
     names = {each.lower() for given in request.find.listed(Clause.SUCH_THAT) for each in given.names}
     analyzed = ((each.alias or each.text) for each in request.find.listed(Clause.ANALYZE))
-    of_lists = {each.lower() for each in (f"{request.settings['prefix'] or ''}rank", *analyzed)}
+    of_lists = {each.lower() for each in (f"{request.settings.get('prefix') or ''}rank", *analyzed)}
     return set() if names & of_lists else names & {each.lower() for each in columns}
 
 
