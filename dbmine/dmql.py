@@ -166,10 +166,10 @@ def _compile(text: str) -> str:
             )
         refuse_pipes(find.tables, {})
         probe, query = next(_probes), unmarked(deferred(input_query(checked(find)), find.nested))
-        return (
-            f"SELECT result.* FROM (SELECT count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA})))"
-            f" FROM (FROM (\n{query}\n) LIMIT 0) _probe),"
-            f" query(dbmine_render({probe}, {literal(text)}, {_CALLER})) result"
+        note = f"count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA}))) AS _dbmine_probe"
+        return (  # a join with the probe would lose the result's order wherever DuckDB built its table from that
+            f"SELECT * EXCLUDE (_dbmine_probe) FROM ((SELECT {note} FROM (FROM (\n{query}\n) LIMIT 0) _probe LIMIT 0)"
+            f" UNION ALL BY NAME FROM query(dbmine_render({probe}, {literal(text)}, {_CALLER})))"
         )
 
 

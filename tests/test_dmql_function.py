@@ -84,3 +84,11 @@ def test_it_outlives_the_cursor_that_installed_it():
 def test_what_it_refuses(connection, argument, message):
     with pytest.raises(duckdb.Error, match=message):
         connection.sql(f"FROM dmql({argument})").fetchall()
+
+
+def test_a_result_that_duckdb_takes_for_empty_keeps_its_order(db):
+    """It estimates a POSITIONAL JOIN at no rows."""
+    rows = "range(300000) a(i) POSITIONAL JOIN range(300000) b(j)"
+    find = f"FIND SAMPLE FROM {rows} WITH fraction 100% ORDER BY i DESC"
+    found = db.connection.sql("SELECT i FROM dmql(?)", params=[find]).fetchall()
+    assert found == [(i,) for i in reversed(range(300000))]
