@@ -49,10 +49,8 @@ class _Rows:
         who, what = self.columns["who"], self.columns["what"]
         users, items = int(who.max()) + 1, int(what.max()) + 1
         values = self.columns["rating"][chosen] if "rating" in self.columns else np.ones(chosen.sum())
-        shapes = {
-            "trust": (users, users),
-            "features": (items, int(self.links.get("features", what).max(initial=0)) + 1),
-        }
+        features = self.links["features"][:, 1].max(initial=0) + 1 if "features" in self.links else 0
+        shapes = {"trust": (users, users), "features": (items, int(features))}
         links = {
             name: csr_array((np.ones(len(pairs)), tuple(pairs.T)), shapes[name])
             for name, pairs in self.links.items()
