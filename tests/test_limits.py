@@ -20,9 +20,14 @@ ENDLESS = (
 EXPLODING = "FROM (SELECT [x FOR x IN range(80) IF hash(x * 10000 + i) % 2 = 0] FROM range(500) r(i)) WITH count 2"
 
 
+def timers():
+    """One holds the rows of each dmql() that has not started to mine."""
+    return {each for each in threading.enumerate() if isinstance(each, threading.Timer) and not each.finished.is_set()}
+
+
 def kernels_end():
     deadline = time.monotonic() + 60
-    while any(thread.name.startswith("dbmine") for thread in threading.enumerate()):
+    while any(thread.name.startswith("dbmine") for thread in {*threading.enumerate()} - timers()):
         if time.monotonic() > deadline:
             return False
         time.sleep(0.05)
@@ -78,10 +83,12 @@ def test_interrupting_dmql_stops_its_kernel(db, monkeypatch):
 
 def test_the_rows_of_a_dmql_that_failed_while_reading_go_at_the_next(db):
     statement = "FROM dmql('FIND ITEMSETS RELATED TO {} PER i FROM range(20000) r(i) WITH count 1')"
+    before = timers()
     with pytest.raises(duckdb.Error, match="late"):
         db.connection.sql(statement.format("if(i < 19999, 1, error(''late''))")).fetchall()
+    assert timers() - before
     assert len(db.connection.sql(statement.format("i % 3")).fetchall()) == 3
-    assert kernels_end()  # the timer that holds them is such a thread
+    assert not timers() - before
 
 
 def nested(form, depth):
