@@ -34,7 +34,7 @@ REFUSED = {
         "FIND ASSOCIATION RULES USING apriori": 1,
         "FIND ASSOCIATION RULES USING fpgrowth total(median(…)) lowest(median(…))": 1,
     },
-    "models": {"EVALUATE MODEL m": 2, "EVALUATE MODEL next": 1},
+    "models": {"EVALUATE MODEL m": 2, "EVALUATE MODEL coarse": 2, "EVALUATE MODEL next": 1},
     "regression": {"EVALUATE MODEL twice": 1},
     "shapes": {"item has a collation, which is lost on Spark": 1, "FIND FREQUENT ITEMSETS USING fpgrowth": 1},
     "wide_baskets": {"FIND FREQUENT ITEMSETS USING apriori": 1},
