@@ -27,7 +27,7 @@ from dbmine.cli.main import main
 
 TIME_LIMIT = 4  # seconds for a run
 FIRST_LIMIT = 120  # for the one that warms up, which may have to compile
-_RUNS, _ENOUGH_SECONDS = 3, 0.05
+_RUNS, _ENOUGH_SECONDS = 3, 0.8
 _LEAST_MIB = 8  # a smaller rise in memory is noise
 COLUMNS = (
     "method",

@@ -65,6 +65,7 @@ def closeness(_points, ours, theirs):
 _MEANS = {"scikit-learn": cluster.KMeans(20, random_state=0).fit_predict, "faiss": by_faiss}
 _RAW = "WITH scaling none"
 # Each race's points, statement, peers, and how the results are compared.
+_SKLEARN = "scikit-learn"
 RACES = {
     "k-means, 1M x 10, apart": ((10**6, 10, 20, 10), f"CLUSTERS {_RAW}, k 20", _MEANS, error_ratio),
     "k-means, 1M x 10, overlapping": ((10**6, 10, 20, 1.5), f"CLUSTERS {_RAW}, k 20", _MEANS, error_ratio),
@@ -80,10 +81,21 @@ RACES = {
         by_density(1.5),
         agreement,
     ),
+    "optics, 5k x 4": (
+        (5000, 4, 8, 10),
+        "CLUSTERS USING optics WITH eps 1, min_points 10",
+        {_SKLEARN: cluster.OPTICS(min_samples=10, cluster_method="dbscan", eps=1, metric="euclidean").fit_predict},
+        agreement,
+    ),
+    "hdbscan, 20k x 4": (
+        (20_000, 4, 8, 10),
+        f"CLUSTERS USING hdbscan {_RAW}, min_points 10, min_size 200",
+        {_SKLEARN: cluster.HDBSCAN(200, 10, copy=True).fit_predict},
+        agreement,
+    ),
     "kNN, 200k x 6": ((200_000, 6, 1, 0), f"OUTLIERS USING knn {_RAW}", {"cKDTree": kth_distances}, closeness),
     "LOF, 200k x 6": ((200_000, 6, 1, 0), f"OUTLIERS USING lof {_RAW}", {"scikit-learn": local_factors}, closeness),
 }
-_SKLEARN = "scikit-learn"
 LIBRARY_RACES = {
     "agnes, 8k x 4": (
         (8000, 4, 8, 10),
@@ -95,18 +107,6 @@ LIBRARY_RACES = {
         (100_000, 4, 8, 10),
         "CLUSTERS USING birch WITH k 8, radius 1.5",
         {_SKLEARN: cluster.Birch(threshold=1.5, n_clusters=8).fit_predict},
-        agreement,
-    ),
-    "optics, 5k x 4": (
-        (5000, 4, 8, 10),
-        "CLUSTERS USING optics WITH eps 1, min_points 10",
-        {_SKLEARN: cluster.OPTICS(min_samples=10, cluster_method="dbscan", eps=1, metric="euclidean").fit_predict},
-        agreement,
-    ),
-    "hdbscan, 20k x 4": (
-        (20_000, 4, 8, 10),
-        f"CLUSTERS USING hdbscan {_RAW}, min_points 10, min_size 200",
-        {_SKLEARN: cluster.HDBSCAN(200, 10, copy=True).fit_predict},
         agreement,
     ),
     "em, 300k x 4": (

@@ -96,7 +96,9 @@ _RECOMMENDING = {
     "factorization": "RELATED TO item",
     "trust": "RELATED TO item ACCORDING TO rating WITH trust 'trusts'",
 }
-_RECOMMENDERS = _sized(5000, "item_based factorization user_based hybrid popularity content trust zero_injection")
+_RECOMMENDERS = _sized(5000, "item_based factorization user_based hybrid zero_injection") | _sized(
+    20_000, "popularity content trust"
+)
 
 CASES = {
     "ASSOCIATION RULES": _baskets("association rules"),
@@ -122,31 +124,31 @@ CASES = {
     "PROFILE": {"": Case(tables.WIDE, 10_000, "", attributes.PROFILE)},
     "CORRELATIONS": _cases(tables.WIDE, "", _sized(10_000, "pearson covariance spearman"), attributes.CORRELATIONS)
     | _cases(tables.POINTS, "", {"kendall": 20_000}, attributes.CORRELATIONS)
-    | _cases(tables.PEOPLE, "", _sized(50_000, "auto chi_square correlation_ratio"), attributes.CORRELATIONS),
+    | _cases(tables.PEOPLE, "", _sized(200_000, "auto chi_square correlation_ratio"), attributes.CORRELATIONS),
     "RELEVANT ATTRIBUTES": _cases(
         tables.LABELLED,
         "ACCORDING TO label",
         _sized(50_000, "gain gain_ratio chi_square") | _sized(5000, "forward backward"),
         attributes.RELEVANCE,
     ),
-    "IMPUTATION": _cases(tables.PEOPLE, "", _sized(50_000, "median mean mode") | {"model": 5000}, attributes.IMPUTERS),
+    "IMPUTATION": _cases(tables.PEOPLE, "", _sized(200_000, "median mean mode") | {"model": 5000}, attributes.IMPUTERS),
     "SCALING": _cases(tables.WIDE, "", _sized(10_000, "zscore minmax decimal"), attributes.SCALERS),
     "BINS": _cases(
-        tables.POINTS, "WITH bins 4", _sized(20_000, "equal_depth equal_width clustering"), attributes.BINNERS
+        tables.POINTS, "WITH bins 4", _sized(200_000, "equal_depth equal_width clustering"), attributes.BINNERS
     )
     | _cases(tables.LABELLED, "", {"entropy": 50_000}, attributes.BINNERS, _BY_LABEL),
     "COMPONENTS": {"pca": Case(tables.WIDE, 10_000, "WITH k 5", attributes.PCA)},
     "WAVELETS": {"haar": Case(tables.WIDE, 10_000, "", attributes.HAAR)},
-    "SAMPLE": {"": Case(tables.PEOPLE, 50_000, "WITH size 500", attributes.SAMPLE)},
-    "CHARACTERISTIC RULES": {"": Case(tables.PEOPLE, 50_000, "", patterns.CHARACTERISTICS)},
-    "DISCRIMINANT RULES": {"": Case(tables.LABELLED, 50_000, "ACCORDING TO label", patterns.COMPARISON)},
-    "ICEBERG CUBE": {"": Case(tables.CELLS, 50_000, "WITH count {count}", patterns.CUBE)},
+    "SAMPLE": {"": Case(tables.PEOPLE, 200_000, "WITH size 500", attributes.SAMPLE)},
+    "CHARACTERISTIC RULES": {"": Case(tables.PEOPLE, 200_000, "", patterns.CHARACTERISTICS)},
+    "DISCRIMINANT RULES": {"": Case(tables.LABELLED, 200_000, "ACCORDING TO label", patterns.COMPARISON)},
+    "ICEBERG CUBE": {"": Case(tables.CELLS, 500_000, "WITH count {count}", patterns.CUBE)},
     "SEQUENTIAL PATTERNS": _sequences(patterns.PREFIXSPAN),
     "CLOSED SEQUENTIAL PATTERNS": _sequences(patterns.CLOSED_SEQUENCES),
     "MAXIMAL SEQUENTIAL PATTERNS": _sequences(patterns.MAXIMAL_SEQUENCES),
     "SEQUENTIAL RULES": _sequences(patterns.SEQUENTIAL_RULES),
     "STATES": {
-        "markov": Case(tables.LOG, 50_000, "RELATED TO item PER sequence OVER time", patterns.MARKOV),
+        "markov": Case(tables.LOG, 200_000, "RELATED TO item PER sequence OVER time", patterns.MARKOV),
         "hmm": Case(tables.CHAIN, 2000, "RELATED TO reading PER k OVER i WITH states 3", series.HMM),
     },
     "TRENDS": _cases(
