@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -36,7 +38,7 @@ def test_answers_keep_their_order_whichever_process_gives_them(tmp_path):
 
 @pytest.mark.parametrize(("threads", "memory"), [(1, 2**32), (2, 2**20)])
 def test_the_limits_can_allow_no_process(threads, memory, monkeypatch):
-    monkeypatch.delattr(workers, "_processes")
+    monkeypatch.delattr(workers, "_Processes")
     assert evaluated(map(str, range(9)), Job(threads, memory)) == list(range(9))
 
 
@@ -46,6 +48,26 @@ def test_the_work_of_a_process_that_dies_or_hangs_is_done_here(fault):
     steps = [f"{SLEEP(0.05)} or {at} if {PROCESS} == here else {fault}" for at in range(12)]
     assert evaluated(steps, Job(2, 2**32)) == list(range(12))
     assert set(multiprocessing.active_children()) <= before
+
+
+def test_all_is_done_here_if_no_process_can_start(monkeypatch):
+    def unsupported(*_, **__):
+        raise OSError(38, "Function not implemented")
+
+    monkeypatch.setattr("joblib.externals.loky.ProcessPoolExecutor", unsupported)
+    assert evaluated(map(str, range(9)), Job(2, 2**32)) == list(range(9))
+
+
+def test_the_processes_end_if_this_one_is_killed():
+    """They share its output, which ends only once all have."""
+    script = """if True:
+        import os
+        from dbmine.kernels.series import workers
+        processes = workers._Processes(1)
+        print(processes.offer(abs, [(-1,)]).result(), flush=True)
+        os._exit(0)
+    """
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout.split() == [b"[1]"]
 
 
 def test_cancelling_ends_the_processes():
