@@ -206,6 +206,17 @@ def test_relevance_bins_a_number_by_depth(db, t, bins):
     )
 
 
+def test_rows_left_out_of_a_pair_cost_it_no_digits(db):
+    db.sql("""
+        CREATE TABLE t AS SELECT if(i < 2000, 0, 1e9 + i % 2 + sin(i)) AS x, if(i < 2000, NULL, i % 2) AS y, 'c' || y AS c
+        FROM range(3000) r(i)
+    """)
+    [(expected,)] = db.sql("SELECT corr(x - 1e9, y) FROM t").fetchall()
+    for other in "yc":  # with two classes, the correlation ratio is Pearson's
+        [row] = records(db, f"FIND CORRELATIONS RELATED TO x, {other} FROM t")
+        assert row["value"] == pytest.approx(expected)
+
+
 def test_every_category_counts(db):
     db.sql("CREATE TABLE t AS SELECT 'k' || i % 12000 AS a, 'c' || hash(i) % 3 AS b FROM range(30000) r(i)")
     a, b = map(np.array, zip(*db.sql("FROM t").fetchall(), strict=True))

@@ -14,6 +14,7 @@ from dbmine.learners.survey.blocks import blocks
 _LINEAR = ("auto", "pearson", "spearman", "covariance")
 _MIXED = ("auto", "correlation_ratio")
 _ROUNDING = 1e-14  # a spread under this share of the sum of squares is none
+_DOUBTFUL = 1e-6  # and one under this has lost digits, so the pair's own rows are centred anew
 
 
 class Dependence(NamedTuple):
@@ -38,8 +39,8 @@ def dependences(
         if cases.levels[other]:
             return cramers_v(contingency(columns[one], columns[other])) if method in ("auto", "chi_square") else None
         if cases.levels[one]:
-            return _correlation_ratio(classes[one], spreads[other]) if method in _MIXED else None
-        if method not in ("spearman", "kendall"):
+            return _correlation_ratio(classes[one], spreads[other], columns[other]) if method in _MIXED else None
+        if method not in (*_LINEAR, "kendall"):
             return None
         known = ~(np.isnan(columns[one]) | np.isnan(columns[other]))
         own, its = columns[one][known], columns[other][known]
@@ -60,27 +61,24 @@ class _Products:
     """Pearson's correlations, or covariances, of all pairs of numbers at once. Spearman's are those of ranks."""
 
     def __init__(self, cases: Cases, numbers: Sequence[int], method: str) -> None:
-        self.measure, self.places = (
-            "pearson" if method == "auto" else method,
-            {at: place for place, at in enumerate(numbers)},
-        )
+        self.measure = "pearson" if method == "auto" else method
+        self.places = {at: place for place, at in enumerate(numbers)}
         columns = [_ranks(cases.columns[at]) if method == "spearman" else cases.columns[at] for at in numbers]
         with np.errstate(all="ignore"):
             centres, units, gaps = np.array(list(map(_standard, columns))).T
-            self.is_whole = (gaps == 0).tolist()
             counts, sums, squares, products = _sums_by_pair(blocks(columns, centres, units), len(columns), gaps.any())
             products, spreads = products - sums * sums.T / counts, squares - sums**2 / counts
-            varies = spreads > _ROUNDING * squares
+            varies, is_sound = spreads > _ROUNDING * squares, spreads >= _DOUBTFUL * squares
+            is_whole = np.outer(gaps == 0, gaps == 0)
+            self.holds = (is_whole if method == "spearman" else is_whole | is_sound & is_sound.T).tolist()
             r = np.where(varies & varies.T, products / np.sqrt(spreads * spreads.T), np.nan).clip(-1, 1)
             t = r * np.sqrt((counts - 2) / (1 - r * r))
             value = products / (counts - 1) * units * units[:, None] if method == "covariance" else r
         self.found: list[Any] = np.stack([value, t, 2 * special.stdtr(counts - 2, -np.abs(t)), counts], axis=2).tolist()
 
     def has(self, one: int, other: int) -> bool:
-        """Ranks hold only among the rows that they were given in."""
-        if one not in self.places or other not in self.places:
-            return False
-        return self.measure != "spearman" or bool(self.is_whole[self.places[one]] and self.is_whole[self.places[other]])
+        """Ranks hold only among the rows that they were given in, and a centre may be far from the pair's rows."""
+        return one in self.places and other in self.places and self.holds[self.places[one]][self.places[other]]
 
     def of(self, one: int, other: int) -> Dependence:
         return Dependence(self.measure, *self.found[self.places[one]][self.places[other]])
@@ -191,12 +189,16 @@ class _Spread(NamedTuple):
         return cls(values, gaps)
 
 
-def _correlation_ratio(classes: _Classes, number: _Spread) -> Dependence:
+def _correlation_ratio(classes: _Classes, number: _Spread, column: Array) -> Dependence:
     sizes = (classes.sizes - np.bincount(classes.places[number.gaps], minlength=len(classes.sizes)))[1:]
     sums, count, groups = np.bincount(classes.places, number.values)[1:], int(sizes.sum()), np.count_nonzero(sizes)
     known = number.values * (classes.places > 0) if classes.sizes[0] else number.values
     squares, mean = np.einsum("i,i", known, known), sums.sum() / max(count, 1)
-    if groups < 2 or (spread := squares - count * mean**2) <= _ROUNDING * squares:
+    spread = squares - count * mean**2
+    if classes.sizes[0] and spread < _DOUBTFUL * squares:
+        own = classes.places > 0
+        return _correlation_ratio(_Classes.of(classes.places[own] - 1), _Spread.of(column[own]), column[own])
+    if groups < 2 or spread <= _ROUNDING * squares:
         return Dependence("correlation_ratio", math.nan, math.nan, math.nan, count)
     share = min(((sums - sizes * mean) ** 2 / np.maximum(sizes, 1)).sum() / spread, np.float64(1))
     with np.errstate(all="ignore"):
