@@ -1,5 +1,5 @@
 import pytest
-from conftest import Runner
+from conftest import ODD_SETTINGS, Runner
 
 # Three ascending values of each type.
 VALUES = {
@@ -45,6 +45,11 @@ def test_keys_groups_and_attributes_may_have_any_type(typed):
     assert (len(groups), groups.types[0]) == (3, typed.db.sql("SELECT x FROM t").types[0])
     counts = [row[-1] for row in typed.rows("FIND ITEMSETS RELATED TO x FROM t WITH count 1, flags false TOP 9")]
     assert counts == [2, 1, 1][:distinct]
+
+
+def test_a_null_key_is_left_out_where_text_comes_as_views(runner):
+    runner.setup(f"{ODD_SETTINGS}; CREATE TABLE t AS FROM (VALUES ('a', 'fig'), (NULL, 'rye')) v(basket, item)")
+    assert runner.rows("FIND ITEMSETS RELATED TO item PER basket FROM t WITH count 1") == [(["fig"], 1, 1)]
 
 
 @pytest.mark.parametrize("way", ["stepwise", "parted"])

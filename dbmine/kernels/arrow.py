@@ -123,7 +123,7 @@ def with_known(rows: pa.Table, key: str, job: Job, clause: str = "PER") -> pa.Ta
     if not rows[key].null_count:
         return rows
     job.notices.append(left_out(rows[key].null_count, clause))
-    return rows.filter(rows[key].is_valid())
+    return pa.Table.from_arrays(list(map(without_views, rows.columns)), rows.column_names).filter(rows[key].is_valid())
 
 
 def left_out(rows: int, clause: str) -> str:
