@@ -36,7 +36,7 @@ from dbmine.tasks.request import checked, input_query
 
 _CALLER = "coalesce(getvariable('dbmine_connection'), -1), current_database()"
 _REMEMBERED = 1000  # probes; each is needed only until its own query is bound
-_schemas: OrderedDict[int, list[Column]] = OrderedDict()
+_noted: OrderedDict[int, tuple[list[Column], bool]] = OrderedDict()  # an input's columns, and its `table_test`
 _probes = itertools.count()
 _registering = threading.Lock()
 _parsed: dict[str, list[duckdb.Statement]] = {}  # parsing is a third of the time that a macro takes to make
@@ -127,7 +127,7 @@ def _has_functions(connection: duckdb.DuckDBPyConnection) -> bool:
 
 @functools.cache
 def _functions() -> list[Function]:
-    schema = ["BIGINT", "VARCHAR", "BOOLEAN[]"]
+    schema = ["BIGINT", "VARCHAR", "BOOLEAN[]", "BOOLEAN"]
     call = ["VARCHAR", "VARCHAR", "BIGINT", "VARCHAR", "VARCHAR"]
     return [
         *Kernels(routine for task in (*TASKS, *MODEL_TASKS.values()) for routine in task.routines).functions(),
@@ -165,8 +165,9 @@ def _compile(text: str) -> str:
                 "dmql() cannot make a table. Write CREATE TEMP TABLE name AS FROM dmql(…).", find.clauses[Clause.AS]
             )
         refuse_pipes(find.tables, {})
-        probe, query = next(_probes), unmarked(deferred(input_query(checked(find)), find.nested))
-        note = f"count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA}))) AS _dbmine_probe"
+        probe, request = next(_probes), checked(find)
+        query, test = (unmarked(deferred(each, find.nested)) for each in (input_query(request), request.table_test))
+        note = f"count(struct_extract({{'a': 1}}, dbmine_note({probe}, {rendering.SCHEMA}, {test}))) AS _dbmine_probe"
         return (  # a join with the probe would lose the result's order wherever DuckDB built its table from that
             f"SELECT * EXCLUDE (_dbmine_probe) FROM ((SELECT {note} FROM (FROM (\n{query}\n) LIMIT 0) _probe LIMIT 0)"
             f" UNION ALL BY NAME FROM query(dbmine_render({probe}, {literal(text)}, {_CALLER})))"
@@ -185,10 +186,10 @@ def _call(function: str, arguments: str, connection: int, database: str, schema:
     return _compile(functions.statement(function, arguments))
 
 
-def _note(probe: int, row_type: str, collated: list[bool]) -> str:
-    _schemas[probe] = rendering.schema(row_type, collated)
-    if len(_schemas) > _REMEMBERED:
-        _schemas.popitem(last=False)
+def _note(probe: int, row_type: str, collated: list[bool], is_table: bool) -> str:
+    _noted[probe] = rendering.schema(row_type, collated), is_table
+    if len(_noted) > _REMEMBERED:
+        _noted.popitem(last=False)
     return "a"
 
 
@@ -209,10 +210,10 @@ def _render(probe: int, text: str, connection: int, database: str) -> str:
         statement = _statement(text)
         find = statement.find if isinstance(statement, Explain) else statement
         assert isinstance(find, Find)
-        request, catalog = checked(find), _catalog(connection, database)
-        refuse_misread_files(request, _schemas[probe], catalog.read, {})
-        plan = plan_statement(request, _schemas[probe], catalog)
+        (schema, is_table), catalog = _noted[probe], _catalog(connection, database)
+        request = replace(checked(find), ask=lambda _: is_table)
+        refuse_misread_files(request, schema, catalog.read, {})
+        plan = plan_statement(request, schema, catalog)
         if isinstance(statement, Explain):
             return explanation(plan, find)
-        query = inline.render(plan, scans_a_table=lambda: replace(request, given_catalog=catalog).scans_a_table)
-        return unmarked(deferred(query, find.nested))
+        return unmarked(deferred(inline.render(plan, scans_a_table=is_table), find.nested))

@@ -163,7 +163,7 @@ class Running:
         return self.probed(request, self.client)
 
     def plan(self, find: Find, client: Client) -> Plan:
-        request = checked(find)
+        request = replace(checked(find), ask=lambda test: client.look_up(f"SELECT {test}")[0])
         return plan_statement(request, self.probed(request, client), self.catalog)
 
     def train(self, find: Find) -> Trained:

@@ -17,6 +17,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import dbmine
+from dbmine.learners.transforms import routines
 
 pytestmark = pytest.mark.filterwarnings("ignore::dbmine.Notice")
 
@@ -307,6 +308,59 @@ def test_a_table_is_read_twice_only_if_its_rows_stay_the_same(runner):
     assert (some.min(), some.max()) == (0, 1)
     assert len(runner.rows("FIND SAMPLE FROM t WHERE random() < 0.01 WITH size 500")) == 500
     assert len(runner.rows("FIND SAMPLE ACCORDING TO random() < 0.5 FROM t WITH size 500")) == 500
+
+
+def test_what_only_has_a_tables_name_is_read_once(runner):
+    random = "SELECT random() AS x FROM range(1000)"
+    runner.setup(f"""
+        CREATE TABLE hidden(x DOUBLE); CREATE TEMP VIEW hidden AS {random};
+        CREATE TABLE made(i BIGINT, x DOUBLE AS (random())); INSERT INTO made FROM range(1000);
+        CREATE TABLE t(x DOUBLE); CREATE VIEW drawn AS {random}
+    """)
+    scaling = "SELECT min(x), max(x) FROM (FIND SCALING RELATED TO x FROM {} USING minmax)".format
+    for statement in (scaling("hidden"), scaling("made"), f"WITH t AS NOT MATERIALIZED (FROM drawn) {scaling('t')}"):
+        assert runner.rows(statement) == [(0, 1)]
+    assert len(runner.rows("FIND SAMPLE FROM hidden WITH size 100")) == 100
+    assert "_rows AS NOT MATERIALIZED" in runner.rows("EXPLAIN FIND SAMPLE FROM t WITH size 1")[0][0]
+
+
+def test_a_stream_may_have_the_name_of_a_table_elsewhere(db):
+    stream = pa.table({"x": [1.0, 5.0, 2.0]}).to_reader()  # noqa: F841
+    db.sql("CREATE SCHEMA other; CREATE TABLE other.stream(x DOUBLE)")
+    assert db.sql("FIND SCALING FROM stream USING minmax").fetchall() == [(0,), (1,), (0.25,)]
+
+
+def test_a_row_written_between_the_readings_is_in_neither(db, monkeypatch):
+    db.sql("CREATE TABLE t AS FROM (VALUES (1e0), (5), (2)) v(x)")
+    fit = routines.fit
+
+    def writing(*given, **options):
+        with db.connection.cursor() as other:
+            other.execute("INSERT INTO t VALUES (9)").complete()
+        return fit(*given, **options)
+
+    monkeypatch.setattr(routines, "fit", writing)
+    assert column(db, "FIND SCALING FROM t USING minmax") == [0, 1, 0.25]
+    with pytest.raises(dbmine.Error, match="line 1"):
+        db.sql("FIND SCALING FROM t SUCH THAT y > 1")
+    assert column(db, "BEGIN; ROLLBACK; FROM t") == [1, 5, 2, 9, 9]
+
+
+def test_rows_keep_their_order_where_duckdb_need_not(db):
+    db.sql("SET threads = 2; CREATE TABLE t AS SELECT i / 2 AS x FROM range(400_001) r(i)")
+    db.sql("SET preserve_insertion_order = false")
+    assert (db.sql("FIND SCALING FROM t USING minmax").fetchnumpy()["x"] == np.arange(400_001) / 400_000).all()
+
+
+@pytest.mark.parametrize("how", ["USING model", "ACCORDING TO s USING mean"])
+def test_a_collation_gives_no_row_the_fill_of_another_spelling(db, how):
+    rows = "(VALUES (1e0, 'a'), (1, 'a'), (5, 'A'), (5, 'A'), (NULL, 'a'), (NULL, 'A')) v(x, s)"
+    filled = column(db, f"FIND IMPUTATION FROM (SELECT x, s COLLATE nocase AS s FROM {rows}) {how}")
+    assert filled[-2:] == pytest.approx([1, 5], abs=1e-3)
+
+
+def test_any_seed_gives_a_sample(db):
+    assert len(column(db, f"FIND SAMPLE FROM range(9) WITH size 2, seed {2**31 - 1}")) == 2
 
 
 def test_blanks_are_gaps_and_ids_are_left(db):

@@ -97,12 +97,11 @@ class Catalog:
         return bool(len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE {where} AND table_name = '{table}'")))
 
     def is_table(self, name: str) -> bool:
-        """Whether a table has the name, and no view."""
+        """Whether only tables have the name, and none with a generated column, which might be random."""
         same = f"= lower({literal(name)})"
         views = f"FROM duckdb_views() WHERE lower(view_name) {same}"
-        return bool(
-            len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE lower(table_name) {same} AND NOT EXISTS ({views})"))
-        )
+        is_stored = f"bool_and(sql NOT LIKE '% GENERATED ALWAYS %') AND NOT EXISTS ({views})"
+        return bool(len(self.read(f"SELECT 1 FROM duckdb_tables() WHERE lower(table_name) {same} HAVING {is_stored}")))
 
     def place(self, model: ModelName) -> Place:
         """A macro, which cannot know what its database is attached as, gives `#` and its model's id for that."""

@@ -46,6 +46,7 @@ class Client:
     is_brief: bool = False  # its queries read no rows to speak of, and need not be ready for Ctrl-C
     scopes: tuple[str, ...] = ()  # the WITH clauses around the FIND that is running
     is_passing: bool = False  # the result is needed only until the statement ends
+    owns_transaction: bool = False  # the one that is open is the statement's, and may end with its error
     tables: list[str] = field(default_factory=list)  # temporary ones, to drop when it does
 
     def inside(self, scopes: tuple[str, ...]) -> "Client":
@@ -57,7 +58,7 @@ class Client:
         return self.read_as_typed(lead + sql, None, values, reader)
 
     def called(self, query: str) -> Relation:
-        """Like `read` with `held`, which binds twice. An error in binding this would end a transaction."""
+        """Like `read` with `held`, which binds twice. An error in binding this would end the user's transaction."""
         query, values = self._completed(query)
         if values or self.scopes or origins.has_marks(query):  # an error inside a CALL could not be placed
             return self.read_as_typed(query, None, values, held)
@@ -92,17 +93,17 @@ class Client:
             raise
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> Iterator["Client"]:
         """One of its own, unless one is open."""
-        if self.is_in_transaction():
-            yield
+        if self._is_in_transaction():
+            yield self
             return
-        self.connection.begin()
         try:
-            yield
+            self.connection.begin()
+            yield replace(self, owns_transaction=True)
             self.read_as_typed("COMMIT", None, None, held)
         except BaseException:
-            if self.is_in_transaction():
+            if self._is_in_transaction():
                 self.connection.rollback()
             raise
 
@@ -141,7 +142,10 @@ class Client:
         # DuckDB looks for DataFrames in the frame that calls it, so call it from one that has the user's variables.
         return eval(_CALL, self.variables[0], {**self.variables[1], "_dbmine_call": call})
 
-    def is_in_transaction(self) -> bool:
+    def is_in_users_transaction(self) -> bool:
+        return not self.owns_transaction and self._is_in_transaction()
+
+    def _is_in_transaction(self) -> bool:
         try:
             first, second = (self.connection.sql("SELECT txid_current()").fetchall() for _ in range(2))
         except duckdb.TransactionException:
@@ -151,7 +155,7 @@ class Client:
     def _placed(self, failure: Exception, sql: str, values: object, position: int | None) -> Error:
         message = str(failure)
         is_unplaced = isinstance(failure, _BINDING_ERRORS) and not origins.has_position(message)
-        if is_unplaced and not self.is_in_transaction():
+        if is_unplaced and not self.is_in_users_transaction():
             # A relation's binding error has no position. The same error from EXPLAIN has, but would end a transaction.
             lead = "EXPLAIN (FORMAT text) "
             try:

@@ -1,7 +1,6 @@
 """Renders a plan as one SELECT: SQL steps are CTEs, and kernels and checks call the functions in udfs.py."""
 
 import json
-from collections.abc import Callable
 
 from dbmine.plan import EVENTS, LABELS, Check, Kernel, Plan, Routine, Sql
 from dbmine.quoting import listed, literal, sql, values
@@ -11,7 +10,7 @@ _DECODED = {LABELS: "list_transform({}, lambda code: labels[code + 1])"}
 _DECODED[EVENTS] = f"list_transform({{}}, lambda event: {_DECODED[LABELS].format('event')})"
 
 
-def render(plan: Plan, with_udfs: bool = True, scans_a_table: Callable[[], bool] = lambda: False) -> str:
+def render(plan: Plan, with_udfs: bool = True, scans_a_table: bool = False) -> str:
     """Without `with_udfs`, a plan that has no kernel is plain SQL: notices are left out, and errors are DuckDB's."""
     *steps, last = plan.steps
     assert isinstance(last, Sql)
@@ -22,7 +21,7 @@ def render(plan: Plan, with_udfs: bool = True, scans_a_table: Callable[[], bool]
         steps.insert(0, Check("_notices", values((False, notice) for notice in plan.notices)))
     for step in steps:
         if isinstance(step, Kernel):
-            is_quickly_read = step.routine.roles is not None and scans_a_table()
+            is_quickly_read = step.routine.roles is not None and scans_a_table
             tables[step.name] = _kernel(plan, step, _reports(checks, with_udfs), is_quickly_read)
             tables |= {name: _output(plan, step, output) for name, output in step.outputs.items()}
             checks = []

@@ -5,6 +5,7 @@ reader has run.
 """
 
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,9 @@ def input_schema(query: str, client: Client) -> list[Column]:
 
 
 def run(plan: Plan, client: Client, listener: Listener) -> Relation:
-    return Run(plan, client, listener).result()
+    """In a transaction, a table that is read again has the same rows, whoever writes to it meanwhile."""
+    with client.transaction() if plan.reread else nullcontext(client) as reader:
+        return Run(plan, reader, listener).result()
 
 
 def run_keeping(plan: Plan, client: Client, listener: Listener, kept: Collection[str]) -> dict[str, Relation]:
@@ -55,9 +58,8 @@ def without_kernels(plan: Plan, client: Client, listener: Listener) -> Plan:
         fit = replace(step, routine=step.fitting.routine, fitting=None)
         fitted = Sql("_fitted", _fit_query(plan, fit))
         steps = (*plan.steps[: plan.steps.index(step)], fit, fitted)
-        plan = _with_fit(
-            plan, step, run(Plan(steps, groups=plan.groups, width=plan.width), client, listener).fetchall()
-        )
+        rows = run(Plan(steps, groups=plan.groups, width=plan.width), client, listener).fetchall()
+        plan = _with_fit(plan, step, rows)
         plan = replace(plan, remarks=(*plan.remarks, "Ids, flags and bins are fitted to the rows as they are now."))
     return plan
 
@@ -109,11 +111,11 @@ class Run:
         return holding.in_table(query, self.client) if may_spill and self.is_large else self.rows_of(query)
 
     def rows_of(self, query: str) -> Relation:
-        return self.client.read(query, held) if self.is_in_transaction else self.client.called(query)
+        return self.client.read(query, held) if self.is_in_users_transaction else self.client.called(query)
 
     @cached_property
-    def is_in_transaction(self) -> bool:
-        return self.client.is_in_transaction()
+    def is_in_users_transaction(self) -> bool:
+        return self.client.is_in_users_transaction()
 
     @cached_property
     def is_large(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from dbmine.catalog.reading import Catalog, Model
 from dbmine.errors import StatementError
 from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
-from dbmine.language.tokens import tokenize
+from dbmine.language.tokens import Kind, tokenize
 from dbmine.plan import Column, Routine, Step
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.types import is_number
@@ -47,6 +47,7 @@ class Request:
     given_catalog: Catalog | None = None
     rows: str = ROWS  # the step that has the cases: another if they are series, made of several rows each
     picture: str | None = None  # one of the task's `pictures`; `find` then displays the table that it is drawn from
+    ask: Callable[[str], bool] = lambda _: False  # for the truth of `table_test`, bound where the statement stands
 
     @property
     def catalog(self) -> Catalog:
@@ -58,13 +59,25 @@ class Request:
         assert self.find.model
         return self.catalog.open(self.find.model)
 
+    @property
+    def table_test(self) -> str:
+        """SQL that is constant once bound: whether FROM names a table, and DuckDB keeps the order of its rows.
+
+        The catalog cannot tell, as a CTE, a temporary view or a Python variable may have a table's name. Only in a
+        table does a `rowid` hide the alias.
+        """
+        words = tokenize(self.find.tables)[1:]
+        is_path = len(words) % 2 == 1 and all(word.word == "." for word in words[1::2])
+        is_name = is_path and words[-1].kind is not Kind.STRING
+        if not is_name or self.find.nested or self.find.grouping or self.find.listed(Clause.FOR_EACH):
+            return "false"
+        rowid = f"SELECT _id FROM (SELECT false AS rowid, rowid AS _id\n{self.find.tables}\n)"
+        return f"(typeof(({rowid})) = 'BIGINT' AND current_setting('preserve_insertion_order'))"
+
     @cached_property
     def scans_a_table(self) -> bool:
-        """Any other source may be slow to read, or a stream that can be read only once."""
-        words = tokenize(self.find.tables)[1:]
-        is_name = all(word.word == "." for word in words[1::2]) and len(words) % 2 == 1
-        is_plain = is_name and not self.find.grouping and not self.find.listed(Clause.FOR_EACH)
-        return is_plain and self.catalog.is_table(words[-1].identifier)
+        """Any other source may be slow to read, give other rows each time, or be a stream that can be read once."""
+        return self.ask(self.table_test) and self.catalog.is_table(tokenize(self.find.tables)[-1].identifier)
 
     @property
     def display(self) -> str | None:

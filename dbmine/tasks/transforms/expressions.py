@@ -184,7 +184,7 @@ def _class_place(request: Request, labels: str) -> str:
     if not (target := request.single(Clause.ACCORDING_TO)):
         return ""
     own = source_of(request, Clause.ACCORDING_TO, target).sql if request.is_stored else target.sql
-    spellings = [TRIMMED.format(f"{own}::VARCHAR")]
+    spellings = [TRIMMED.format(_spelling(own))]
     if types.is_number(target.type):
         spellings.append(f"try_cast({own} AS {target.type})::VARCHAR")
         spellings[1] = (
@@ -192,6 +192,11 @@ def _class_place(request: Request, labels: str) -> str:
         )
     places = (f"CASE WHEN {each} IS NOT NULL THEN list_position({labels}, {each}) END" for each in spellings)
     return f"1 + coalesce({listed(places)}, 0)"
+
+
+def _spelling(value: str) -> str:
+    """The fit tells apart what a collation would not."""
+    return f'({value}::VARCHAR COLLATE "binary")'
 
 
 def _predicted(column: Column, at: int) -> str:
@@ -254,6 +259,6 @@ def _terms(request: Request, column: Column, at: int) -> str:
     if _is_ordered(column):
         return f"CASE WHEN len({fitted('numbers', at)}) > 0 THEN [coalesce({_standard(request, column, at)}, 0)] END"
     texts, zeros = fitted("texts", at), [0] * MODEL_CATEGORIES
-    place = f"coalesce(list_position({texts}, {_value(request, column)}::VARCHAR), {len(zeros) + 1})"
+    place = f"coalesce(list_position({texts}, {_spelling(_value(request, column))}), {len(zeros) + 1})"
     indicators = f"({[*zeros, 1, *zeros]}::DOUBLE[])[{len(zeros) + 2} - {place}:][:len({texts})]"
     return f"CASE WHEN len({fitted('numbers', at)}) > 0 THEN [0e0] ELSE {indicators} END"

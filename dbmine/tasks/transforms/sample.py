@@ -31,7 +31,7 @@ _QUOTAS = """
     quotas AS (
         SELECT _group, _stratum, size::BIGINT AS size, through,
                ((through * wanted + start) // total - ((through - size) * wanted + start) // total)::BIGINT AS quota
-        FROM (SELECT *, {wanted} AS wanted, hash({seed} + 1) % total AS start FROM totals)
+        FROM (SELECT *, {wanted} AS wanted, hash({seed}::BIGINT + 1) % total AS start FROM totals)
     )
 """
 _TURNS = "(SELECT *, row_number() OVER ({partition} ORDER BY _hash ASC, _row ASC) AS _turn FROM {rows})"
