@@ -134,6 +134,7 @@ DEEP = {
     "subtotal": (20_550, "o7 Total,,,120", "row of totals, 'o7 Total,,,120'"),
     "separators": (20_550, ",,,", "no value at all"),
     "fraction": (20_550, "o1,item 1,2024-01-01,2.5", "'2.5' in count.*sample_size = -1"),
+    "exponent": (20_550, "o1,item 1,2024-01-01,1e-05", "'1e-05' in count.*sample_size = -1"),
     "time": (20_550, "o1,item 1,2024-01-01 10:30:00,2", "'2024-01-01 10:30:00' in day.*sample_size = -1"),
     "quotes": (20_550, 'o1,"item 1",2024-01-01,2', "in item.*quote = "),
     "word": (3000, "o1,item 1,2024-01-01,n/a", "numbers in count but for 'n/a'"),
@@ -171,17 +172,74 @@ def test_a_later_file(session, tmp_path, files, later, options, message):
         session.sql(statement)
 
 
+def test_the_way_out_reaches_the_last_of_many_files(session, tmp_path):
+    for at in range(12):
+        write(tmp_path / f"{at:02}.csv", f"a,b\n{2.5 if at == 11 else 1},2\n")
+    statement = f"SELECT max(a) FROM (FIND SAMPLE FROM read_csv('{tmp_path}/*.csv'{{}}) WITH fraction 1)"
+    with pytest.raises(dbmine.DataError, match="sample_size = -1, files_to_sniff = -1"):
+        session.sql(statement.format(""))
+    assert session.sql(statement.format(", sample_size = -1, files_to_sniff = -1")).fetchall() == [(2.5,)]
+
+
 def test_a_file_is_judged_again_once_it_has_changed(session, path):
-    write(path, saved())
+    """Even where its size and its time are as they were, as after `cp -p`."""
+    write(path, saved() + "\n\n\n")
+    os.utime(path, (0, 0))
     assert session.sql(ALL.format(quoted(path))).fetchall() == ROWS
     write(path, saved() + ",,\n")
+    os.utime(path, (0, 0))
     with pytest.raises(dbmine.DataError, match="no value at all"):
         session.sql(ALL.format(quoted(path)))
 
 
-def test_rows_that_only_resemble_strays(session, path):
-    write(path, "item,brand,litres\nTotal,Esso,\nitem,Shell,2\nColgate Total,3,4\nsummer,,1\n")
-    assert len(session.sql(f"FIND SAMPLE FROM read_csv({quoted(path)}, header = true) WITH fraction 1")) == 4
+def test_a_file_is_judged_again_once_an_option_has_changed(session, path):
+    write(path, saved() + "2023-01-01,tea,n/a\n")
+    os.utime(path, (0, 0))
+    statement = ALL.format(f"read_csv({quoted(path)}, nullstr = getvariable('missing'))")
+    assert session.sql(f"SET VARIABLE missing = 'n/a'; {statement}").fetchall()[:24] == ROWS
+    with pytest.raises(dbmine.DataError, match="but for 'n/a'"):
+        session.sql(f"SET VARIABLE missing = '-'; {statement}")
+
+
+LOOKALIKES = {
+    "labels": "item,brand,litres\nTotal,Esso,\nitem,Shell,2\nColgate Total,3,4\nsummer,,1\n",
+    "words": "word,count\nthe,90\ntotal,17\nsum,4\ntea,3\n",
+    "brand": "item,price,discount\ntea,3,\nColgate Total,4,\njam,2,1\n",
+    "names as values": "x,y,weight\nx,x,1\nx,y,2\nx,,\n",
+    "padded zero": "a,b\n0   ,1\n12  ,2\n",
+    "hexadecimal": "a,b\n0x1f,1\n0x20,2\n",
+    "quotations": 'id\ttext\n1\t"Good\n2\t"Fine" and "dandy"\n',
+    "own name": "_file,n\na,1\n",
+}
+
+
+@pytest.mark.parametrize("content", LOOKALIKES.values(), ids=LOOKALIKES)
+def test_rows_that_only_resemble_strays(session, path, content):
+    write(path, content)
+    rows = f"FROM read_csv({quoted(path)}, header = true)"
+    assert session.sql(f"FIND SAMPLE {rows} WITH fraction 1").fetchall() == session.sql(rows).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "count"),
+    [("1.5e+06,2024-01-01T00:00:00Z", "", 5001), ("n,day", ", ignore_errors = true", 5000)],
+    ids=["the same values", "a heading that is skipped"],
+)
+def test_late_lines_that_do_no_harm(session, path, line, options, count):
+    write(path, "n,day\n" + "1,2024-01-01\n" * 5000 + line)
+    rows = f"read_csv({quoted(path)}, sample_size = 2048{options})"
+    assert len(session.sql(f"FIND SAMPLE FROM {rows} WITH fraction 1").fetchall()) == count
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["tea;1,5\njam;4\nTotal;5,5", "tea;1\njam;4\nFood Total;5\nink;2\nOffice Total;2\nGrand Total;7"],
+    ids=["one", "two levels"],
+)
+def test_totals_with_no_empty_cell_are_known_by_their_sum(session, path, rows):
+    write(path, f"item;sales\n{rows}\n")
+    with pytest.raises(dbmine.DataError, match="row of totals"):
+        session.sql(f"FIND PROFILE FROM read_csv({quoted(path)}, decimal_separator = ',')")
 
 
 def test_a_path_that_is_a_parameter(session, path):

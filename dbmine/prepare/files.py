@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -13,9 +14,11 @@ from dbmine.language.syntax import Parameters
 from dbmine.language.tokens import Kind, Token, Tokens, tokenize
 from dbmine.quoting import listed, literal, name
 
+PATH = "_dbmine_file"  # the column of `as_text` that says which file a row is from
 _HEAD = 2000  # rows that tell what a column is like
 _SNIFFED = 20_480  # lines from which DuckDB guesses
 _EXAMPLES = 100
+_TICK = 2  # seconds: a file system may give two changes within these the same time
 _CSV = re.compile(r"(?i).*\.[ct]sv(\.gz|\.zst)?")
 _READERS = ("READ_CSV", "READ_CSV_AUTO")
 _OF_MANY_FILES = ("filename", "union_by_name", "files_to_sniff", "hive_partitioning", "hive_types")
@@ -115,13 +118,24 @@ class File:
         return self.is_given(*_OF_TYPES)
 
     @property
+    def skips_errors(self) -> bool:
+        return self.is_given("rejects_table") or "true" in (
+            self.options.get(each, "").lower() for each in ("ignore_errors", "store_rejects")
+        )
+
+    def as_number(self, column: str) -> str:
+        """SQL for a value of `as_text`, which is NULL if it is none."""
+        point, thousands = self.options.get("decimal_separator", "'.'"), self.options.get("thousands", "''")
+        return f"try_cast(replace(replace({name(column)}, {thousands}, ''), {point}, '.') AS DOUBLE)"
+
+    @property
     def as_text(self) -> str:
         """SQL for its rows as they are spelt."""
-        return self._call("all_varchar = true", "filename = '_file'", without=_OF_TYPES)
+        return self._call("all_varchar = true", f"filename = '{PATH}'", without=_OF_TYPES)
 
     @cached_property
     def head(self) -> Any:
-        return self.read(f"SELECT * EXCLUDE (_file) FROM {self.as_text} LIMIT {_HEAD}")
+        return self.read(f"SELECT * EXCLUDE ({PATH}) FROM {self.as_text} LIMIT {_HEAD}")
 
     def examples(self, column: str, condition: str) -> list[str]:
         """Some of a column's values in the rows that meet the condition, wherever those are."""
@@ -131,7 +145,7 @@ class File:
     def shown(self, signs: Sequence[Sign]) -> Iterator[tuple[str, str]]:
         """The path and the fault for each sign that a row shows. All take one scan, which converts no value."""
         if signs:
-            firsts = listed(f"min([_file, {each.example}]) FILTER ({each.condition})" for each in signs)
+            firsts = listed(f"min([{PATH}, {each.example}]) FILTER ({each.condition})" for each in signs)
             any_sign = " OR ".join(f"({each.condition})" for each in signs)
             [found] = self.read(f"SELECT [{firsts}] FROM {self.as_text} WHERE {any_sign}")[0].to_pylist()
             for sign, (path, example) in ((sign, own) for sign, own in zip(signs, found, strict=True) if own):
@@ -166,14 +180,18 @@ def opened(mention: Mention, read: Callable[[str], Any]) -> File | None:
     """A table may have the name of a file that is not there."""
     patterns = mention.paths if mention.is_guessed else ()
     paths = [path for each in patterns for path in read(f"FROM glob({literal(each)})")[0].to_pylist()]
-    return File(paths, mention.options, _remembering(paths, read)) if paths else None
+    return File(paths, mention.options, _remembering(paths, mention, read)) if paths else None
 
 
-def _remembering(paths: Sequence[str], read: Callable[[str], Any]) -> Callable[[str], Any]:
+def _remembering(paths: Sequence[str], mention: Mention, read: Callable[[str], Any]) -> Callable[[str], Any]:
     """So that statement after statement on the same local files pays for one scan."""
-    if not all(map(os.path.isfile, paths)):
+    may_vary = any(token.word == "(" for each in mention.options.values() for token in tokenize(each))
+    if may_vary or not all(map(os.path.isfile, paths)):
         return read
-    answers = _answers(tuple((each.st_ino, each.st_size, each.st_mtime_ns) for each in map(os.stat, paths)))
+    stats = list(map(os.stat, paths))
+    if any(abs(time.time() - each.st_mtime) < _TICK for each in stats):
+        return read
+    answers = _answers(tuple((s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats))
     return lambda query: answers[query] if query in answers else answers.setdefault(query, read(query))
 
 

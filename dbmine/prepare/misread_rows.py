@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dbmine.kernels.attributes.reading import are_unnamed
-from dbmine.prepare.files import File, Sign
+from dbmine.prepare.files import PATH, File, Sign
 from dbmine.quoting import listed, literal, name
 
 _MARKS = {",": "','", ";": "';'", "\t": r"'\t'"}
@@ -103,9 +103,11 @@ def stray_rows(file: File, strings: set[str], is_filtered: bool) -> Iterator[Sig
         return
     columns = listed(map(name, file.types))
     row = _Row(f"[{columns}]", f"coalesce({columns})", file.dialect["Delimiter"])
-    if file.dialect["HasHeader"] and next(iter(file.types)) not in strings:
+    first, first_type = next(iter(file.types.items()))
+    may_have_labels = first_type == "VARCHAR" or not file.skips_errors
+    if may_have_labels and file.dialect["HasHeader"] and first not in strings:
         yield _heading(file, row)
-    if not any(re.fullmatch(f"[% ]*{_TOTAL}%?", each) for each in strings):
+    if may_have_labels and not any(re.fullmatch(f"[% ]*{_TOTAL}%?", each) for each in strings):
         yield _total(file, row)
     if not is_filtered:
         fullest = name(min(file.types, key=lambda column: file.head[column].null_count))
@@ -129,9 +131,9 @@ class _Row:
 def _heading(file: File, row: _Row) -> Sign:
     """As where files were joined end to end. A byte-order mark may have come with it."""
     first, names = next(iter(file.types)), listed(map(literal, file.types))
-    is_like = (
-        f"len([1 FOR _cell IN {row.cells} IF ltrim(_cell, chr(65279)) IN ({names})]) * 2 > list_count({row.cells})"
-    )
+    named = f"len(list_intersect([ltrim(_cell, chr(65279)) FOR _cell IN {row.cells}], [{names}]))"
+    figures = f"[1 FOR _cell IN {row.cells} IF _cell NOT IN ({names}) AND NOT regexp_matches(_cell, '\\pL')]"
+    is_like = f"{named} * 2 > greatest(list_count({row.cells}), 2) AND len({figures}) = 0"
     return Sign(
         f"CASE WHEN ends_with({row.label}, {literal(first)}) THEN {is_like} END",
         row.line,
@@ -143,16 +145,15 @@ def _heading(file: File, row: _Row) -> Sign:
 
 
 def _total(file: File, row: _Row) -> Sign:
-    """A label and figures. With no empty cell, the label must stand alone, and not be a common value."""
-    labels = file.head[0].to_pylist()
-    is_common = sum(bool(re.fullmatch(_TOTAL, each)) for each in labels if each) > 1
-    is_total = f"regexp_full_match({row.label}, {literal(_TOTAL)})"
+    """A label and figures. Total is also a word and a brand, so the other rows must bear it out."""
     is_like = f"""
-        len([1 FOR _cell IN {row.cells} IF regexp_matches(_cell, '\\pL')]) = 1
-        AND (list_count({row.cells}) < {len(file.types)} OR {is_total} AND NOT {is_common})
+        CASE WHEN regexp_full_match({row.label}, {literal(_TOTAL)}) OR ends_with({row.label}, ' Total')
+        THEN len([1 FOR _cell IN {row.cells} IF regexp_matches(_cell, '\\pL')]) = 1 ELSE false END
     """
 
-    def fault(line: str) -> str:
+    def fault(line: str) -> str | None:
+        if not _are_totals(file, is_like):
+            return None
         cells = line.split(row.mark)
         at = next(at for at, cell in enumerate(cells) if cell)
         return (
@@ -160,4 +161,15 @@ def _total(file: File, row: _Row) -> Sign:
             f"read_csv(…, nullstr = [{literal(cells[at])}, '']) WHERE {name(list(file.types)[at])} IS NOT NULL."
         )
 
-    return Sign(f"CASE WHEN {is_total} OR ends_with({row.label}, ' Total') THEN {is_like} END", row.line, fault)
+    return Sign(is_like, row.line, fault)
+
+
+def _are_totals(file: File, is_like: str) -> bool:
+    """Whether in some column such rows alone are empty, or add up to the others once for each level of totals."""
+    proofs = []
+    for column in file.types:
+        own, number = name(column), file.as_number(column)
+        times = f"sum({number}) FILTER (_is_total) / sum({number}) FILTER (NOT _is_total)"
+        proofs += [f"bool_and(_is_total) FILTER ({own} IS NULL)", f"round({times}, 2) IN (1, 2, 3)"]
+    rows = f"SELECT *, {is_like} AS _is_total FROM {file.as_text}"
+    return bool(len(file.read(f"SELECT 1 FROM ({rows}) GROUP BY {PATH} HAVING {' OR '.join(proofs)}")))

@@ -134,22 +134,24 @@ def _are_dates(values: list[str], spelling: str) -> bool:
 def unforeseen(file: File, column: str) -> Iterator[Sign]:
     """Values that DuckDB changes without a word, where the rows that it has guessed from had none like them."""
     own, own_type = name(column), file.types[column]
+    in_full = "sample_size = -1" + ", files_to_sniff = -1" * (len(file.paths) > 1)
 
-    def sign(condition: str, cause: str, way: str = "sample_size = -1") -> Sign:
+    def sign(condition: str, cause: str, way: str = in_full) -> Sign:
         return Sign(condition, own, lambda value: f"has '{value[:60]}' in {column}, {cause}. Give read_csv {way}.")
 
     is_sampled = not file.has_given_types and file.options.get("sample_size", "").replace(" ", "") != "-1"
     if own_type == "BIGINT" and is_sampled and not file.is_given("thousands"):
         point = file.options.get("decimal_separator", "'.'")
-        is_fraction = f"contains({own}, {point}) AND NOT regexp_matches({own}, '[.,]00?$')"
-        is_code = f"starts_with({own}, '0') AND strlen({own}) > 1 AND NOT contains({own}, {point})"
-        yield sign(f"{is_fraction} OR {is_code}", "whose first rows are plain whole numbers")
+        may_differ = f"starts_with({own}, '0') AND strlen({own}) > 1 OR contains({own}, {point}) OR {own} LIKE '%_-%'"
+        is_code_or_thousands = rf"regexp_matches({own}, '^0\d+ *$|[.,]\d{{3}}$')"
+        is_changed = f"CASE WHEN {may_differ} THEN {is_code_or_thousands} OR {file.as_number(column)} % 1 <> 0 END"
+        yield sign(is_changed, "whose first rows are plain whole numbers")
     if own_type == "DATE" and is_sampled:
-        yield sign(
-            f"contains({own}, ':') AND NOT regexp_matches({own}, '[ T][0:.]+$')", "whose first rows have no time"
-        )
+        has_time = f"contains({own}, ':') AND NOT regexp_matches({own}, '[ T][0:.]+(Z|[-+][0:]+)?$')"
+        yield sign(has_time, "whose first rows have no time")
     if own_type == "VARCHAR" and not file.dialect["Quote"] and not file.is_given("quote"):
-        yield sign(f"""{own} LIKE '"%"'""", "whose first rows have no quotes", """quote = '"', or '' to keep them""")
+        is_quoted = f"""CASE WHEN {own} LIKE '"%"' THEN regexp_full_match({own}, '"([^"]|"")*"') END"""
+        yield sign(is_quoted, "which is read with its quotes", """quote = '"', or '' to keep them""")
     options = f"{own_type.lower()}format", f"{own_type.lower()}_format"
     is_united = len(file.paths) > 1 and file.is_given("union_by_name")
     if own_type in ("DATE", "TIMESTAMP") and is_united and not file.is_given(*options):
