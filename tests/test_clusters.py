@@ -7,7 +7,7 @@ import pytest
 from conftest import stock
 from random_tables import mixed, points_table
 from scipy.cluster.hierarchy import linkage
-from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import cluster, metrics
 
@@ -102,6 +102,41 @@ def test_hdbscan_is_that_of_scikit_learn(db, least, size, agreement):
     peer = cluster.HDBSCAN(size, least, copy=True).fit_predict(points)
     assert metrics.adjusted_rand_score(ours.fetchnumpy()["cluster"], peer) >= agreement
     assert peer.max() >= 3
+
+
+def most_stable(reaches, rows, born, size):
+    """Top down, as the paper defines it: the stability and the clusters of the best choice, with and without its top."""
+    stability = 0
+    for reach in np.unique(reaches[np.ix_(rows, rows)])[::-1]:
+        labels = connected_components(reaches[np.ix_(rows, rows)] < reach)[1]
+        large = [own for label in np.unique(labels) if len(own := rows[labels == label]) >= size]
+        staying = large[0] if len(large) == 1 else []
+        stability += (len(rows) - len(staying)) * (1 / max(reach, 1e-200) - born)
+        if not len(rows := staying):
+            break
+    choices = [(most_stable(reaches, own, 1 / reach, size), own) for own in large]
+    best = [(top, [own]) if top >= within else (within, clusters) for (top, within, clusters), own in choices]
+    return stability, sum(each for each, _ in best), [own for _, clusters in best for own in clusters]
+
+
+@pytest.mark.parametrize(("least", "size"), [(1, 6), (5, 5), (8, 12)])
+def test_hdbscan_takes_edges_that_tie_together(db, least, size):
+    """Or else rows that are the same could go to different clusters."""
+    points = points_table(db, (blobs(200, 2, 5) * 1.5).round())
+    ours = db.sql(f"FIND CLUSTERS FROM t USING hdbscan WITH min_points {least}, min_size {size}, scaling none")
+    reaches = metrics.pairwise_distances(points)
+    cores, expected = np.sort(reaches)[:, least - 1], np.full(len(points), -1)
+    clusters = most_stable(np.maximum(reaches, np.maximum.outer(cores, cores)), np.arange(len(points)), 0, size)[2]
+    for label, own in enumerate(clusters):
+        expected[own] = label
+    assert metrics.adjusted_rand_score(ours.fetchnumpy()["cluster"], expected) == 1
+    assert len(clusters) >= 3
+
+
+def test_hdbscan_joins_rows_whose_distance_overflows(db):
+    points_table(db, np.column_stack([np.arange(400) % 100 / 50 + np.arange(400) // 100 * 1000] * 2))
+    found = db.sql("FIND CLUSTERS FROM t USING hdbscan WITH distance minkowski, power 120, min_size 60, scaling none")
+    assert np.bincount(found.fetchnumpy()["cluster"]).tolist() == [100] * 4
 
 
 @pytest.mark.parametrize("way", ["single", "complete", "average", "centroid", "ward"])

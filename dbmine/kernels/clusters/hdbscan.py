@@ -8,7 +8,7 @@ import numpy as np
 
 from dbmine.kernels.jit import kernel
 from dbmine.kernels.job import Array
-from dbmine.kernels.space.neighbours import Index
+from dbmine.kernels.space.neighbours import TIED, Index
 from dbmine.kernels.space.spanning import spanning_tree
 from dbmine.kernels.space.unions import root, unite
 
@@ -16,30 +16,52 @@ from dbmine.kernels.space.unions import root, unite
 def hdbscan(index: Index, min_points: int, min_size: int) -> Array:
     """Each row's cluster, as any number, or -1. All the rows together are no cluster."""
     edges = spanning_tree(index, index.core_reaches(min_points))
-    return most_stable(edges.ends, 1 / np.maximum(index.metric.to_distances(edges.reaches), 1e-200), min_size)
+    densities = 1 / np.maximum(index.metric.to_distances(edges.reaches), 1e-200)
+    return _most_stable(_hierarchy(edges.ends, densities), densities, min_size)
 
 
 @kernel
-def most_stable(ends: Array, densities: Array, min_size: int) -> Array:
-    """The points are the nodes from 0, and each edge makes the next."""
-    count = len(ends) + 1
-    sets, tops, sizes = np.arange(count), np.arange(count), np.full(count, 1)  # the last two by root
-    sums, within = np.zeros(count), np.zeros(count)  # of the densities at which points leave; of the best stabilities
-    parents, labels = np.empty(2 * count - 1, np.int64), np.full(2 * count - 1, -1)
-    for edge, density in enumerate(densities):
-        one, other = root(sets, ends[edge, 0]), root(sets, ends[edge, 1])
-        size, is_split = sizes[one] + sizes[other], min(sizes[one], sizes[other]) >= min_size
-        total, best = 0.0, 0.0
-        for side in (one, other):
-            parents[tops[side]], stability = count + edge, sums[side] - sizes[side] * density
-            if is_split and stability >= within[side]:
-                labels[tops[side]], within[side] = tops[side], stability
-            total += sizes[side] * density if is_split or sizes[side] < min_size else sums[side]
-            best += within[side]
-        unite(sets, one, other)
-        own = min(one, other)
-        tops[own], sizes[own], sums[own], within[own] = count + edge, size, total, best
-    for node in range(2 * count - 3, -1, -1):
-        if labels[parents[node]] >= 0:
+def _hierarchy(ends: Array, densities: Array) -> Array:
+    """Each node's parent, or -1. The points are the nodes from 0, and each edge may make the next.
+
+    Edges that tie make one node of all that they join, so it does not matter which of them the spanning tree has.
+    """
+    count, begin = len(ends) + 1, 0
+    sets, tops = np.arange(count), np.arange(count)  # the second by root
+    parents, sides = np.full(2 * count - 1, -1), np.empty(ends.shape, np.int64)
+    for end in range(1, count):
+        if end < count - 1 and densities[end] * TIED >= densities[begin]:
+            continue
+        for edge in range(begin, end):
+            sides[edge, 0], sides[edge, 1] = tops[root(sets, ends[edge, 0])], tops[root(sets, ends[edge, 1])]
+        for edge in range(begin, end):
+            unite(sets, ends[edge, 0], ends[edge, 1])
+            tops[root(sets, ends[edge, 0])] = count + edge
+        for edge in range(begin, end):
+            parents[sides[edge, 0]] = parents[sides[edge, 1]] = tops[root(sets, ends[edge, 0])]
+        begin = end
+    return parents
+
+
+@kernel
+def _most_stable(parents: Array, densities: Array, min_size: int) -> Array:
+    """A node with two or more children of `min_size` is a split."""
+    count, nodes = len(densities) + 1, len(parents)
+    sizes, large, labels = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64), np.full(nodes, -1)
+    sums, within = np.zeros(nodes), np.zeros(nodes)  # of the densities at which points leave; of the best stabilities
+    for node, parent in enumerate(parents):
+        sizes[node] += node < count
+        if parent >= 0:
+            sizes[parent] += sizes[node]
+            large[parent] += sizes[node] >= min_size
+    for node, parent in enumerate(parents):
+        if parent >= 0:
+            leaving, is_large = sizes[node] * densities[parent - count], sizes[node] >= min_size
+            if is_large and large[parent] > 1 and sums[node] - leaving >= within[node]:
+                labels[node], within[node] = node, sums[node] - leaving
+            sums[parent] += sums[node] if is_large and large[parent] == 1 else leaving
+            within[parent] += within[node]
+    for node in range(nodes - 1, -1, -1):
+        if parents[node] >= 0 and labels[parents[node]] >= 0:
             labels[node] = labels[parents[node]]
     return labels[:count]

@@ -16,7 +16,7 @@ from dbmine.kernels.space.metric import FURTHEST, Metric, copy_point, measure
 from dbmine.kernels.space.neighbours import Index, Walk, descend
 from dbmine.kernels.space.unions import root, unite
 
-_GRAIN, _MOST_PARTS = 2000, 8  # whatever the threads, as the parts decide among edges that tie
+_GRAIN, _MOST_PARTS = 2000, 8
 
 
 class Edges(NamedTuple):
@@ -95,7 +95,8 @@ def _find(
     while height and best > floor:
         height -= 1
         node = walk.nodes[height]
-        if max(walk.bounds[height], forest.node_cores[node]) >= best or forest.node_components[node] == own:
+        least = min(max(walk.bounds[height], forest.node_cores[node]), FURTHEST)
+        if least >= best or forest.node_components[node] == own:
             continue
         if node < tree.first_leaf:
             height = descend(tree, node, point, metric, walk, height)
