@@ -13,7 +13,7 @@ CREATE OR REPLACE TEMP MACRO english_stop_words() AS string_split(
 -- Where stop words go, what is left of "isn't" is "not". Text that a tokenizer has split, as "it 's" is, is joined again.
 CREATE OR REPLACE TEMP MACRO _terms_whole(_raw, _stops) AS
 CASE WHEN NOT regexp_matches(_raw, 'n[''’][tT]|N[''’]T| [''’]|[cC]annot|CANNOT') THEN _raw ELSE regexp_replace(
-    regexp_replace(_raw, '(?i) (n[''’]t|[''’](?:s|m|d|re|ve|ll))\b', '\1', 'g'),
+    regexp_replace(_raw, '(?i) (n[''’]t|[''’](?:s|m|d|re|ve|ll))([\s.,;:!?)]|$)', '\1\2', 'g'),
     '(?i)\b(?:[a-z]*n[''’]t|cannot)\b', CASE WHEN len(_stops::VARCHAR[]) = 0 THEN '\0' ELSE 'not' END, 'g') END;
 
 -- Each match of a regular expression costs as much as splitting ten words, so ASCII text is matched only where it has

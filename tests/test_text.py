@@ -36,6 +36,7 @@ TERMS = [
     ("'a b, (c) d', ngrams := 2, stop_words => ['B', '(']", ["a", "c", "d", "a c", "c d"]),
     ("'It ISN\u2019T good: no, I cannot; it won''t'", ["not", "good", "no", "not", "not"]),
     ("'it ''s the lens ''s cap , and does n''t fit the ''slot'' '", ["lens's", "cap", "not", "fit", "slot"]),
+    ("'press ''s'' to ''re-run'' or ''dé'' '", ["press", "s", "re", "run", "dé"]),
     ("'we ca n''t', stop_words := []", ["we", "can't"]),
     ("'the red fox', stop_words := english_stop_words() || ['red']", ["fox"]),
     ("'batteries boxes loved charging stopped king', true", ["battery", "box", "love", "charge", "stop", "king"]),
