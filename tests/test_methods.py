@@ -257,3 +257,10 @@ def test_a_network_goes_on_learning_a_rare_class_while_accuracy_stands_still(db,
     db.sql("CREATE MODEL m AS FIND CLASSIFICATION ACCORDING TO y FROM t USING neural_network WITH epochs 40")
     [(_, loss, baseline)] = db.sql("EVALUATE MODEL m ON t SUCH THAT metric = 'log_loss'").fetchall()
     assert loss < 0.75 * baseline
+
+
+def test_a_network_holds_out_no_kind_of_row_wholly(db, monkeypatch):
+    monkeypatch.setattr("dbmine.learners.prediction.estimators._EARLY_STOPPING_ROWS", 2000)
+    db.sql("CREATE TABLE t AS SELECT 'c' || i % 30 AS c, i % 2 = 0 AS y FROM range(3000) r(i)")
+    db.sql("CREATE MODEL m AS FIND CLASSIFICATION ACCORDING TO y FROM t USING neural_network WITH epochs 20")
+    assert db.sql("SELECT max(abs(probability - y::INTEGER)) FROM (APPLY MODEL m TO t)").fetchall()[0][0] < 0.2

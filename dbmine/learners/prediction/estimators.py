@@ -22,6 +22,7 @@ MAX_KERNEL_ROWS = 50_000
 _NEWTON_WEIGHTS = 500  # beyond this many, a step of Newton's method costs more than it saves
 _SEPARATING = 12  # log odds for one standard deviation or one category
 _EARLY_STOPPING_ROWS = 10_000
+_PLATT_ROWS = 2000  # that a kernel machine's probabilities are fitted to
 _SPARSE_FROM = 64  # indicators
 
 
@@ -85,17 +86,18 @@ def fit_svm(cases: Cases, lesson: Lesson) -> Learnt:
     terms = np.ascontiguousarray(_design(cases, lesson, encoding, may_be_sparse=False).dense())
     gamma = lesson.setting("gamma", 1 / (encoding.width * terms.var()))
     degree = lesson.setting("degree", 3) if kernel == "polynomial" else 0
+    some = np.arange(0, len(cases), math.ceil(len(cases) / _PLATT_ROWS))
 
     def fit(positive: int) -> tuple[Array, float, Array]:
         machine = SVC(C=cost, kernel="poly" if degree else "rbf", degree=degree, gamma=gamma, coef0=1, max_iter=10**7)
         fitted(machine, terms, cases.target == positive, sample_weight=cases.weights)
         own = np.zeros(len(cases))
         own[machine.support_] = machine.dual_coef_[0]
-        return own, machine.intercept_[0], machine.decision_function(terms[:2000])
+        return own, machine.intercept_[0], machine.decision_function(terms[some])
 
     machines = lesson.job.map(fit, range(cases.classes == 2, cases.classes), progress=1)
     duals, biases, margins = map(np.array, zip(*machines, strict=True))
-    factor, used = _sharpness(margins.T, cases.take(np.arange(margins.shape[1]))), duals.any(axis=0)
+    factor, used = _sharpness(margins.T, cases.take(some)), duals.any(axis=0)
     form = SupportVectors(encoding, terms[used], duals[:, used] * factor, biases * factor, gamma, degree)
     return Learnt(form, figures={"support_vectors": used.sum(), "gamma": gamma})
 
@@ -159,15 +161,14 @@ def fit_network(cases: Cases, lesson: Lesson) -> Learnt:
 
 def _fit_while_loss_falls(network: Any, terms: Any, cases: Cases, lesson: Lesson) -> None:
     """scikit-learn's own early stopping watches accuracy, which stands still for long where a class is rare."""
-    held, least, idle = len(cases) // 10, math.inf, 0
-    training, tests, own = terms[held:], terms[:held], (np.arange(held), cases.target[:held])
-    known = {
-        "classes": np.arange(cases.classes),
-        "sample_weight": None if cases.weights is None else cases.weights[held:],
-    }
+    is_held = np.arange(len(cases)) % 10 == 0  # rows that are the same lie together, so a run could have all of a kind
+    rest, held = (np.flatnonzero(each) for each in (~is_held, is_held))
+    training, tests, target = terms[rest], terms[held], cases.target[rest]
+    weights, least, idle = None if cases.weights is None else cases.weights[rest], math.inf, 0
     for _ in lesson.job.rounds(network.max_iter):
-        fitted(network, training, cases.target[held:], call="partial_fit", **known)
-        loss = -np.average(np.log(network.predict_proba(tests)[own] + 1e-15), weights=cases.all_weights[:held])
+        fitted(network, training, target, call="partial_fit", classes=np.arange(cases.classes), sample_weight=weights)
+        shares = network.predict_proba(tests)[np.arange(len(held)), cases.target[held]]
+        loss = -np.average(np.log(shares + 1e-15), weights=cases.all_weights[held])
         idle = 0 if loss < least - network.tol else idle + 1
         if loss < least:
             least, best = loss, deepcopy((network.coefs_, network.intercepts_))
