@@ -86,9 +86,8 @@ def design_of(encoding: Encoding, columns: Sequence[Array]) -> Design:
             own[np.flatnonzero(np.isnan(own))] = 0
     for term in range(len(encoding.numbers), len(products)):
         products[term] = products[encoding.factors[term][encoding.factors[term] >= 0]].prod(axis=0)
-    flags = [
-        _flags(encoding, attribute, columns[attribute]) for attribute in sorted(set(encoding.indicators[:, 0].tolist()))
-    ]
+    flagged = sorted(set(encoding.indicators[:, 0].tolist()))
+    flags = [_flags(encoding, attribute, columns[attribute]) for attribute in flagged]
     return Design(numbers, np.array(flags, np.uint16).reshape(len(flags), len(columns[0])), exclusive_terms(encoding))
 
 
@@ -103,9 +102,8 @@ def _flags(encoding: Encoding, attribute: int, column: Array) -> Array:
 def exclusive_terms(encoding: Encoding) -> Array:
     """As a Design has them."""
     attributes = encoding.indicators[:, 0]
-    return np.append(
-        np.zeros(1 + len(encoding.factors), bool), attributes == np.bincount(attributes, minlength=1).argmax()
-    )
+    widest = np.bincount(attributes, minlength=1).argmax()
+    return np.append(np.zeros(1 + len(encoding.factors), bool), attributes == widest)
 
 
 def term_names(encoding: Encoding, attributes: Sequence[Attribute]) -> list[str]:

@@ -21,9 +21,8 @@ def by_part(part: str, values: Sequence[str], scope: Scope) -> str:
     pieces = [_TOKENS.split(value) for value in values]
     alike: dict[tuple[str, ...], list[int]] = {}
     for index, tokens in enumerate(pieces):
-        alike.setdefault(tuple(_kind(each, scope) if at % 2 else each for at, each in enumerate(tokens)), []).append(
-            index
-        )
+        shape = tuple(_kind(each, scope) if at % 2 else each for at, each in enumerate(tokens))
+        alike.setdefault(shape, []).append(index)
     groups = [own for each in alike.values() for own in ([each] if len(each) >= _FEWEST else [[at] for at in each])]
     if len(groups) == len(values):
         return _branched(part, values)

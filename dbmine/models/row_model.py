@@ -87,10 +87,8 @@ class RowModel:
 
 def layered(prepared: str, scope: Scope, layers: Sequence[Mapping[str, str]]) -> str:
     """The rows with the scope's arrays, and with the columns of each layer, which may read those before it."""
-    query, read = (
-        prepared,
-        set(re.findall(rf"{scope.lead}\d+", " ".join(each for own in layers for each in own.values()))),
-    )
+    query, expressions = prepared, " ".join(each for columns in layers for each in columns.values())
+    read = set(re.findall(rf"{scope.lead}\d+", expressions))
     if arrays := [array for array in scope.texts if array in read]:
         texts = listed(f"{literal(scope.texts[array])} AS {array}" for array in arrays)
         casts = listed(f"{array}::{scope.types[array]} AS {array}" for array in arrays)

@@ -45,10 +45,8 @@ class Design:
         entries = np.ones((rows, count - 1 + len(self.flags)))
         places = np.empty(entries.shape, np.int32)
         entries[:, : count - 1], entries[:, count - 1 :] = self.numbers[1:].T, self.width > self.flags.T
-        places[:, : count - 1], places[:, count - 1 :] = (
-            np.arange(count - 1),
-            np.minimum(self.flags, self.width - 1).T - 1,
-        )
+        places[:, : count - 1] = np.arange(count - 1)
+        places[:, count - 1 :] = np.minimum(self.flags, self.width - 1).T - 1
         starts = np.arange(rows + 1, dtype=np.int32 if entries.size < 2**31 else np.int64) * entries.shape[1]
         terms = csr_array((entries.ravel(), places.ravel(), starts), (rows, self.width - 1))
         terms.eliminate_zeros()

@@ -145,13 +145,8 @@ def best_by_votes(
     for row, user in enumerate(users):
         for item in banned.columns[banned.starts[user] : banned.starts[user + 1]]:
             closed[item] = max(closed[item], row)
-        count, kept, keys, size, least = (
-            _vote(model, user, votes, voted),
-            best[row],
-            best_scores[row],
-            0,
-            -np.inf,
-        )
+        count = _vote(model, user, votes, voted)
+        kept, keys, size, least = best[row], best_scores[row], 0, -np.inf
         for at in range(unsigned(count)):
             item = unsigned(voted[at])
             if is_by_appeal and model.popularity[item] * (votes[item, _WEIGHT] + model.shrinkage) < least:

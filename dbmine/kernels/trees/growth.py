@@ -177,10 +177,8 @@ class _Growth:
     def grow_below(self, nodes: range) -> tuple[Tree, Array]:
         ranges = self.ranges[:, nodes.start : nodes.stop].swapaxes(0, 1)
         given = np.concatenate([self.index[begin:end] for begin, end in ranges.reshape(-1, 2).tolist()])
-        starts, roots = (
-            np.append(0, np.diff(ranges).sum(axis=(1, 2)).cumsum()),
-            self.tree.nodes[nodes.start : nodes.stop],
-        )
+        starts = np.append(0, np.diff(ranges).sum(axis=(1, 2)).cumsum())
+        roots = self.tree.nodes[nodes.start : nodes.stop]
         return trimmed(*grow_subtrees(self.rows, given, starts, roots, self.limits, self.leaves, self.job.stop)), given
 
 

@@ -43,10 +43,8 @@ def reasons_of(pieces: Sequence[Faults], attributes: Sequence[Attribute]) -> pa.
     if not pieces:
         return arrow.texts([])
     faults, texts = Faults(*map(np.concatenate, zip(*pieces, strict=True))), [arrow.texts([])]
-    places, (nothing, between, close, no_reason) = (
-        np.empty(len(faults.values), int),
-        arrow.texts(["", "; ", ")", NO_REASON]),
-    )
+    nothing, between, close, no_reason = arrow.texts(["", "; ", ")", NO_REASON])
+    places = np.empty(len(faults.values), int)
     for attribute, own in zip(attributes, arrow.group_rows(faults.attributes), strict=False):
         places[own] = sum(map(len, texts)) + np.arange(len(own))
         values = _shown(attribute, faults.values[own], f"{attribute.name} = ", UNKNOWN)
