@@ -6,6 +6,7 @@ import re
 import pytest
 from conftest import ODD_SETTINGS
 
+import dbmine
 from dbmine.language.parser import parse
 from dbmine.language.syntax import Clause
 from dbmine.tasks.registry import TASKS
@@ -101,3 +102,10 @@ def test_each_name_of_it_can_be_nested(task):
     for phrase in task.phrases:
         [query] = parse(f"SELECT * FROM (FIND {phrase} FROM t)", {})
         assert len(query.nested) == 1
+
+
+@pytest.mark.parametrize("task", ["SCALING", "CLUSTERS"])
+def test_a_group_cannot_take_the_name_of_another_column(db, task):
+    with pytest.raises(dbmine.StatementError, match="has a column b already"):
+        db.sql(f"FIND {task} FOR EACH a % 2 AS b FROM ({ROWS})")
+    assert db.sql(f"FIND {task} FOR EACH r.b AS b FROM ({ROWS}) r").columns[:3] == ["a", "b", "c"]

@@ -32,7 +32,7 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog,
     if request.is_stored and not findings.knowledge:
         raise StatementError(f"{request.task.name} cannot be a model, as it scores no rows.", request.find.position)
     columns = findings.columns or tuple(request.task.columns)
-    _refuse_clashes(request, () if findings.are_rows else columns)
+    _refuse_clashes(request, columns, findings.are_rows)
     steps = (
         *rows,
         *findings.steps,
@@ -48,15 +48,23 @@ def plan_statement(request: Request, schema: Sequence[Column], catalog: Catalog,
     )
 
 
-def _refuse_clashes(request: Request, columns: Sequence[str]) -> None:
-    taken = {"_group", "_place", *columns}
+def _refuse_clashes(request: Request, columns: Sequence[str], are_rows: bool) -> None:
+    """A result of rows has the input's columns, any of which may make the groups under its own name."""
+    taken, own = {"_group", "_place"}, {each.lower() for each in columns}
     for expression, column in zip(request.find.listed(Clause.FOR_EACH), request.listed(Clause.FOR_EACH), strict=True):
-        if column.name.lower() in taken:
+        is_own = are_rows and (not expression.alias or _last_name(expression.unaliased) == column.name.lower())
+        if column.name.lower() in (taken if is_own else taken | own):
             raise StatementError(
                 f"The result has a column {column.name} already. Give this one another name with AS.",
                 expression.position,
             )
         taken.add(column.name.lower())
+
+
+def _last_name(text: str) -> str | None:
+    """Of a column, which may be qualified."""
+    words = tokenize(text)
+    return words[-1].identifier.lower() if all(each.word == "." for each in words[1::2]) else None
 
 
 def _refuse_hidden_tables(request: Request, steps: Sequence[Step]) -> None:
