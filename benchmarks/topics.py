@@ -17,7 +17,8 @@ def rows(data):
     warnings.simplefilter("ignore", dbmine.Notice)
     db = dbmine.connect()
     db.sql(f"CREATE TABLE r8 AS FROM '{data}/text/reuters_r8.csv.gz'; CREATE TABLE many AS FROM r8, range(13)")
-    words = {"stop_words": db.sql("SELECT english_stop_words()").fetchall()[0][0], "token_pattern": r"[\w']+"}
+    [(stop_words,)] = db.sql("SELECT english_stop_words() || ['no', 'not', 'cannot']").fetchall()
+    words = {"stop_words": stop_words, "token_pattern": r"[\w']+"}
 
     def column(query):
         return db.connection.sql(query).to_arrow_table()[0].to_pylist()

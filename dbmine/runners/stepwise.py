@@ -168,9 +168,10 @@ class Run:
         limit = rendering.size(given[-1])
 
         def take(relation: Relation) -> Any:
-            has_roles, rows = step.routine.roles is not None, spilling.batch_rows(limit)
-            with relation.to_arrow_reader(min(rows, grouping.BATCH_ROWS) if has_roles else rows) as plain:
-                reader = grouping.with_long_text_coded(plain) if has_roles else plain
+            may_code = step.routine.roles is not None and "VARCHAR" in map(str, relation.types)
+            rows = spilling.batch_rows(limit)
+            with relation.to_arrow_reader(min(rows, grouping.BATCH_ROWS) if may_code else rows) as plain:
+                reader = grouping.with_long_text_coded(plain) if may_code else plain
                 if step.in_parts and directory:
                     return spilling.taken(reader, limit, directory)
                 return spilling.taken_whole(reader, limit, _NO_SPILLING if step.in_parts else _NO_STREAMING)
