@@ -9,8 +9,12 @@ DATA ?= ../shared/data
 demo: $(VENV)/.core
 	$(BIN)/dbmine -f examples/students.dmql
 
+# Many tests start the command, so its bytecode is written first. Idle threads that spin would slow the other workers.
+test: export OMP_WAIT_POLICY = passive
+test: export OPENBLAS_THREAD_TIMEOUT = 4
 test: $(VENV)/.test
-	DBMINE_DATA=$(DATA) $(BIN)/pytest -q -n auto --maxprocesses 4 -m "not clients and not spark"
+	$(BIN)/python -m compileall -q dbmine
+	DBMINE_DATA=$(DATA) $(BIN)/pytest -q --dist worksteal -n auto --maxprocesses 4 -m "not clients and not spark"
 
 # With the real clients: Node, SQLAlchemy, dbt, Jupyter, Chromium, and installs of the wheel.
 test-clients: $(CLIENTS)/.ready
