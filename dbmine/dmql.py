@@ -34,7 +34,7 @@ from dbmine.tasks.planner import plan_statement
 from dbmine.tasks.registry import MODEL_TASKS, TASKS
 from dbmine.tasks.request import checked, input_query
 
-_CALLER = "coalesce(getvariable('dbmine_connection'), -1), current_database()"
+_CALLER = f"{rendering.CONNECTION}, current_database()"
 _REMEMBERED = 1000  # probes; each is needed only until its own query is bound
 _noted: OrderedDict[int, tuple[list[Column], bool]] = OrderedDict()  # an input's columns, and its `table_test`
 _probes = itertools.count()

@@ -1,6 +1,7 @@
 """Tokens, cut by DuckDB's own tokenizer so that strings and comments end where DuckDB says they do."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
@@ -146,3 +147,8 @@ class Tokens:
 
     def source(self, begin: int, end: int) -> str:
         return self.text[self[begin].start : self[end - 1].end]
+
+
+def end_of_path(words: Sequence[Token]) -> Token | None:
+    """The last of them, if they are one name or several with dots between."""
+    return words[-1] if len(words) % 2 == 1 and all(each.word == "." for each in words[1::2]) else None

@@ -65,8 +65,7 @@ def _kernel(plan: Plan, step: Kernel, reports: str, is_quickly_read: bool) -> st
     return sql(
         """
         WITH RECURSIVE opened(_ticket) AS MATERIALIZED (
-            SELECT dbmine_open({call}, current_setting('memory_limit'), {reports},
-                               coalesce(getvariable('dbmine_connection'), -1), current_query_id())
+            SELECT dbmine_open({call}, current_setting('memory_limit'), {reports}, {connection}, current_query_id())
         ),
         given(_fed_row) AS (
             SELECT _fed_row FROM (SELECT {columns} FROM {step}) _fed_row{on_one_thread}
@@ -87,6 +86,7 @@ def _kernel(plan: Plan, step: Kernel, reports: str, is_quickly_read: bool) -> st
         step=step.source,
         on_one_thread=" QUALIFY row_number() OVER () > 0" * is_quickly_read,
         reports=reports,
+        connection=rendering.CONNECTION,
         context=rendering.kernel_context(plan, step),
         fetch=fetch_function(step.routine, step.label_type),
     )

@@ -11,6 +11,7 @@ SCHEMA = (
     "typeof(_probe), "
     "list_value(unpack(cast_to_type('\u00c1', COLUMNS(_probe.*)::VARCHAR) IN ('\u00e1', 'A', 'A\u0301')))"
 )
+CONNECTION = "coalesce(getvariable('dbmine_connection'), -1)"  # its number from `install`, or -1
 CELL_BYTES = 32  # a kernel's working memory for each value of its input
 _UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
 

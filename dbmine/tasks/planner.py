@@ -6,7 +6,7 @@ from dataclasses import replace
 from dbmine.catalog.reading import Catalog
 from dbmine.errors import StatementError
 from dbmine.language.syntax import ON_THE_RESULT, Clause
-from dbmine.language.tokens import tokenize
+from dbmine.language.tokens import end_of_path, tokenize
 from dbmine.plan import Check, Column, InOrder, Kernel, Plan, Sorted, Sql, Step, Tally, Top
 from dbmine.prepare.groups import GROUPS, ROWS, grouped_rows
 from dbmine.quoting import listed, literal, name, sql
@@ -63,8 +63,8 @@ def _refuse_clashes(request: Request, columns: Sequence[str], are_rows: bool) ->
 
 def _last_name(text: str) -> str | None:
     """Of a column, which may be qualified."""
-    words = tokenize(text)
-    return words[-1].identifier.lower() if all(each.word == "." for each in words[1::2]) else None
+    last = end_of_path(tokenize(text))
+    return last.identifier.lower() if last else None
 
 
 def _refuse_hidden_tables(request: Request, steps: Sequence[Step]) -> None:

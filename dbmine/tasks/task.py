@@ -9,7 +9,7 @@ from typing import Any
 from dbmine.catalog.reading import Catalog, Model
 from dbmine.errors import StatementError
 from dbmine.language.syntax import ON_THE_RESULT, Clause, Find
-from dbmine.language.tokens import Kind, tokenize
+from dbmine.language.tokens import Kind, end_of_path, tokenize
 from dbmine.plan import Column, Routine, Step
 from dbmine.prepare.groups import ROWS
 from dbmine.prepare.types import is_number
@@ -66,9 +66,8 @@ class Request:
         The catalog cannot tell, as a CTE, a temporary view or a Python variable may have a table's name. Only in a
         table does a `rowid` hide the alias.
         """
-        words = tokenize(self.find.tables)[1:]
-        is_path = len(words) % 2 == 1 and all(word.word == "." for word in words[1::2])
-        is_name = is_path and words[-1].kind is not Kind.STRING
+        table = end_of_path(tokenize(self.find.tables)[1:])
+        is_name = table is not None and table.kind is not Kind.STRING
         if not is_name or self.find.nested or self.find.grouping or self.find.listed(Clause.FOR_EACH):
             return "false"
         rowid = f"SELECT _id FROM (SELECT false AS rowid, rowid AS _id\n{self.find.tables}\n)"
